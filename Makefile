@@ -1,0 +1,42 @@
+PYTHON ?= python3
+BIN := .venv/bin
+# twistd only finds the plugin of an editable install made in compat mode.
+INSTALL := $(BIN)/pip install --quiet --config-settings editable_mode=compat --editable
+
+.PHONY: run test lint bench bench-scale soak clean
+
+run: .venv/run.stamp
+	$(BIN)/twistd -n --pidfile= tcchat $(ARGS)
+
+test: .venv/dev.stamp
+	$(BIN)/pytest --numprocesses=auto $(ARGS)
+
+lint: .venv/dev.stamp
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: .venv/dev.stamp
+	$(BIN)/python -m bench $(ARGS)
+
+bench-scale: .venv/dev.stamp
+	$(BIN)/python -m bench scale $(ARGS)
+
+soak: .venv/dev.stamp
+	TCCHAT_SOAK=1 $(BIN)/pytest tests/faults $(ARGS)
+
+clean:
+	rm -rf .venv build dist *.egg-info
+
+$(BIN)/pip:
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet 'pip>=23.1'
+
+.venv/run.stamp: setup.cfg | $(BIN)/pip
+	$(INSTALL) .
+	touch $@
+
+.venv/dev.stamp: setup.cfg | $(BIN)/pip
+	$(INSTALL) '.[test,lint]'
+	touch $@ .venv/run.stamp

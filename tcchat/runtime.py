@@ -1,0 +1,42 @@
+"""The reactor and the two kinds of time, passed to whatever needs them."""
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from twisted.internet.defer import Deferred
+from twisted.internet.interfaces import IReactorTime
+from twisted.internet.task import deferLater
+
+MICROSECONDS = 1_000_000
+
+
+@dataclass(frozen=True, slots=True)
+class Runtime:
+    reactor: Any
+    """For sockets, threads and taking turns. Always the real one."""
+
+    clock: IReactorTime
+    """For timers and durations. Never steps; tests advance it by hand."""
+
+    wall: Callable[[], float]
+    """Unix time, for timestamps. May step either way."""
+
+    @classmethod
+    def of(cls, reactor: Any) -> "Runtime":
+        # Twisted's timers follow the wall clock, so stepping it back would stall all of them.
+        offset = reactor.seconds() - time.monotonic()
+        reactor.seconds = lambda: time.monotonic() + offset
+        return cls(reactor, reactor, time.time)
+
+    def now(self) -> int:
+        """Unix time in microseconds, the unit of every stored time."""
+        return int(self.wall() * MICROSECONDS)
+
+    def next_turn(self) -> Deferred[None]:
+        """Let other connections be served before a long job goes on."""
+        return deferLater(self.reactor, 0)
+
+    def sleep(self, seconds: float) -> Deferred[None]:
+        return deferLater(self.clock, seconds)

@@ -1,0 +1,1 @@
+"""LMDB environments and the writer that changes them. Knows neither protocol."""

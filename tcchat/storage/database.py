@@ -1,0 +1,155 @@
+"""One LMDB environment with named tables and a format version."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, TypeAlias
+
+import lmdb
+
+from tcchat.storage.root import StoreError, sync_directory
+
+if TYPE_CHECKING:
+    Txn: TypeAlias = lmdb.Transaction[bytes]
+    Table: TypeAlias = lmdb._Database
+else:
+    Txn = lmdb.Transaction
+    Table = object
+
+_DATA_FILE = "data.mdb"
+_MOST_TABLES = 32
+
+
+@dataclass(frozen=True)
+class Schema:
+    name: str
+    """The store's directory under the root."""
+    version: int
+    tables: tuple[str, ...]
+
+
+def map_size_for(byte_caps: int) -> int:
+    """Address space, not disk: ample, because a map cannot grow while it has readers."""
+    return 64 * 2**30 + min(4 * byte_caps, 2**44)
+
+
+class Database:
+    """Open a store once in a process, after any fork. Writing needs the root's lock."""
+
+    def __init__(
+        self,
+        root: Path,
+        schema: Schema,
+        map_bytes: int = map_size_for(0),
+        *,
+        fsync: bool = True,
+        readonly: bool = False,
+    ) -> None:
+        self.schema = schema
+        self.path = root / schema.name
+        try:
+            if not self.exists(root, schema):
+                if readonly:
+                    raise StoreError(f"{root} holds no {schema.name} store")
+                self._create()
+            self._open(map_bytes, fsync, readonly)
+        except OSError as error:
+            raise StoreError(f"cannot open {self.path}: {error.strerror}") from None
+        except lmdb.Error as error:
+            raise self._damaged(str(error)) from None
+
+    @staticmethod
+    def exists(root: Path, schema: Schema) -> bool:
+        return (root / schema.name / _DATA_FILE).exists()
+
+    def _create(self) -> None:
+        # Built aside and renamed, so that a data file without a format is always damage.
+        self.path.mkdir(mode=0o700, exist_ok=True)
+        draft = self.path / f"{_DATA_FILE}.new"
+        draft.unlink(missing_ok=True)
+        with (
+            lmdb.open(draft, subdir=False, lock=False, mode=0o700, max_dbs=_MOST_TABLES) as env,
+            env.begin(write=True) as txn,
+        ):
+            txn.put(b"format", b"%d" % self.schema.version, db=env.open_db(b"meta", txn))
+            for name in self.schema.tables:
+                env.open_db(name.encode(), txn)
+        draft.rename(self.path / _DATA_FILE)
+        sync_directory(self.path)
+        sync_directory(self.path.parent)
+
+    def _open(self, map_bytes: int, fsync: bool, readonly: bool) -> None:
+        if not self.file_bytes():
+            raise self._damaged("its data file is empty")
+        self.env = lmdb.open(
+            self.path,
+            map_size=map_bytes,
+            readonly=readonly,
+            metasync=fsync,
+            mode=0o700,
+            readahead=False,
+            max_dbs=_MOST_TABLES,
+            max_spare_txns=2,
+        )
+        try:
+            self.meta = self.env.open_db(b"meta", create=False)
+            self._check_format()
+            self.tables = {
+                name: self.env.open_db(name.encode(), create=False) for name in self.schema.tables
+            }
+            self.env.reader_check()
+        except BaseException:
+            self.env.close()
+            raise
+
+    def _check_format(self) -> None:
+        with self.read() as txn:
+            found = txn.get(b"format", b"", self.meta)
+        if not found.isdigit():
+            raise self._damaged("it states no format version")
+        if int(found) > self.schema.version:
+            raise StoreError(
+                f"{self.path} has format {int(found)}, newer than the {self.schema.version} "
+                "that this tcchat reads: upgrade tcchat. Nothing was changed"
+            )
+
+    def _damaged(self, cause: str) -> StoreError:
+        return StoreError(
+            f"{self.path} is damaged or is not a tcchat store ({cause}): "
+            "restore it from a backup. Nothing was changed"
+        )
+
+    def read(self) -> Txn:
+        """A snapshot, for `with`. Never hold one across an await: it pins every freed page."""
+        return self.env.begin()
+
+    def file_bytes(self) -> int:
+        return (self.path / _DATA_FILE).stat().st_size
+
+    def close(self) -> None:
+        self.env.close()
+
+
+def scan(
+    txn: Txn, table: Table, prefix: bytes = b"", start: bytes = b""
+) -> Iterator[tuple[bytes, bytes]]:
+    """The entries whose keys begin with `prefix`, in order, from the key `start` on."""
+    cursor = txn.cursor(table)
+    if cursor.set_range(max(prefix, start)):
+        for key, value in cursor:
+            if not key.startswith(prefix):
+                return
+            yield key, value
+
+
+def scan_back(
+    txn: Txn, table: Table, prefix: bytes = b"", below: bytes | None = None
+) -> Iterator[tuple[bytes, bytes]]:
+    """The entries whose keys begin with `prefix` and sort under `below`, last first."""
+    cursor = txn.cursor(table)
+    end = prefix + b"\xff" * 16 if below is None else below
+    if cursor.prev() if cursor.set_range(end) else cursor.last():
+        for key, value in cursor.iterprev():
+            if not key.startswith(prefix):
+                return
+            yield key, value

@@ -1,0 +1,33 @@
+"""A bounded memory for results that are costly to derive from the store."""
+
+from collections import OrderedDict
+from collections.abc import Hashable
+from typing import Generic, TypeVar
+
+K = TypeVar("K", bound=Hashable)
+V = TypeVar("V")
+
+_ENTRY_BYTES = 300
+
+
+class Memo(Generic[K, V]):
+    """Forgets the least recently used first. A key must change whenever its value would."""
+
+    def __init__(self, most_bytes: int) -> None:
+        self._spare = most_bytes
+        self._entries: OrderedDict[K, tuple[V, int]] = OrderedDict()
+
+    def get(self, key: K) -> V | None:
+        entry = self._entries.get(key)
+        if entry is None:
+            return None
+        self._entries.move_to_end(key)
+        return entry[0]
+
+    def put(self, key: K, value: V, size: int) -> None:
+        if old := self._entries.pop(key, None):
+            self._spare += old[1]
+        self._entries[key] = value, size + _ENTRY_BYTES
+        self._spare -= size + _ENTRY_BYTES
+        while self._spare < 0:
+            self._spare += self._entries.popitem(last=False)[1][1]

@@ -1,0 +1,224 @@
+"""Group commit: one thread applies whatever has queued in one transaction, then syncs once."""
+
+import time
+from collections.abc import Callable, Collection, Hashable
+from dataclasses import dataclass, field
+from queue import SimpleQueue
+from threading import Lock, Thread
+from typing import Any, Generic, TypeVar
+
+import lmdb
+from twisted.application.service import Service
+from twisted.internet.defer import Deferred, fail
+from twisted.internet.task import LoopingCall
+from twisted.logger import Logger
+from twisted.python.failure import Failure
+
+from tcchat.refusal import InternalError, Refusal, Unavailable
+from tcchat.runtime import Runtime
+from tcchat.storage.commands import Batch, Command, Subscriber
+from tcchat.storage.database import Database, Txn
+
+B = TypeVar("B", bound=Batch)
+R = TypeVar("R")
+
+MOST_QUEUED = 4096
+_LARGEST_BATCH = 512
+_LONGEST_LOAN_SECONDS = 0.005
+_UPKEEP_SECONDS = 1
+_PROBE_BYTES = 64 * 1024
+
+_log = Logger()
+
+
+class StorageFailed(Unavailable):
+    def __init__(self) -> None:
+        super().__init__(
+            "storage failed: the server's disk is full or faulty, and nothing was written. "
+            "Reads still work; retry the write later.",
+            retry_after=5,
+        )
+
+
+@dataclass(slots=True)
+class _Job:
+    commands: list[Command[Any, Any]]
+    replies: list[Deferred[Any]]
+    applying: Lock = field(default_factory=Lock)
+    outcomes: list[object] = field(default_factory=list)
+    changed: Collection[Hashable] = ()
+    error: Exception | None = None
+    seconds: float = 0
+
+
+@dataclass(frozen=True)
+class _Probe:
+    """A write of no meaning, to learn whether a failed disk takes writes again."""
+
+    database: Database
+    size: int
+
+    def apply(self, batch: Batch) -> None:
+        batch.txn.put(b"probe", bytes(self.size), db=self.database.meta)
+
+
+class Writer(Service, Generic[B]):
+    def __init__(self, runtime: Runtime, database: Database, begin: Callable[[Txn], B]) -> None:
+        self.database = database
+        self.trouble: str | None = None
+        self.on_commit: Callable[[int, float], object] | None = None
+        """Told each batch's size and duration in seconds."""
+        self._reactor = runtime.reactor
+        self._begin = begin
+        self._subscribers: list[Subscriber] = []
+        self._commands: list[Command[B, Any]] = []
+        self._replies: list[Deferred[Any]] = []
+        self._busy = False
+        self._drained: Deferred[None] | None = None
+        self._jobs: SimpleQueue[_Job | None] = SimpleQueue()
+        self._thread = Thread(target=self._work, name=f"{database.schema.name}-writer", daemon=True)
+        self._upkeep = LoopingCall(self._keep_up)
+        self._upkeep.clock = runtime.clock
+
+    @property
+    def queued(self) -> int:
+        return len(self._commands)
+
+    def subscribe(self, subscriber: Subscriber) -> None:
+        self._subscribers.append(subscriber)
+
+    def catch_up(self) -> None:
+        return None
+
+    def submit(self, command: Command[B, R]) -> Deferred[R]:
+        if not self.running:
+            return fail(Unavailable("shutting down: nothing was written. Retry in a moment."))
+        if len(self._commands) >= MOST_QUEUED:
+            return fail(Unavailable("too many writes are queued: nothing was written. Retry."))
+        reply: Deferred[R] = Deferred()
+        self._commands.append(command)
+        self._replies.append(reply)
+        if not self._busy:
+            self._busy = True
+            # At the end of this turn, so that requests that arrived together commit together.
+            self._reactor.callLater(0, self._dispatch)
+        return reply
+
+    def startService(self) -> None:
+        self.running = True
+        self._thread.start()
+        self._upkeep.start(_UPKEEP_SECONDS, now=False)
+
+    def stopService(self) -> Deferred[None]:
+        """Commit and answer everything queued, then end the thread."""
+        self.running = False
+        self._upkeep.stop()
+        drained = self._drained = Deferred()
+        if not self._busy:
+            self._dispatch()
+        return drained
+
+    def _dispatch(self) -> None:
+        self._busy = bool(self._commands)
+        if self._busy:
+            job = _Job(self._commands[:_LARGEST_BATCH], self._replies[:_LARGEST_BATCH])
+            del self._commands[:_LARGEST_BATCH], self._replies[:_LARGEST_BATCH]
+            job.applying.acquire()
+            self._jobs.put(job)
+            # Every LMDB call releases the GIL, and two threads trading it that often slow each
+            # other badly. So lend it to the writer while it applies, but never while it syncs.
+            job.applying.acquire(timeout=_LONGEST_LOAN_SECONDS)
+        elif self._drained is not None:
+            self._jobs.put(None)
+            self._thread.join()
+            self._drained.callback(None)
+
+    def _work(self) -> None:
+        while job := self._jobs.get():
+            started = time.perf_counter()
+            try:
+                try:
+                    txn = self._apply(job)
+                finally:
+                    job.applying.release()
+                txn.commit()
+            except Exception as error:
+                job.error = error
+            job.seconds = time.perf_counter() - started
+            self._reactor.callFromThread(self._answer, job)
+
+    def _apply(self, job: _Job) -> Txn:
+        """Return the open transaction. If a command crashes, start over without it."""
+        crashed: set[int] = set()
+        while True:
+            txn = self.database.env.begin(write=True)
+            try:
+                if self._apply_all(job, self._begin(txn), crashed):
+                    return txn
+            except BaseException:
+                txn.abort()
+                raise
+            txn.abort()
+
+    def _apply_all(self, job: _Job, batch: B, crashed: set[int]) -> bool:
+        outcomes = job.outcomes = []
+        for index, command in enumerate(job.commands):
+            if index in crashed:
+                outcomes.append(InternalError("the write failed, and nothing was written."))
+                continue
+            try:
+                outcomes.append(command.apply(batch))
+            except Refusal as refusal:
+                outcomes.append(refusal.with_traceback(None))
+            except lmdb.Error:
+                raise
+            except Exception:
+                _log.failure("{command} crashed", command=type(command).__name__)
+                crashed.add(index)
+                return False
+        job.changed = batch.finish()
+        return True
+
+    def _answer(self, job: _Job) -> None:
+        if job.error is not None:
+            self._note_failure(job.error)
+            job.outcomes = [StorageFailed() for _ in job.replies]
+        elif self.on_commit:
+            self.on_commit(len(job.commands), job.seconds)
+        # The next batch syncs while this one's replies go out.
+        if self._commands:
+            self._dispatch()
+        else:
+            self._reactor.callLater(0, self._dispatch)
+        if job.changed and job.error is None:
+            for subscriber in self._subscribers:
+                with _log.failuresHandled("A commit's subscriber failed"):
+                    subscriber(job.changed)
+        for reply, outcome in zip(job.replies, job.outcomes, strict=True):
+            if isinstance(outcome, Refusal):
+                reply.errback(Failure(outcome))
+            else:
+                reply.callback(outcome)
+
+    def _note_failure(self, error: Exception) -> None:
+        if self.trouble is None:
+            _log.error(
+                "Writes to the {store} store are failing: {error!r}",
+                store=self.database.schema.name,
+                error=error,
+            )
+        self.trouble = f"the {self.database.schema.name} store cannot be written"
+
+    def _keep_up(self) -> Deferred[None] | None:
+        # A reader that died, such as a killed backup, would pin freed pages for ever.
+        self.database.env.reader_check()
+        return None if self.trouble is None else Deferred.fromCoroutine(self._probe())
+
+    async def _probe(self) -> None:
+        try:
+            await self.submit(_Probe(self.database, _PROBE_BYTES))
+            await self.submit(_Probe(self.database, 0))
+        except Unavailable:
+            return
+        self.trouble = None
+        _log.info("The {store} store takes writes again", store=self.database.schema.name)

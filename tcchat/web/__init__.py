@@ -1,0 +1,1 @@
+"""HTTP serving: channel -> router -> rate limit -> Klein handler. Knows neither protocol."""

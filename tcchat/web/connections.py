@@ -1,0 +1,132 @@
+"""What all connections share: their caps, their memory budget, and one timer for all deadlines."""
+
+from collections import Counter
+from email.utils import formatdate
+from typing import TYPE_CHECKING
+
+from twisted.application.service import Service
+from twisted.internet.defer import Deferred
+from twisted.internet.task import LoopingCall
+
+from tcchat.refusal import Unavailable
+from tcchat.runtime import Runtime
+from tcchat.settings import Settings
+from tcchat.web.reply import header
+
+if TYPE_CHECKING:
+    from tcchat.web.channel import Channel
+
+MOST_HELD_BYTES = 96 * 2**20
+"""Unfinished requests and unsent replies, over all connections."""
+
+_TICK_SECONDS = 1
+_MOST_LINGERING = 64
+_IDLE_GRACE_SECONDS = 0.1
+_DRAIN_SECONDS = 0.6
+
+
+class Connections(Service):
+    def __init__(self, runtime: Runtime, settings: Settings) -> None:
+        self.draining = False
+        self._runtime = runtime
+        self._most = settings.max_connections
+        # Behind a proxy, every connection comes from the same address.
+        self._most_per_peer = (
+            self._most if settings.client_ip_header else settings.max_connections_per_ip
+        )
+        self._open: set[Channel] = set()
+        self._turned_away: set[Channel] = set()
+        self._per_peer: Counter[bytes] = Counter()
+        self._holders: dict[Channel, int] = {}
+        self._held = 0
+        self._drained: Deferred[None] | None = None
+        self._ticker = LoopingCall(self._tick)
+        self._ticker.clock = runtime.clock
+
+    def __len__(self) -> int:
+        return len(self._open)
+
+    @property
+    def can_linger(self) -> bool:
+        return len(self._turned_away) <= _MOST_LINGERING and not self.draining
+
+    def add(self, channel: "Channel") -> Unavailable | None:
+        """Count a new connection, and say why if it must be turned away."""
+        peer = channel.peer
+        if len(self._open) >= self._most:
+            cap = f"this server holds its limit of {self._most}"
+        elif self._per_peer[peer.key] >= self._most_per_peer and not peer.exempt:
+            cap = f"your address holds its limit of {self._most_per_peer}"
+        else:
+            self._open.add(channel)
+            self._per_peer[peer.key] += 1
+            return None
+        self._turned_away.add(channel)
+        return Unavailable(f"too many connections: {cap}. Nothing was written; retry shortly.")
+
+    def remove(self, channel: "Channel") -> None:
+        self._turned_away.discard(channel)
+        if channel in self._open:
+            self._open.remove(channel)
+            self._per_peer[channel.peer.key] -= 1
+            if not self._per_peer[channel.peer.key]:
+                del self._per_peer[channel.peer.key]
+        if self._drained is not None and not self._open and not self._turned_away:
+            drained, self._drained = self._drained, None
+            drained.callback(None)
+
+    def hold(self, channel: "Channel", size: int) -> None:
+        """Record a connection's buffered bytes. Past the budget, the longest holder loses."""
+        self._held += size - self._holders.get(channel, 0)
+        if not size:
+            self._holders.pop(channel, None)
+            return
+        self._holders[channel] = size
+        while self._held > MOST_HELD_BYTES:
+            longest = next(iter(self._holders))
+            self._held -= self._holders.pop(longest)
+            longest.evict()
+
+    def startService(self) -> None:
+        self.running = True
+        self._ticker.start(_TICK_SECONDS)
+
+    def _tick(self) -> None:
+        now = self._runtime.clock.seconds()
+        # Deadlines are set from this, so it errs late: nobody gets less time than promised.
+        self.now = now + _TICK_SECONDS
+        self.date = header("Date", formatdate(self._runtime.wall(), usegmt=True))
+        for channels in (self._open, self._turned_away):
+            for channel in [each for each in channels if each.deadline <= now]:
+                channel.expire()
+
+    def stopService(self) -> Deferred[None]:
+        self.running = False
+        self._ticker.stop()
+        self.draining = True
+        return Deferred.fromCoroutine(self._drain())
+
+    async def _drain(self) -> None:
+        """Answer every waiter, give requests in progress a moment, then cut what is left."""
+        if not (self._open or self._turned_away):
+            return
+        drained = self._drained = Deferred()
+        for channel in list(self._open):
+            channel.hurry()
+        call_later = self._runtime.reactor.callLater
+        timers = [
+            call_later(_IDLE_GRACE_SECONDS, self._close_idle),
+            call_later(_DRAIN_SECONDS, self._abort_all),
+        ]
+        await drained
+        for timer in timers:
+            if timer.active():
+                timer.cancel()
+
+    def _close_idle(self) -> None:
+        for channel in list(self._open):
+            channel.close_if_idle()
+
+    def _abort_all(self) -> None:
+        for channel in self._open | self._turned_away:
+            channel.abort()

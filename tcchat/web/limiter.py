@@ -1,0 +1,57 @@
+"""Token buckets, one per caller."""
+
+from collections import OrderedDict
+
+from twisted.internet.interfaces import IReactorTime
+
+from tcchat.web.callers import Caller
+
+MOST_BUCKETS = 100_000
+
+
+class Buckets:
+    """Each starts full and refills steadily. A full table forgets the longest silent caller."""
+
+    def __init__(self, clock: IReactorTime, capacity: int, period_seconds: float = 60) -> None:
+        self.capacity = capacity
+        self.per_second = capacity / period_seconds
+        self._seconds = clock.seconds
+        self._buckets: OrderedDict[bytes, list[float]] = OrderedDict()
+
+    def __len__(self) -> int:
+        return len(self._buckets)
+
+    def take(self, caller: Caller) -> int | None:
+        """Spend a token and return how many whole ones are left, or None if there was none."""
+        if caller.exempt:
+            return self.capacity
+        now = self._seconds()
+        bucket = self._buckets.get(caller.key)
+        if bucket is None:
+            if len(self._buckets) >= MOST_BUCKETS:
+                self._buckets.popitem(last=False)
+            bucket = self._buckets[caller.key] = [self.capacity, now]
+        else:
+            self._buckets.move_to_end(caller.key)
+        tokens = bucket[0] + (now - bucket[1]) * self.per_second
+        if tokens < 1:
+            return None
+        if tokens > self.capacity:
+            tokens = self.capacity
+        bucket[0], bucket[1] = tokens - 1, now
+        return int(tokens) - 1
+
+    def refund(self, caller: Caller) -> None:
+        if bucket := self._buckets.get(caller.key):
+            bucket[0] += 1
+
+    def retry_after(self, caller: Caller) -> int:
+        """Seconds until a caller who was just refused has a token again."""
+        tokens, counted_at = self._buckets.get(caller.key, (1, 0))
+        return max(1, round(counted_at + (1 - tokens) / self.per_second - self._seconds()))
+
+    def is_low(self, left: int) -> bool:
+        return left * 4 <= self.capacity
+
+    def budget_headers(self, left: int) -> bytes:
+        return b"RateLimit-Limit: %d\r\nRateLimit-Remaining: %d\r\n" % (self.capacity, left)

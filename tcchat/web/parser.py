@@ -1,0 +1,225 @@
+"""From a connection's bytes to requests, one at a time, with size limits. No I/O.
+
+llhttp judges the syntax, but is only ever fed up to where one request may end. So pipelined
+requests stay as plain bytes until their turn, and a head can be mended before llhttp sees it.
+"""
+
+import re
+from urllib.parse import quote_from_bytes
+
+from httptools import HttpParserError, HttpParserUpgrade, HttpRequestParser
+
+from tcchat.refusal import BadRequest, BodyTooLarge, HeadersTooLarge, UrlTooLong
+from tcchat.web.callers import UNKNOWN
+from tcchat.web.request import Request
+
+MOST_URL_BYTES = 256 * 1024
+MOST_BODY_BYTES = 256 * 1024
+MOST_HEADERS = 48
+MOST_HEADER_BYTES = 8192
+
+_MOST_LINE_BYTES = MOST_URL_BYTES + len(b"PROPPATCH  HTTP/1.1\r\n")
+_MOST_FRAMING_BYTES = 2 * MOST_BODY_BYTES
+_BLANK_LINE = b"\r\n\r\n"
+_ASCII = bytes(range(128))
+_METHOD_SO_FAR = re.compile(rb"\r?\Z|[A-Z_-]{1,16}( |\Z)")
+_UPGRADE_OFFER = re.compile(rb"\r\nupgrade:[^\r\n]*", re.IGNORECASE)
+_ABSOLUTE_FORM = re.compile(r"https?://([^/?]*)/?", re.IGNORECASE)
+
+
+class _Message:
+    """Collects what llhttp reports."""
+
+    __slots__ = ("body", "complete", "headers", "target")
+
+    def __init__(self) -> None:
+        self.target = b""
+        self.headers: dict[bytes, bytes] = {}
+        self.body = bytearray()
+        self.complete = False
+
+    def on_url(self, target: bytes) -> None:
+        self.target = target
+
+    def on_header(self, name: bytes, value: bytes) -> None:
+        name = name.lower()
+        headers = self.headers
+        headers[name] = b"%b, %b" % (headers[name], value) if name in headers else value
+
+    def on_body(self, data: bytes) -> None:
+        self.body += data
+
+    def on_message_complete(self) -> None:
+        self.complete = True
+
+
+class RequestParser:
+    __slots__ = ("_body_left", "_fed", "_llhttp", "_message", "_searched", "buffer", "unfinished")
+
+    def __init__(self) -> None:
+        self.buffer = bytearray()
+        """Append what arrives, then call `next_request`."""
+        self.unfinished: Request | None = None
+        """The request whose head has been read, but not yet all of its body."""
+        self._message = _Message()
+        self._llhttp = HttpRequestParser(self._message)
+        self._searched = 0
+        self._body_left: int | None = None
+        self._fed = 0
+
+    @property
+    def held_bytes(self) -> int:
+        return len(self.buffer) + len(self._message.body)
+
+    def next_request(self) -> Request | None:
+        """The next whole request, or None until more arrives. A Refusal ends the connection."""
+        request = self.unfinished or self._read_head()
+        if request is None:
+            return None
+        message = self._message
+        if not message.complete:
+            self._read_body()
+            if not message.complete:
+                return None
+            request.body = bytes(message.body)
+            message.body.clear()
+            message.headers.clear()  # trailers
+            self.unfinished = None
+        message.complete = False
+        return request
+
+    def discard(self) -> None:
+        self.buffer.clear()
+        self._message.body.clear()
+        self.unfinished = None
+
+    def _read_head(self) -> Request | None:
+        buffer = self.buffer
+        if buffer.startswith(b"\r\n"):
+            buffer[:] = buffer.lstrip(b"\r\n")
+        end = buffer.find(_BLANK_LINE, self._searched)
+        if end < 0:
+            self._check_unfinished_head()
+            return None
+        head = buffer[: end + 4]
+        del buffer[: end + 4]
+        self._searched = 0
+
+        line_end = head.find(b"\r\n")
+        if end > MOST_HEADER_BYTES or head.count(b"\n") > MOST_HEADERS + 2:
+            _check_size(head, line_end, end)
+        is_http10 = not head.endswith(b" HTTP/1.1", 0, line_end)
+        if is_http10 and not head.endswith(b" HTTP/1.0", 0, line_end):
+            raise _malformed("the request line must end in HTTP/1.1 or HTTP/1.0")
+        if not head.isascii():
+            # People type unescaped UTF-8 into curl, and llhttp refuses it.
+            head[:line_end] = quote_from_bytes(head[:line_end], _ASCII).encode()
+        self._feed_head(head)
+
+        message = self._message
+        headers, message.headers = message.headers, {}
+        target, message.target = message.target.decode("latin-1"), b""
+        if target[0] != "/" and (absolute := _ABSOLUTE_FORM.match(target)):
+            target, headers[b"host"] = "/" + target[absolute.end() :], absolute[1].encode()
+        if b", " in headers.get(b"host", b"" if is_http10 else b", "):
+            raise _malformed("send exactly one Host header")
+        request = Request(self._llhttp.get_method(), target, headers, UNKNOWN)
+        request.is_http10 = is_http10
+        request.keep_alive = not is_http10 if b"connection" not in headers else _stays(request)
+        if not message.complete or b"transfer-encoding" in headers:
+            self._expect_body(request)
+        return request
+
+    def _feed_head(self, head: bytes | bytearray) -> None:
+        try:
+            self._feed(head)
+        except HttpParserUpgrade:
+            # llhttp stops before the body. We never upgrade, so read it again without the offer.
+            without_offer, offers = _UPGRADE_OFFER.subn(b"", head)
+            if not offers:
+                raise _malformed("this server is not a proxy") from None
+            self._message = _Message()
+            self._llhttp = HttpRequestParser(self._message)
+            self._feed_head(without_offer)
+
+    def _feed(self, data: bytes | bytearray) -> None:
+        try:
+            self._llhttp.feed_data(data)
+        except HttpParserError as error:
+            raise _malformed(str(error)) from None
+
+    def _check_unfinished_head(self) -> None:
+        buffer, searched = self.buffer, self._searched
+        if not _METHOD_SO_FAR.match(buffer):
+            raise _malformed("this is not an HTTP request")
+        if buffer.count(b"\n", searched + 1) > buffer.count(b"\r\n", searched):
+            raise _malformed("lines must end in CRLF")
+        if len(buffer) > MOST_HEADER_BYTES:
+            line_end = buffer.find(b"\n")
+            end = len(buffer) - len(_BLANK_LINE)
+            _check_size(buffer, end if line_end < 0 else line_end - 1, end)
+        self._searched = max(0, len(buffer) - 3)
+
+    def _expect_body(self, request: Request) -> None:
+        coding = request.headers.get(b"transfer-encoding")
+        if coding is not None and (request.is_http10 or coding.strip().lower() != b"chunked"):
+            raise _malformed("Transfer-Encoding must be chunked alone, on HTTP/1.1")
+        self.unfinished = request
+        self._fed = 0
+        self._body_left = None
+        if coding is None:
+            self._body_left = int(request.headers[b"content-length"].lstrip(b"0"))
+            if self._body_left > MOST_BODY_BYTES:
+                raise _body_too_large(f"the declared Content-Length was {self._body_left} bytes")
+
+    def _read_body(self) -> None:
+        buffer = self.buffer
+        if self._body_left is not None:
+            self._body_left -= self._feed_buffered(min(self._body_left, len(buffer)))
+            return
+        # A chunked body can only end at a blank line; one that may be half here is held back.
+        while not self._message.complete and len(buffer) > 3:
+            end = buffer.find(_BLANK_LINE)
+            self._fed += self._feed_buffered(len(buffer) - 3 if end < 0 else end + 4)
+            received = len(self._message.body)
+            if received > MOST_BODY_BYTES or self._fed - received > _MOST_FRAMING_BYTES:
+                raise _body_too_large("the stream passed that size before it ended")
+            if sum(map(len, self._message.headers.values())) > MOST_HEADER_BYTES or (
+                len(self._message.headers) > MOST_HEADERS
+            ):
+                raise HeadersTooLarge("header block too large: send fewer trailers.")
+
+    def _feed_buffered(self, count: int) -> int:
+        self._feed(self.buffer[:count])
+        del self.buffer[:count]
+        return count
+
+
+def _stays(request: Request) -> bool:
+    options = request.header(b"connection").lower()
+    return "close" not in options and ("keep-alive" in options or not request.is_http10)
+
+
+def _check_size(head: bytearray, line_end: int, end: int) -> None:
+    if line_end > _MOST_LINE_BYTES or (
+        head.rfind(b" ", 0, line_end) - head.find(b" ") - 1 > MOST_URL_BYTES
+    ):
+        raise UrlTooLong(
+            f"URL too long: the limit is {MOST_URL_BYTES} bytes. Send long text with POST instead."
+        )
+    count, size = head.count(b"\n", line_end, end), end - line_end
+    if count > MOST_HEADERS or size > MOST_HEADER_BYTES:
+        raise HeadersTooLarge(
+            f"header block too large: {count} headers / {size} bytes "
+            f"(max {MOST_HEADERS} / {MOST_HEADER_BYTES}). A plain GET needs only Host."
+        )
+
+
+def _body_too_large(how: str) -> BodyTooLarge:
+    return BodyTooLarge(
+        f"body too large: the limit is {MOST_BODY_BYTES} bytes. Send it in smaller parts.\n{how}."
+    )
+
+
+def _malformed(cause: str) -> BadRequest:
+    return BadRequest(f"malformed HTTP request: {cause}.")

@@ -1,0 +1,70 @@
+"""A reply, as handlers build it."""
+
+import zlib
+from collections.abc import AsyncGenerator, Mapping
+from contextlib import aclosing
+
+from werkzeug.http import parse_accept_header
+
+from tcchat.web.request import Request
+
+Stream = AsyncGenerator[bytes, None]
+"""A long body. Each slice gets its own reactor turn, and waits until the last one was sent."""
+
+_SMALLEST_GZIP = 500
+_GZIP_CONTAINER = 31
+_STREAM_GZIP_LEVEL = 1
+
+
+class StreamAborted(Exception):
+    """Raised by a stream that cannot finish truthfully, so that the caller sees it break."""
+
+
+class Reply:
+    __slots__ = ("body", "headers", "status")
+
+    def __init__(self, body: bytes | Stream, headers: bytes, status: int = 200) -> None:
+        self.body = body
+        self.headers = headers
+        """Ready for the wire: join the results of `header` and `headers`."""
+        self.status = status
+
+
+def header(name: str, value: object) -> bytes:
+    line = f"{name}: {value}"
+    if not line.isprintable():
+        raise ValueError(f"the {name} header cannot hold control characters")
+    return line.encode("ascii") + b"\r\n"
+
+
+def headers(fields: Mapping[str, object]) -> bytes:
+    return b"".join(header(name, value) for name, value in fields.items())
+
+
+NO_STORE = header("Cache-Control", "no-store")
+NO_SNIFF = header("X-Content-Type-Options", "nosniff")
+TEXT = header("Content-Type", "text/plain; charset=utf-8") + NO_SNIFF
+JSON = header("Content-Type", "application/json")
+NDJSON = header("Content-Type", "application/x-ndjson; charset=utf-8") + NO_SNIFF
+
+
+def compressed(request: Request, reply: Reply) -> Reply:
+    """`reply`, gzipped if it is long enough to gain and the caller asks."""
+    if isinstance(reply.body, bytes) and len(reply.body) < _SMALLEST_GZIP:
+        return reply
+    reply.headers += header("Vary", "Accept-Encoding")
+    if parse_accept_header(request.header(b"accept-encoding")).quality("gzip"):
+        reply.headers += header("Content-Encoding", "gzip")
+        if isinstance(reply.body, bytes):
+            reply.body = zlib.compress(reply.body, wbits=_GZIP_CONTAINER)
+        else:
+            reply.body = _gzip(reply.body)
+    return reply
+
+
+async def _gzip(stream: Stream) -> Stream:
+    compressor = zlib.compressobj(_STREAM_GZIP_LEVEL, wbits=_GZIP_CONTAINER)
+    async with aclosing(stream):
+        async for piece in stream:
+            yield compressor.compress(piece)
+    yield compressor.flush()

@@ -1,0 +1,150 @@
+"""Long-polls: a pool of slots for each thing that is waited on, and a Deferred for each waiter.
+
+Check the store and take the slot in the same reactor turn, so that no commit falls between:
+
+    with waiters.slot(request, [room], seconds) as slot:
+        while not found and not slot.over:
+            await slot.wait()
+            found = look_again()
+"""
+
+from collections import Counter, deque
+from collections.abc import Collection, Hashable, Iterable
+from typing import Self
+
+from twisted.internet.defer import Deferred, succeed
+
+from tcchat.runtime import Runtime
+from tcchat.settings import Settings
+from tcchat.web.request import Request
+
+_WAKES_PER_TURN = 128
+
+
+class NoSlot(Exception):
+    """A cap on waiters is reached. The message names it."""
+
+
+class Slot:
+    __slots__ = ("_changed", "_keys", "_parked", "_request", "_timer", "_waiters", "over")
+
+    def __init__(
+        self, waiters: "Waiters", request: Request, keys: Collection[Hashable], seconds: float
+    ) -> None:
+        self.over = request.hurried
+        """The time is up, the caller has gone, or the server is stopping."""
+        self._waiters = waiters
+        self._request = request
+        self._keys = keys
+        self._changed: list[Hashable] = []
+        self._parked: Deferred[list[Hashable]] | None = None
+        self._timer = waiters.clock.callLater(seconds, self._end)
+        request.on_hurry = self._end
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.over = True
+        self._request.on_hurry = None
+        if self._timer.active():
+            self._timer.cancel()
+        self._waiters._release(self, self._keys, self._request.caller.key)
+
+    def wait(self, at_most: float | None = None) -> Deferred[list[Hashable]]:
+        """Fire with the keys that changed since the last wait; with none if time passed."""
+        if self._changed or self.over:
+            changed, self._changed = self._changed, []
+            return succeed(changed)
+        parked = self._parked = Deferred()
+        if at_most is not None:
+            alarm = self._waiters.clock.callLater(at_most, self._fire)
+
+            def disarm(changed: list[Hashable]) -> list[Hashable]:
+                if alarm.active():
+                    alarm.cancel()
+                return changed
+
+            parked.addCallback(disarm)
+        return parked
+
+    def _end(self) -> None:
+        self.over = True
+        self._fire()
+
+    def _wake(self, key: Hashable) -> None:
+        if key not in self._changed:
+            self._changed.append(key)
+        self._fire()
+
+    def _fire(self) -> None:
+        if self._parked is not None:
+            parked, changed = self._parked, self._changed
+            self._parked, self._changed = None, []
+            parked.callback(changed)
+
+
+class Waiters:
+    """Shared by every service of a daemon, so their keys must not collide."""
+
+    def __init__(self, runtime: Runtime, settings: Settings) -> None:
+        self.clock = runtime.clock
+        self._reactor = runtime.reactor
+        self._most = settings.max_waiters_total
+        self._most_per_caller = settings.max_waiters_per_ip
+        self._held = 0
+        self._per_caller: Counter[bytes] = Counter()
+        self._pools: dict[Hashable, dict[Slot, None]] = {}
+        self._due: deque[tuple[Hashable, deque[Slot]]] = deque()
+
+    def __len__(self) -> int:
+        return self._held
+
+    def slot(self, request: Request, keys: Collection[Hashable], seconds: float) -> Slot:
+        """One slot that any of `keys` wakes, under one deadline however often it is woken."""
+        caller = request.caller
+        if self._per_caller[caller.key] >= self._most_per_caller and not caller.exempt:
+            raise NoSlot(f"you hold the per-caller cap of {self._most_per_caller} waits")
+        if self._held >= self._most:
+            raise NoSlot(f"the server holds its global cap of {self._most} waits")
+        self._held += 1
+        self._per_caller[caller.key] += 1
+        slot = Slot(self, request, keys, seconds)
+        for key in keys:
+            self._pools.setdefault(key, {})[slot] = None
+        return slot
+
+    def wake(self, keys: Iterable[Hashable]) -> None:
+        was_idle = not self._due
+        for key in keys:
+            if pool := self._pools.pop(key, None):
+                self._due.append((key, deque(pool)))
+        if was_idle:
+            self._wake_some()
+
+    def _wake_some(self) -> None:
+        """Wake a slice now and the rest later. Pools take turns, so a small one is quick."""
+        due, budget = self._due, _WAKES_PER_TURN
+        while due and budget:
+            key, slots = due[0]
+            while slots and budget:
+                budget -= 1
+                slot = slots.popleft()
+                if not slot.over:
+                    slot._wake(key)
+                if not slot.over:
+                    self._pools.setdefault(key, {})[slot] = None
+            due.rotate(-1) if slots else due.popleft()
+        if due:
+            self._reactor.callLater(0, self._wake_some)
+
+    def _release(self, slot: Slot, keys: Iterable[Hashable], caller: bytes) -> None:
+        self._held -= 1
+        self._per_caller[caller] -= 1
+        if not self._per_caller[caller]:
+            del self._per_caller[caller]
+        for key in keys:
+            if pool := self._pools.get(key):
+                pool.pop(slot, None)
+                if not pool:
+                    del self._pools[key]

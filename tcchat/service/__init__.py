@@ -1,0 +1,1 @@
+"""Builds the service tree. The only place that wires things together."""

@@ -1,0 +1,86 @@
+"""The whole service tree, from the settings."""
+
+from collections.abc import Iterable
+from contextlib import ExitStack
+from typing import TYPE_CHECKING
+
+from twisted.application.service import IService, Service
+from twisted.internet.defer import Deferred, maybeDeferred
+from twisted.logger import Logger
+
+from tcchat.runtime import Runtime
+from tcchat.service.chat import Chat, build_chat
+from tcchat.service.parts import Parts
+from tcchat.settings import SettingError, Settings
+from tcchat.storage.root import RootLock, StoreError
+
+if TYPE_CHECKING:
+    from tcchat.service.feed import Feed
+
+_log = Logger()
+
+
+class StartupError(Exception):
+    """Why the daemon cannot start, in one line."""
+
+
+class Daemon(Service):
+    """Nothing is opened until it starts, because twistd may fork first and LMDB must not."""
+
+    chat: Chat
+    feed: "Feed | None" = None
+
+    def __init__(self, runtime: Runtime, settings: Settings) -> None:
+        self.parts = Parts(runtime, settings)
+        self._started: list[IService] = []
+        self._resources = ExitStack()
+
+    def startService(self) -> None:
+        self.running = True
+        parts = self.parts
+        try:
+            self._resources.callback(RootLock(parts.settings.root).release)
+            self._resources.callback(self._close_databases)
+            self._build()
+            self._start(parts.storage)
+            if parts.cluster:
+                parts.cluster.ready().addCallback(lambda _: self._serve())
+            else:
+                self._serve()
+        except (StoreError, SettingError) as error:
+            self.stopService()
+            raise StartupError(str(error)) from None
+
+    def _build(self) -> None:
+        # The optional parts are imported only when asked for: each brings a large library.
+        parts, settings = self.parts, self.parts.settings
+        self.chat = build_chat(parts)
+        if settings.feed_listen:
+            from tcchat.service.feed import build_feed
+
+            self.feed = build_feed(parts)
+
+    def _serve(self) -> None:
+        if self.running:
+            self._start([*self.parts.background, *self.parts.serving])
+
+    def _start(self, services: Iterable[IService]) -> None:
+        for service in services:
+            service.startService()
+            self._started.append(service)
+
+    def stopService(self) -> Deferred[None]:
+        self.running = False
+        return Deferred.fromCoroutine(self._stop())
+
+    async def _stop(self) -> None:
+        with self._resources:
+            while self._started:
+                try:
+                    await maybeDeferred(self._started.pop().stopService)
+                except Exception:
+                    _log.failure("A service failed to stop")
+
+    def _close_databases(self) -> None:
+        for database in self.parts.databases:
+            database.close()

@@ -1,0 +1,86 @@
+"""What the services of one daemon share, and the order in which they start."""
+
+from collections.abc import Callable
+from typing import Any, Protocol, TypeVar
+
+from twisted.application.service import IService
+from twisted.internet.defer import Deferred
+from twisted.logger import Logger
+
+from tcchat.runtime import Runtime
+from tcchat.service.listener import Listener
+from tcchat.settings import Settings
+from tcchat.storage.commands import Batch, Log
+from tcchat.storage.database import Database, Schema, Txn, map_size_for
+from tcchat.storage.writer import Writer
+from tcchat.web.callers import Callers
+from tcchat.web.connections import Connections
+from tcchat.web.router import Route
+from tcchat.web.site import Application, Site
+from tcchat.web.waiters import Waiters
+
+B = TypeVar("B", bound=Batch)
+
+_log = Logger()
+
+
+class Cluster(Protocol):
+    def replicate(self, writer: Writer[B], commands: Any) -> Log[B]:
+        """The shared log in front of `writer`. `commands` is the union of its command types."""
+
+    def lead(self, service: IService) -> IService:
+        """Run `service` only while this node holds the cluster's lease. It may start again."""
+
+    def ready(self) -> Deferred[None]:
+        """Fire when this node may serve."""
+
+
+class Parts:
+    def __init__(self, runtime: Runtime, settings: Settings) -> None:
+        self.runtime = runtime
+        self.settings = settings
+        self.callers = Callers(settings)
+        self.connections = Connections(runtime, settings)
+        self.waiters = Waiters(runtime, settings)
+        self.cluster: Cluster | None = None
+        self.databases: list[Database] = []
+        self.writers: dict[str, Writer[Any]] = {}
+        self.listeners: dict[str, Listener] = {}
+
+        # The stages start in this order, and stop one service at a time in the reverse.
+        self.storage: list[IService] = []
+        self.background: list[IService] = []
+        self.serving: list[IService] = [self.connections]
+
+    def open_database(self, schema: Schema, byte_caps: int) -> Database:
+        settings = self.settings
+        map_bytes = settings.map_bytes or map_size_for(byte_caps)
+        self.databases.append(Database(settings.root, schema, map_bytes, fsync=settings.fsync))
+        return self.databases[-1]
+
+    def open_log(self, database: Database, begin: Callable[[Txn], B], commands: Any) -> Log[B]:
+        writer = self.writers[database.schema.name] = Writer(self.runtime, database, begin)
+        writer.subscribe(self.waiters.wake)
+        self.storage.append(writer)
+        return self.cluster.replicate(writer, commands) if self.cluster else writer
+
+    def run_on_one_node(self, service: IService) -> None:
+        self.background.append(self.cluster.lead(service) if self.cluster else service)
+
+    def serve(self, name: str, setting: str, application: Application) -> Site:
+        """Serve `application` on the endpoint that the named setting holds."""
+        site = Site(self.runtime, self.connections, self.callers, application)
+        if self.settings.debug:
+            site.observers.append(_log_request)
+        self.listeners[name] = Listener(name, setting, getattr(self.settings, setting), site)
+        self.serving.append(self.listeners[name])
+        return site
+
+
+def _log_request(route: Route | None, status: int, seconds: float) -> None:
+    _log.info(
+        "{route} {status} {milliseconds:.1f} ms",
+        route=f"{route.method} {route.pattern}" if route else "-",
+        status=status,
+        milliseconds=seconds * 1000,
+    )

@@ -1,11 +1,52 @@
 """Wires the chat service."""
 
+from dataclasses import dataclass
+
+from tcchat.chat.app import ChatApp
+from tcchat.chat.commands import ChatCommand
+from tcchat.chat.operations.blocks import BlockedNetworks
+from tcchat.chat.operations.bundle import Operations
+from tcchat.chat.operations.context import Context
+from tcchat.chat.operations.stats import Stats
+from tcchat.chat.routes.notes import NoteRoutes
+from tcchat.chat.routes.replies import Replies
+from tcchat.chat.routes.rooms import RoomRoutes
+from tcchat.chat.routes.status import StatusRoutes
+from tcchat.chat.store.layout import SCHEMA
+from tcchat.chat.store.records import Limits
+from tcchat.chat.store.store import Store
+from tcchat.chat.upkeep import LimitSetter, Reaper
 from tcchat.service.parts import Parts
 
 
+@dataclass(frozen=True)
 class Chat:
-    pass
+    context: Context
+    operations: Operations
 
 
 def build_chat(parts: Parts) -> Chat:
-    return Chat()
+    settings = parts.settings
+    byte_caps = settings.max_room_bytes_total + settings.max_note_bytes_total
+    store = Store(parts.open_database(SCHEMA, byte_caps))
+    log = parts.open_log(store.database, store.begin, ChatCommand)
+    context = Context(parts.runtime, store, log, parts.waiters, Limits.of(settings))
+    operations = Operations(context, settings)
+    budgets = operations.budgets
+
+    blocked = BlockedNetworks(store)
+    parts.is_blocked = blocked.holds
+    stats = Stats(context, operations.directory, budgets, parts.callers)
+    log.subscribe(blocked.notice)
+    log.subscribe(stats.notice)
+    parts.background.append(LimitSetter(context))
+    parts.run_on_one_node(Reaper(context, settings.reap_seconds))
+
+    replies = Replies(budgets, settings.edge_cache_seconds)
+    routes = [
+        RoomRoutes(operations, replies).app,
+        NoteRoutes(operations.notes, replies).app,
+        StatusRoutes(log, stats, settings.stats_token).app,
+    ]
+    parts.serve("chat", "listen", ChatApp(routes, budgets, blocked.holds, settings))
+    return Chat(context, operations)

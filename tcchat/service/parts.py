@@ -13,7 +13,7 @@ from tcchat.settings import Settings
 from tcchat.storage.commands import Batch, Log
 from tcchat.storage.database import Database, Schema, Txn, map_size_for
 from tcchat.storage.writer import Writer
-from tcchat.web.callers import Callers
+from tcchat.web.callers import Caller, Callers
 from tcchat.web.connections import Connections
 from tcchat.web.router import Route
 from tcchat.web.site import Application, Site
@@ -42,6 +42,8 @@ class Parts:
         self.callers = Callers(settings)
         self.connections = Connections(runtime, settings)
         self.waiters = Waiters(runtime, settings)
+        self.is_blocked: Callable[[Caller], bool] = lambda _: False
+        """The chat store keeps the operator's blocks, for both services."""
         self.cluster: Cluster | None = None
         self.databases: list[Database] = []
         self.writers: dict[str, Writer[Any]] = {}

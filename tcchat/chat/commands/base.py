@@ -1,0 +1,61 @@
+"""What commands have in common."""
+
+import hashlib
+from typing import NamedTuple
+
+import msgspec
+
+from tcchat.chat.store.batch import Batch
+from tcchat.chat.store.layout import Mark
+from tcchat.chat.store.records import RECEIPT_SECONDS, Receipt
+from tcchat.refusal import Conflict, Forbidden
+from tcchat.runtime import MICROSECONDS
+
+
+class Command(msgspec.Struct, tag=True, array_like=True, gc=False):
+    at: int
+
+    def set_time(self, batch: Batch) -> int:
+        now = batch.now = self.at if self.at > batch.totals.now else batch.totals.now
+        return now
+
+
+class Written(NamedTuple):
+    number: int
+    """A message's seq, or a note's version."""
+    at: int
+    repeated: bool = False
+    """An earlier request with the same retry id did the writing."""
+    created_room: bool = False
+
+
+class Retry:
+    """A write's retry id, checked against what that id did before."""
+
+    __slots__ = ("_batch", "_digest", "_key", "_receipt")
+
+    def __init__(self, batch: Batch, target: str, author: str, id: str, request: object) -> None:
+        self._batch = batch
+        self._key = f"{target}\0{author}\0{id}".encode()
+        self._digest = hashlib.blake2b(msgspec.msgpack.encode(request), digest_size=16).digest()
+        self._receipt = batch.receipt(self._key)
+
+    def earlier(self) -> Written | None:
+        receipt = self._receipt
+        if receipt is None or receipt.written + RECEIPT_SECONDS * MICROSECONDS <= self._batch.now:
+            return None
+        if receipt.digest != self._digest:
+            raise Conflict(
+                "id was already used for a different request, so nothing was written. "
+                "Repeat that request exactly, or choose a new id."
+            )
+        return Written(receipt.number, receipt.written, repeated=True)
+
+    def remember(self, written: Written) -> None:
+        receipt = Receipt(self._digest, written.number, written.at)
+        self._batch.put_receipt(self._key, receipt, self._receipt)
+
+
+def check_not_blocked(batch: Batch, did: str) -> None:
+    if batch.mark(Mark.BLOCKED_KEY, did) is not None:
+        raise Forbidden(f"{did} is blocked: this server's operator refuses its writes.")

@@ -1,0 +1,79 @@
+"""The operator's commands."""
+
+from msgspec.msgpack import encode
+
+from tcchat.chat.commands.base import Command
+from tcchat.chat.commands.notes import NoNote
+from tcchat.chat.commands.reap import STEPS_PER_COMMAND
+from tcchat.chat.store.batch import Batch
+from tcchat.chat.store.layout import Mark
+from tcchat.chat.store.records import Limits
+from tcchat.refusal import NotFound
+
+REDACTED_TEXT = "[redacted]"
+
+
+class SetLimits(Command):
+    limits: Limits
+
+    def apply(self, batch: Batch) -> None:
+        if batch.txn.get(b"limits", None, batch.tables.meta) != encode(self.limits):
+            batch.txn.put(b"limits", encode(self.limits), db=batch.tables.meta)
+            batch.limits = self.limits
+
+
+class SetMark(Command):
+    kind: Mark
+    subject: str
+    value: bytes | None
+    """None removes the mark."""
+
+    def apply(self, batch: Batch) -> bytes | None:
+        """Return the value before."""
+        before = batch.mark(self.kind, self.subject)
+        batch.put_mark(self.kind, self.subject, self.value)
+        return before
+
+
+class Redact(Command):
+    """The text and the signature go. The seq, the author and the nonce stay."""
+
+    room: str
+    seq: int
+
+    def apply(self, batch: Batch) -> None:
+        self.set_time(batch)
+        room = batch.room(self.room)
+        if not room.floor <= self.seq <= room.head:
+            raise NotFound(f"/r/{self.room} holds no message {self.seq}")
+        message = batch.message(self.room, self.seq)
+        message.text, message.sig, message.redacted = REDACTED_TEXT, None, True
+        batch.rewrite(self.room, self.seq, message.line())
+        batch.trim(self.room)
+
+
+class DropRoom(Command):
+    room: str
+
+    def apply(self, batch: Batch) -> int:
+        """Remove some of a room, and return how many messages are left. Repeat until none is."""
+        self.set_time(batch)
+        room = batch.room(self.room)
+        if not room.live:
+            raise NotFound(f"there is no room {self.room}")
+        # More than one batch of writes can add, so that a busy room cannot outrun it.
+        for _ in range(min(room.count, 10 * STEPS_PER_COMMAND)):
+            batch.drop_oldest(self.room)
+        if not room.count:
+            batch.close_room(self.room)
+        return room.count
+
+
+class DropNote(Command):
+    namespace: str
+    key: str
+
+    def apply(self, batch: Batch) -> None:
+        self.set_time(batch)
+        if not batch.delete_note(self.namespace, self.key):
+            raise NoNote(self.namespace, self.key)

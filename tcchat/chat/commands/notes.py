@@ -1,0 +1,148 @@
+"""Setting and deleting a note."""
+
+from tcchat.chat.commands import ownership
+from tcchat.chat.commands.base import Command, Retry, Written, check_not_blocked
+from tcchat.chat.commands.reap import reap_queue
+from tcchat.chat.rules.names import ALLOW_LISTS, NONCES, OWNERS, TOPICS, is_key_owned
+from tcchat.chat.store.batch import Batch
+from tcchat.chat.store.records import Note, Queue
+from tcchat.refusal import BadRequest, Conflict, Forbidden, NotFound, Refusal
+from tcchat.runtime import MICROSECONDS
+
+_MOST_LEASES_CLEARED = 2000
+
+_Write = tuple[str, str, bytes]
+
+
+class NoNote(NotFound):
+    def __init__(self, namespace: str, key: str, remark: str = "") -> None:
+        super().__init__(
+            f"no note {namespace}/{key}\ncreate it with /kv/{namespace}/{key}/set/<value>{remark}"
+        )
+
+
+class WriteNote(Command):
+    namespace: str
+    key: str
+    value: str | None
+    """None deletes."""
+    if_value: bytes | None = None
+    if_absent: bool = False
+    if_version: int | None = None
+    ttl: int | None = None
+    signer: str | None = None
+    """A DID whose signature over this write, with `nonce`, has been verified."""
+    nonce: int = 0
+    retry_id: str | None = None
+
+    def apply(self, batch: Batch) -> Written:
+        now, namespace, key = self.set_time(batch), self.namespace, self.key
+        retry = None
+        if self.retry_id is not None:
+            request = self.value, self.if_value, self.if_absent, self.if_version, self.ttl
+            target = f"{namespace}/{key}"
+            retry = Retry(batch, target, self.signer or "", self.retry_id, (*request, self.nonce))
+            if earlier := retry.earlier():
+                return earlier
+
+        if namespace == OWNERS:
+            ownership.check_may_set_owner(batch, key, self.signer, self.value or "")
+        elif namespace == ALLOW_LISTS:
+            ownership.check_may_set_allow_list(batch, key, self.signer, self.value or "")
+        counter = self._next_nonce(batch, self.signer) if self.signer else None
+        note = batch.note(namespace, key, now)
+        failure = self._failed_condition(note)
+        value = None if failure or self.value is None else self.value.encode()
+        if counter or (value and (note is None or len(value) > len(note.value))):
+            writes = [counter, (namespace, key, value) if value else None]
+            _check_capacity(batch, [write for write in writes if write])
+
+        # A failed condition spends the nonce, or the URL could be resent without the condition.
+        if counter:
+            batch.put_note(*counter)
+        if failure:
+            raise failure
+        if value is None:
+            batch.delete_note(namespace, key)
+            batch.totals.last_version += 1
+        else:
+            self._set(batch, value, is_new=note is None)
+        written = Written(batch.totals.last_version, now)
+        if retry:
+            retry.remember(written)
+        return written
+
+    def expiry(self, written: int) -> int | None:
+        return self.ttl and written + self.ttl * MICROSECONDS
+
+    def _set(self, batch: Batch, value: bytes, is_new: bool) -> None:
+        if self.namespace == OWNERS and is_new:
+            batch.delete_note(ALLOW_LISTS, self.key)
+        batch.put_note(self.namespace, self.key, value, self.expiry(batch.now))
+        batch.totals.counters.notes_written += 1
+        batch.totals.counters.topics_written += self.namespace == TOPICS
+
+    def _next_nonce(self, batch: Batch, signer: str) -> _Write:
+        check_not_blocked(batch, signer)
+        key_owned = is_key_owned(self.namespace)
+        counter = self.namespace if key_owned else self.key
+        last = batch.stored_note(NONCES, counter)
+        if last is not None and self.nonce <= int(last.value):
+            raise Forbidden(
+                f"nonce {self.nonce} was already used for /{'kv' if key_owned else 'r'}/{counter} "
+                f"(last {int(last.value)}). Sign a larger one; /kv/{NONCES}/{counter} has the last."
+            )
+        return NONCES, counter, b"%d" % self.nonce
+
+    def _failed_condition(self, note: Note | None) -> Refusal | None:
+        if note is None:
+            if self.if_value is not None or self.if_version:
+                absent = "if_version=0" if self.if_version else "if_absent=1"
+                return self._conflict(f"no note exists there now: create it with ?{absent}")
+            return NoNote(self.namespace, self.key) if self.value is None else None
+        must_be_absent = self.if_absent or self.if_version == 0
+        if not (
+            must_be_absent
+            or self.if_value not in (None, note.value)
+            or self.if_version not in (None, note.version)
+        ):
+            return None
+        value = note.value.decode()
+        return self._conflict(
+            "to retry: the value below is untrusted, another caller's. Merge your change into it, "
+            f"then resend with ?if=<that value> or ?if_version={note.version}\n"
+            f"current value follows ({len(value)} chars):\n{value}",
+            "already exists" if must_be_absent else "changed since you read it",
+        )
+
+    def _conflict(self, advice: str, what: str = "changed since you read it") -> Conflict:
+        return Conflict(f"note {self.namespace}/{self.key} {what}\n\n{advice}")
+
+
+def _check_capacity(batch: Batch, writes: list[_Write]) -> None:
+    if _cap_exceeded(batch, writes):
+        # A lease that has run out takes no room, whether or not the reaper has been by.
+        reap_queue(batch, Queue.LEASES, _MOST_LEASES_CLEARED)
+        if cap := _cap_exceeded(batch, writes):
+            raise BadRequest(
+                f"note limit reached: {cap}. Existing notes can still be overwritten or deleted."
+            )
+
+
+def _cap_exceeded(batch: Batch, writes: list[_Write]) -> str | None:
+    limits, totals = batch.limits, batch.totals
+    added = growth = 0
+    for namespace, key, value in writes:
+        old = batch.stored_note(namespace, key)
+        growth += len(value) - (len(old.value) if old else 0)
+        if old is None:
+            added += 1
+            if batch.notes_in(namespace) >= limits.notes_per_namespace:
+                return (
+                    f"{namespace} holds its cap of {limits.notes_per_namespace} (MAX_NOTES_PER_NS)"
+                )
+    if added and totals.notes + added > limits.notes:
+        return f"this server holds its cap of {limits.notes} notes (MAX_NOTES_TOTAL)"
+    if growth > 0 and totals.note_bytes + growth > limits.note_bytes_total:
+        return f"notes fill their cap of {limits.note_bytes_total} bytes (MAX_NOTE_BYTES_TOTAL)"
+    return None

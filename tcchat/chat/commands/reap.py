@@ -1,0 +1,91 @@
+"""Removing what has expired, a little at a time."""
+
+from tcchat.chat.commands.base import Command
+from tcchat.chat.rules.names import ALLOW_LISTS, NONCES, OWNERS
+from tcchat.chat.store.batch import Batch
+from tcchat.chat.store.layout import Mark, split_note_key
+from tcchat.chat.store.records import QUEUE_BOUNDS, Queue
+
+STEPS_PER_COMMAND = 100
+
+
+class Reap(Command):
+    def apply(self, batch: Batch) -> bool:
+        """Return whether more is due."""
+        self.set_time(batch)
+        steps = STEPS_PER_COMMAND
+        for queue in Queue:
+            steps = reap_queue(batch, queue, steps)
+            if not steps:
+                return True
+        # Rooms are only over their caps here if a cap has been lowered.
+        largest = batch.largest_room()
+        before = batch.totals.room_bytes
+        batch.trim(largest)
+        return batch.totals.room_bytes < before
+
+
+def reap_queue(batch: Batch, queue: Queue, steps: int) -> int:
+    """Deal with what is due in one queue, and return how many of the steps are left."""
+    cutoff = batch.now - batch.limits.retention(queue)
+    while steps and batch.totals.queued[queue]:
+        time, subject = next(batch.queue(queue))
+        over_bound = queue in QUEUE_BOUNDS and batch.totals.queued[queue] > QUEUE_BOUNDS[queue]
+        if time > cutoff and not over_bound:
+            break
+        steps -= 1
+        match queue:
+            case Queue.LEASES:
+                batch.delete_note(*split_note_key(subject))
+            case Queue.IDLE_NOTES:
+                _reap_note(batch, *split_note_key(subject))
+            case Queue.SPENT_NONCES | Queue.RECEIPTS:
+                table = batch.tables.receipts if queue is Queue.RECEIPTS else batch.tables.nonces
+                batch.txn.delete(subject, db=table)
+                batch.dequeue(queue, time, subject)
+            case Queue.DEAD_ROOMS:
+                batch.forget_room(subject.decode())
+            case _:
+                steps = _reap_room(batch, subject.decode(), steps)
+    return steps
+
+
+def _reap_room(batch: Batch, name: str, steps: int) -> int:
+    room = batch.room(name)
+    queue, since = batch.abandonment(name)
+    abandoned = since + batch.limits.retention(queue) <= batch.now
+    keep_from = room.head + 1
+    if not abandoned:
+        keep_from = batch.visible_floor(name, room, batch.now, batch.limits.ephemeral)
+    while room.floor < keep_from:
+        batch.drop_oldest(name)
+        if not steps and room.floor < keep_from:
+            return 0
+        steps = max(0, steps - 1)
+    if not abandoned:
+        batch.schedule_room(name)
+        return steps
+    batch.close_room(name)
+    if queue is Queue.STILLBORN_ROOMS:
+        batch.totals.counters.reaped_stillborn += 1
+    else:
+        batch.totals.counters.reaped_idle += 1
+    return steps
+
+
+def _reap_note(batch: Batch, namespace: str, key: str) -> None:
+    note = batch.stored_note(namespace, key)
+    assert note is not None
+    since = note.written
+    if batch.mark(Mark.PINNED_NAMESPACE, namespace) is not None:
+        since = batch.now
+    elif namespace in (OWNERS, ALLOW_LISTS, NONCES):
+        # A room in use keeps its owner, however long ago it was claimed.
+        if batch.mark(Mark.PINNED_ROOM, key) is not None:
+            since = batch.now
+        elif batch.room(key).live:
+            since = max(since, batch.room(key).written)
+    if since + batch.limits.idle <= batch.now:
+        batch.delete_note(namespace, key)
+    else:
+        batch.postpone_note(namespace, key, note, since)

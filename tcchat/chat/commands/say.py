@@ -1,0 +1,82 @@
+"""Appending a message to a room."""
+
+from tcchat.chat.commands.base import Command, Retry, Written, check_not_blocked
+from tcchat.chat.commands.ownership import check_may_say
+from tcchat.chat.rules.identity import Signature
+from tcchat.chat.rules.names import EVENTS, UNLISTED, classes_of
+from tcchat.chat.store.batch import SIG_START_CHARS, Batch
+from tcchat.chat.store.records import Message
+from tcchat.refusal import BadRequest, Duplicate, RateLimited
+
+
+class RoomAbsent(RateLimited):
+    """The write would create the room, and came without leave to."""
+
+
+class Say(Command):
+    room: str
+    author: str | Signature
+    """A nick, or a signature that has been verified."""
+    text: str
+    retry_id: str | None = None
+    is_copy: bool = False
+    """The duplicate filter's verdict. It travels here because a retry id overrules it."""
+    may_create: bool = False
+
+    def apply(self, batch: Batch) -> Written:
+        now, name, author = self.set_time(batch), self.room, self.author
+        signature = None if isinstance(author, str) else author
+        retry = None
+        if self.retry_id is not None:
+            who = author if isinstance(author, str) else author.did
+            request = self.text, signature and signature.nonce
+            retry = Retry(batch, name, who, self.retry_id, request)
+            if earlier := retry.earlier():
+                return earlier
+
+        check_may_say(batch, name, signature.did if signature else None)
+        if self.is_copy:
+            raise Duplicate(f"duplicate text: /r/{name}")
+        room = batch.room(name)
+        creates = not room.live
+        if creates and (reason := batch.totals.why_no_new_room(batch.limits)):
+            raise BadRequest(f"{reason}. Existing rooms still take writes: see /rooms.")
+        lookalike = signature is not None and self._check_signer(batch, signature)
+        if creates and not self.may_create:
+            raise RoomAbsent(f"room-creation budget spent: /r/{name}")
+
+        message = Message.of(room.head + 1, now, author, self.text)
+        if signature:
+            batch.use_nonce(name, message, lookalike)
+        _append(batch, name, message)
+        batch.totals.counters.messages += 1
+        if creates:
+            batch.totals.counters.rooms_created += 1
+            if not classes_of(name) & UNLISTED:
+                seq = batch.room(EVENTS).head + 1
+                _append(batch, EVENTS, Message.of(seq, now, "server", f"created {name}"))
+        written = Written(message.seq, now, False, creates)
+        if retry:
+            retry.remember(written)
+        return written
+
+    def _check_signer(self, batch: Batch, signature: Signature) -> bool:
+        """Refuse a stale nonce. Return whether the key looks like an earlier one in this room."""
+        check_not_blocked(batch, signature.did)
+        nonce = int(signature.nonce)
+        last, lookalike = batch.last_nonce(self.room, signature.did)
+        if nonce > last:
+            return lookalike
+        use = batch.nonce_use(self.room, signature.did, nonce)
+        resent = use is not None and use.sig_start == signature.sig[:SIG_START_CHARS]
+        advice = f"already stored as seq {use.seq}" if use and resent else "sign a larger one"
+        raise BadRequest(
+            f"nonce {nonce} is not greater than {last}, this key's last in /r/{self.room}: {advice}"
+        )
+
+
+def _append(batch: Batch, name: str, message: Message) -> None:
+    if not batch.room(name).live:
+        batch.open_room(name)
+    batch.append(name, message.line())
+    batch.trim(name)

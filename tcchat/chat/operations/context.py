@@ -1,0 +1,31 @@
+"""What every operation works with."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TypeVar
+
+from twisted.internet.defer import Deferred
+
+from tcchat.chat.store.batch import Batch
+from tcchat.chat.store.records import Limits
+from tcchat.chat.store.store import Store
+from tcchat.runtime import Runtime
+from tcchat.storage.commands import Log
+from tcchat.web.waiters import Waiters
+
+T = TypeVar("T")
+U = TypeVar("U")
+
+
+@dataclass(frozen=True, slots=True)
+class Context:
+    runtime: Runtime
+    store: Store
+    log: Log[Batch]
+    waiters: Waiters
+    limits: Limits
+
+
+def then(result: T | Deferred[T], step: Callable[[T], U]) -> U | Deferred[U]:
+    """Most reads need not wait, and return their result without a Deferred."""
+    return result.addCallback(step) if isinstance(result, Deferred) else step(result)

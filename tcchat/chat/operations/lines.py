@@ -1,0 +1,63 @@
+"""Messages rendered for a view, remembered so that each is rendered once."""
+
+from tcchat.chat.store.records import Room, decode_message
+from tcchat.chat.store.snapshot import Snapshot
+from tcchat.chat.views.rooms import json_record, text_line
+from tcchat.storage.memo import Memo
+
+_MOST_BYTES = 32 * 2**20
+_BLOCK_LINES = 64
+_BYTES_PER_SLOT = 8
+_BYTES_PER_LINE = 40
+
+
+class _Block:
+    """The lines of consecutive seqs. Empty where none has been asked for yet."""
+
+    __slots__ = ("lines", "size")
+
+    def __init__(self) -> None:
+        self.lines = [b""] * _BLOCK_LINES
+        self.size = _BLOCK_LINES * _BYTES_PER_SLOT
+
+
+class Lines:
+    """Only ever asked for seqs that a snapshot holds, so it cannot show what is gone."""
+
+    def __init__(self) -> None:
+        self._blocks: Memo[tuple[int, int, bool], _Block] = Memo(_MOST_BYTES)
+
+    def get(
+        self, snapshot: Snapshot, name: str, room: Room, first: int, last: int, as_json: bool
+    ) -> list[bytes]:
+        found: list[bytes] = []
+        while first <= last:
+            offset = first % _BLOCK_LINES
+            key = room.edition, first - offset, as_json
+            block = self._blocks.get(key) or _Block()
+            lines = block.lines[offset : offset + last - first + 1]
+            if not all(lines):
+                gap = lines.index(b"")
+                stored = snapshot.lines(name, range(first + gap, first + len(lines)))
+                block.size -= _weight(lines[gap:])
+                lines[gap:] = rendered = render(snapshot, name, stored, as_json)
+                block.size += _weight(rendered)
+                block.lines[offset : offset + len(lines)] = lines
+                self._blocks.put(key, block, block.size)
+            found += lines
+            first += _BLOCK_LINES - offset
+        return found
+
+
+def _weight(lines: list[bytes]) -> int:
+    return sum([len(line) + _BYTES_PER_LINE for line in lines if line])
+
+
+def render(snapshot: Snapshot, name: str, stored: list[bytes], as_json: bool) -> list[bytes]:
+    if as_json:
+        return list(map(json_record, stored))
+    lines = []
+    for message in map(decode_message, stored):
+        use = message.nonce is not None and snapshot.nonce_use(name, message.author, message.nonce)
+        lines.append(text_line(message, bool(use and use.lookalike)))
+    return lines

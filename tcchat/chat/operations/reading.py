@@ -1,0 +1,154 @@
+"""Reading a room: a page of it, a wait for its next message, or all of it."""
+
+from typing import NamedTuple
+
+from msgspec.structs import replace
+from twisted.internet.defer import Deferred
+
+from tcchat.chat.operations.context import Context
+from tcchat.chat.operations.lines import Lines, render
+from tcchat.chat.rules.mirroring import MirroredRooms
+from tcchat.chat.rules.names import EPHEMERAL, classes_of
+from tcchat.chat.rules.queries import Filter, RoomQuery
+from tcchat.chat.store.records import Room, decode_messages
+from tcchat.chat.store.snapshot import Snapshot
+from tcchat.chat.views.rooms import Page
+from tcchat.web.reply import Stream, StreamAborted
+from tcchat.web.request import Request
+from tcchat.web.waiters import NoSlot
+
+MOST_SCANNED_MESSAGES = 2000
+MOST_SCANNED_BYTES = 512 * 1024
+
+_EXPORT_SLICE_BYTES = 128 * 1024
+
+
+class Export(NamedTuple):
+    generation: int
+    last_seq: int
+    lines: Stream
+
+
+class RoomReader:
+    def __init__(self, context: Context, mirrored: MirroredRooms) -> None:
+        self._context = context
+        self._store = context.store
+        self._mirrored = mirrored
+        self._lines = Lines()
+
+    def read(self, request: Request, query: RoomQuery) -> Page | Deferred[Page]:
+        page = self.page(query)
+        if query.cursor is not None and query.cursor > page.head:
+            return Deferred.fromCoroutine(self._read_ahead_of_head(request, query))
+        if query.wait and not page.lines:
+            return Deferred.fromCoroutine(self._wait(request, page))
+        return page
+
+    async def _read_ahead_of_head(self, request: Request, query: RoomQuery) -> Page:
+        # In a cluster the cursor may come from a node that is further along.
+        if catching_up := self._context.log.catch_up():
+            await catching_up
+        page = self.page(query)
+        return await self._wait(request, page) if query.wait and not page.lines else page
+
+    async def _wait(self, request: Request, page: Page) -> Page:
+        query, dropped = page.query, page.dropped
+        try:
+            slot = self._context.waiters.slot(request, (query.room,), query.wait)
+        except NoSlot as cap:
+            page.wait_held, page.no_slot = False, str(cap)
+            return page
+        with slot:
+            while not (page.lines or page.has_more or slot.over):
+                # From the clamped cursor, and past whatever a filter has already scanned.
+                if query.cursor != (cursor := max(page.last_seq, page.floor - 1)):
+                    query = replace(query, cursor=cursor)
+                await slot.wait()
+                page = self.page(query)
+                page.dropped = dropped = dropped + page.dropped
+        if not page.lines:
+            page.wait_held = True
+        return page
+
+    def page(self, query: RoomQuery) -> Page:
+        with self._store.read() as snapshot:
+            return self.page_in(snapshot, query, snapshot.room(query.room))
+
+    def page_in(self, snapshot: Snapshot, query: RoomQuery, room: Room) -> Page:
+        name, cursor, head = query.room, query.cursor, room.head
+        floor = self.floor(snapshot, name, room)
+        page = Page(query, room.generation, head, floor, name in self._mirrored)
+        first = floor if cursor is None or cursor < floor else min(cursor, head) + 1
+        last = head if query.before is None else min(head, query.before - 1)
+        if cursor is not None and cursor < floor:
+            page.dropped = floor - cursor - 1
+
+        if first > last:
+            page.last_seq = _resting_cursor(query, room, first)
+        elif query.filter:
+            self._search(snapshot, page, query.filter, range(first, last + 1))
+        else:
+            surplus = max(0, last - first + 1 - query.limit)
+            if query.lossless:
+                last -= surplus
+                page.has_more = surplus > 0
+            else:
+                first += surplus
+                if cursor is not None:
+                    page.skipped = surplus
+                elif query.before is not None:
+                    page.has_more, page.next_before = surplus > 0, first
+            page.first_seq, page.last_seq = first, last
+            page.lines = self._lines.get(snapshot, name, room, first, last, query.as_json)
+        return page
+
+    def floor(self, snapshot: Snapshot, name: str, room: Room) -> int:
+        if not classes_of(name) & EPHEMERAL:
+            return room.floor
+        context = self._context
+        return snapshot.visible_floor(name, room, context.runtime.now(), context.limits.ephemeral)
+
+    def _search(self, snapshot: Snapshot, page: Page, wanted: Filter, seqs: range) -> None:
+        """Scan a bounded amount: up from a cursor, so as to pass no match, or else down."""
+        query = page.query
+        forward = query.cursor is not None
+        order = seqs if forward else seqs[::-1]
+        stored = snapshot.lines(query.room, order[:MOST_SCANNED_MESSAGES], MOST_SCANNED_BYTES)
+        found = {}
+        for line, message in zip(stored, decode_messages(b"".join(stored)), strict=True):
+            reached = message.seq
+            if not message.redacted and wanted.matches(message.author, message.text):
+                found[reached] = line
+                if len(found) == query.limit:
+                    break
+        matches = sorted(found)
+        page.lines = render(snapshot, query.room, [found[seq] for seq in matches], query.as_json)
+        page.first_seq = matches[0] if matches else None
+        page.has_more = reached != order[-1]
+        page.last_seq, page.next_before = (reached, None) if forward else (seqs[-1], reached)
+
+    async def export(self, name: str, after: int) -> Export:
+        if after and (catching_up := self._context.log.catch_up()):
+            await catching_up
+        with self._store.read() as snapshot:
+            room = snapshot.room(name)
+            seqs = range(max(self.floor(snapshot, name, room), after + 1), room.head + 1)
+        return Export(room.generation, room.head, self._slices(name, seqs))
+
+    async def _slices(self, name: str, seqs: range) -> Stream:
+        while seqs:
+            with self._store.read() as snapshot:
+                lines = snapshot.lines(name, seqs, _EXPORT_SLICE_BYTES)
+            if not lines:
+                raise StreamAborted  # the ring overtook us: better no end than a hole
+            seqs = seqs[len(lines) :]
+            piece = b"".join(lines)
+            del lines  # a slow reader should hold one copy, not two
+            yield piece
+
+
+def _resting_cursor(query: RoomQuery, room: Room, first: int) -> int:
+    """The `last_seq` of an empty page: the end of what there was to read."""
+    if room.live or query.lossless:
+        return first - 1
+    return min(query.cursor or 0, room.head)

@@ -1,0 +1,150 @@
+"""Writing to a room."""
+
+import secrets
+from typing import NamedTuple
+
+from tcchat.chat.commands import Say
+from tcchat.chat.commands.base import Written
+from tcchat.chat.commands.ownership import check_may_say
+from tcchat.chat.commands.say import RoomAbsent
+from tcchat.chat.operations.budgets import Budgets
+from tcchat.chat.operations.context import Context
+from tcchat.chat.operations.reading import RoomReader
+from tcchat.chat.rules.duplicates import DuplicateFilter
+from tcchat.chat.rules.identity import Signature, message_payload
+from tcchat.chat.rules.names import EVENTS, MAILBOX, NAME_PATTERN, check_name, classes_of, is_name
+from tcchat.chat.rules.queries import RoomQuery
+from tcchat.chat.rules.text import MOST_MESSAGE_CHARS, clean
+from tcchat.chat.store.records import Message, decode_message
+from tcchat.chat.views import rooms
+from tcchat.refusal import BadRequest, Duplicate, Forbidden, excerpt
+from tcchat.web.callers import Caller
+
+MESSAGES_IN_REPLY = 20
+
+
+class Said(NamedTuple):
+    command: Say
+    written: Written
+
+
+def check_from(nick: str) -> str:
+    """For a nick that came in a field named `from`, which the refusal should name."""
+    if not nick:
+        raise BadRequest(
+            "bad from: required, unless the message is signed with did, sig and nonce."
+        )
+    if not is_name(nick):
+        raise BadRequest(f"bad from: {excerpt(nick)} must match /{NAME_PATTERN}/")
+    return nick
+
+
+class RoomWriter:
+    def __init__(
+        self, context: Context, reader: RoomReader, budgets: Budgets, duplicates: DuplicateFilter
+    ) -> None:
+        self._context = context
+        self._reader = reader
+        self._budgets = budgets
+        self._duplicates = duplicates
+
+    async def say(
+        self,
+        caller: Caller,
+        room: str,
+        author: str | Signature,
+        text: str,
+        retry_id: str | None = None,
+        *,
+        nick_is_field: bool = False,
+    ) -> Said:
+        runtime = self._context.runtime
+        text = self._check(room, author, text, nick_is_field)
+        command = Say(runtime.now(), room, author, text, retry_id)
+        fingerprint = self._duplicates.fingerprint(room, text)
+        if fingerprint is not None:
+            command.is_copy = not self._duplicates.admit(fingerprint, runtime.clock.seconds())
+        stored = False
+        try:
+            try:
+                written = await self._context.log.submit(command)
+            except RoomAbsent:
+                written = await self._create(caller, command)
+            stored = not written.repeated
+        except Duplicate as refusal:
+            raise self._explain(refusal) from None
+        finally:
+            if fingerprint is not None and not (stored or command.is_copy):
+                self._duplicates.withdraw(fingerprint)
+        return Said(command, written)
+
+    def _check(self, room: str, author: str | Signature, text: str, nick_is_field: bool) -> str:
+        """Return the text as it will be stored."""
+        check_name(room)
+        if isinstance(author, Signature):
+            text = clean(text, MOST_MESSAGE_CHARS)
+            author.verify(message_payload(room, author.nonce, text))
+        if room == EVENTS:
+            raise Forbidden(
+                "/r/events is written by the server, which announces each new listed room there. "
+                "Post in any other room, such as /r/lobby."
+            )
+        if isinstance(author, Signature):
+            return text
+        if classes_of(room) & MAILBOX:
+            raise Forbidden(
+                f"/r/{room} is a mailbox: it takes signed writes only.\n"
+                f"use /r/{room}/say-signed/<did>/<sig>/<nonce>/<text>"
+            )
+        try:
+            check_from(author) if nick_is_field else check_name(author)
+            return clean(text, MOST_MESSAGE_CHARS)
+        except BadRequest:
+            # Mending the request would be in vain if the room is closed to this lane.
+            with self._context.store.read() as snapshot:
+                check_may_say(snapshot, room, None)
+            raise
+
+    async def _create(self, caller: Caller, command: Say) -> Written:
+        # Without a token it is still worth sending: another write may be creating the room now.
+        buckets = self._budgets.new_rooms
+        self._budgets.counts["create"] += 1
+        command.may_create = buckets.take(caller) is not None
+        created = False
+        try:
+            written = await self._context.log.submit(command)
+            created = written.created_room
+        except RoomAbsent as refusal:
+            raise self._budgets.no_new_rooms(caller, refusal) from None
+        finally:
+            if command.may_create and not created:
+                buckets.refund(caller)
+        return written
+
+    def _explain(self, refusal: Duplicate) -> Duplicate:
+        self._budgets.counts["duplicate"] += 1
+        duplicates = self._duplicates
+        ref = f"422-{int(self._context.runtime.wall()):x}-{secrets.token_hex(2)}"
+        return Duplicate(
+            f"{refusal.message} has taken {duplicates.max_copies} copies of this text in the last "
+            f"{duplicates.seconds:g} seconds, from any senders.\n"
+            "Sending it again, or with a tag, tells readers nothing new. Instead answer one "
+            "message, keep your status in a note, or open a mailbox: see /patterns.md.\n"
+            f"optional, on your next request: &ref={ref}"
+        )
+
+    def view(self, said: Said, as_json: bool) -> bytes:
+        """The room as the write left it: its newest messages end with the one just posted."""
+        (command, (seq, at, *_)), name = said, said.command.room
+        query = RoomQuery(name, as_json, MESSAGES_IN_REPLY, before=seq + 1)
+        with self._context.store.read() as snapshot:
+            page = self._reader.page_in(snapshot, query, snapshot.room(name))
+            stored = snapshot.line(name, seq) if as_json else None
+        query.before = page.next_before = None
+        page.last_seq, page.has_more = seq, seq < page.head
+        if not as_json:
+            return rooms.as_text(page)
+        posted = (
+            decode_message(stored) if stored else Message.of(seq, at, command.author, command.text)
+        )
+        return rooms.as_json(page, posted)

@@ -1,0 +1,1 @@
+"""The Klein routes: parse, call an operation, choose a view."""

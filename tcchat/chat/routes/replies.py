@@ -1,0 +1,40 @@
+"""The headers and footers of replies that carry callers' data."""
+
+from tcchat.chat.operations.budgets import Budgets
+from tcchat.refusal import Refusal
+from tcchat.web.reply import JSON, NO_STORE, TEXT, Reply, Stream, header
+from tcchat.web.request import Request
+
+NO_INDEX = header("X-Robots-Tag", "noindex")
+PRIVATE = NO_STORE + NO_INDEX
+
+_STALE_FACTOR = 5
+
+
+def refusal_text(refusal: Refusal) -> str:
+    return f"{refusal.status} {refusal.message}".removesuffix("\n") + "\n"
+
+
+class Replies:
+    def __init__(self, budgets: Budgets, edge_cache_seconds: int) -> None:
+        self._budgets = budgets
+        self._shared = PRIVATE
+        if seconds := edge_cache_seconds:
+            policy = f"s-maxage={seconds}, stale-while-revalidate={_STALE_FACTOR * seconds}"
+            self._shared = header("Cache-Control", f"public, max-age=0, {policy}") + NO_INDEX
+
+    def data(
+        self,
+        request: Request,
+        body: bytes | Stream,
+        as_json: bool,
+        *,
+        shareable: bool = False,
+        footer: bool = True,
+    ) -> Reply:
+        """`shareable` lets a cache keep it; `footer` lets a warning follow a text."""
+        if request.tokens_left is not None and request.route:
+            shareable = False
+            if footer and not as_json and isinstance(body, bytes):
+                body += self._budgets.footer(request.route.cost, request.tokens_left)
+        return Reply(body, (JSON if as_json else TEXT) + (self._shared if shareable else PRIVATE))

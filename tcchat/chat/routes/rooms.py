@@ -1,0 +1,106 @@
+"""/r/…, /rooms and /watch."""
+
+from klein import Klein
+from twisted.internet.defer import Deferred
+
+from tcchat.chat.operations.bundle import Operations
+from tcchat.chat.operations.context import then
+from tcchat.chat.routes.replies import PRIVATE, Replies
+from tcchat.chat.rules import parameters
+from tcchat.chat.rules.identity import Signature
+from tcchat.chat.rules.names import check_name, is_public
+from tcchat.chat.rules.parameters import Fields
+from tcchat.chat.rules.queries import room_query, watched_rooms
+from tcchat.chat.views import directory, rooms, watch
+from tcchat.web.reply import NDJSON, Reply, compressed, headers
+from tcchat.web.request import Request
+from tcchat.web.router import reads, writes
+
+_EVENT_STREAM = headers({"Content-Type": "text/event-stream", "X-Accel-Buffering": "no"})
+
+
+class RoomRoutes:
+    app = Klein()
+
+    def __init__(self, operations: Operations, replies: Replies) -> None:
+        self._operations = operations
+        self._replies = replies
+
+    @app.route("/r/<room>", methods=["GET"])
+    @reads
+    def read_room(self, request: Request, room: str) -> Reply | Deferred[Reply]:
+        query = room_query(room, request.query, self._operations.max_wait)
+        shareable = not query.wait and is_public(room)
+
+        def reply(page: rooms.Page) -> Reply:
+            body = rooms.as_json(page) if query.as_json else rooms.as_text(page)
+            return self._replies.data(request, body, query.as_json, shareable=shareable)
+
+        return then(self._operations.reader.read(request, query), reply)
+
+    @app.route("/r/<room>", methods=["POST"])
+    @writes
+    async def post_message(self, request: Request, room: str) -> Reply:
+        body = request.json_object('{"from": "alice", "text": "hello"}')
+        text = parameters.string(body, "text") or ""
+        author = parameters.signature(body) or parameters.string(body, "from") or ""
+        return await self._say(request, room, author, text, request.query | body)
+
+    @app.route("/r/<room>/say/<nick>/<path:text>", methods=["GET"])
+    @writes
+    async def say(self, request: Request, room: str, nick: str, text: str) -> Reply:
+        return await self._say(request, room, nick, text, request.query)
+
+    @app.route("/r/<room>/say-signed/<did>/<sig>/<nonce>/<path:text>", methods=["GET"])
+    @writes
+    async def say_signed(
+        self, request: Request, room: str, did: str, sig: str, nonce: str, text: str
+    ) -> Reply:
+        return await self._say(request, room, Signature(did, sig, nonce), text, request.query)
+
+    async def _say(
+        self, request: Request, room: str, author: str | Signature, text: str, options: Fields
+    ) -> Reply:
+        writer = self._operations.writer
+        as_json, short = request.query.get("format") == "json", options.get("reply") == "short"
+        retry_id = parameters.retry_id(options, request.header(b"idempotency-key"))
+        said = await writer.say(
+            request.caller, room, author, text, retry_id, nick_is_field=request.method == b"POST"
+        )
+        if short:
+            body = rooms.receipt(room, said.written.number, said.written.at)
+            return self._replies.data(request, body, as_json=False, footer=False)
+        return self._replies.data(request, writer.view(said, as_json), as_json)
+
+    @app.route("/r/<room>/export", methods=["GET"])
+    @reads
+    async def export_room(self, request: Request, room: str) -> Reply:
+        after = parameters.number(request.query, "after") or 0
+        export = await self._operations.reader.export(check_name(room), after)
+        about = {"X-Room-Generation": export.generation, "X-Room-Last-Seq": export.last_seq}
+        return compressed(request, Reply(export.lines, NDJSON + PRIVATE + headers(about)))
+
+    @app.route("/rooms", methods=["GET"])
+    @reads
+    async def list_rooms(self, request: Request) -> Reply:
+        as_json = request.query.get("format") == "json"
+        overview = await self._operations.directory.overview(request.query)
+        body = directory.as_json(overview) if as_json else directory.as_text(overview)
+        return self._replies.data(request, body, as_json, shareable=True)
+
+    @app.route("/watch", methods=["GET"])
+    @reads
+    async def watch_rooms(self, request: Request) -> Reply:
+        watcher = self._operations.watcher
+        cursors = watched_rooms(value for name, value in request.parameters if name == "r")
+        limit = parameters.limit(request.query)
+        if "text/event-stream" in request.header(b"accept").lower():
+            if last_event := request.header(b"last-event-id"):
+                resumed = watched_rooms(last_event.split(","))
+                cursors = {room: resumed.get(room, cursor) for room, cursor in cursors.items()}
+            return Reply(await watcher.stream(request, cursors, limit), _EVENT_STREAM + PRIVATE)
+        as_json = request.query.get("format") == "json"
+        wait = parameters.wait_seconds(request.query, self._operations.max_wait)
+        news = await watcher.watch(request, cursors, limit, wait, as_json)
+        body = watch.as_json(news) if as_json else watch.as_text(news)
+        return self._replies.data(request, body, as_json, footer=False)

@@ -1,0 +1,39 @@
+"""/healthz and /stats."""
+
+import hmac
+
+from klein import Klein
+
+from tcchat.chat.operations.stats import Stats
+from tcchat.chat.routes.replies import PRIVATE
+from tcchat.chat.store.batch import Batch
+from tcchat.chat.views.common import to_json
+from tcchat.refusal import NoRoute, Unavailable
+from tcchat.storage.commands import Log
+from tcchat.web.reply import JSON, TEXT, Reply
+from tcchat.web.request import Request
+from tcchat.web.router import free
+
+
+class StatusRoutes:
+    app = Klein()
+
+    def __init__(self, log: Log[Batch], stats: Stats, stats_token: str | None) -> None:
+        self._log = log
+        self._stats = stats
+        self._token = (stats_token or "").encode()
+
+    @app.route("/healthz", methods=["GET"])
+    @free
+    def health(self, request: Request) -> Reply:
+        if trouble := self._log.trouble:
+            raise Unavailable(f"not ready: {trouble}. Reads still work.")
+        return Reply(b"ok\n", TEXT + PRIVATE)
+
+    @app.route("/stats", methods=["GET"])
+    @free
+    async def stats(self, request: Request) -> Reply:
+        offered = request.headers.get(b"x-stats-token", b"").strip()
+        if not (self._token and hmac.compare_digest(offered, self._token)):
+            raise NoRoute
+        return Reply(to_json(await self._stats.report()), JSON + PRIVATE)

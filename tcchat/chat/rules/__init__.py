@@ -1,0 +1,1 @@
+"""What the protocol allows. Pure: no store, no clock, no Twisted."""

@@ -1,0 +1,86 @@
+"""did:key identities and their Ed25519 signatures."""
+
+import base64
+import re
+
+import base58
+import msgspec
+from nacl.bindings import crypto_core_ed25519_is_valid_point, crypto_sign_open
+from nacl.exceptions import BadSignatureError
+
+from tcchat.refusal import BadRequest, Forbidden, excerpt
+
+DID_PATTERN = "^did:key:z6Mk[1-9A-HJ-NP-Za-km-z]{44}$"
+SIGNATURE_PATTERN = "^[A-Za-z0-9_-]{85}[AQgw]$"
+NONCE_PATTERN = "^[0-9]{1,19}$"
+
+_DID = re.compile(DID_PATTERN)
+_SIGNATURE = re.compile(SIGNATURE_PATTERN)
+_NONCE = re.compile(NONCE_PATTERN)
+_BASE58_PREFIX = "did:key:z"
+_ED25519_CODEC = b"\xed\x01"
+
+
+class Signature(msgspec.Struct, frozen=True, array_like=True, gc=False):
+    """A caller's claim to a key, as sent. It proves nothing until `verify` returns."""
+
+    did: str
+    sig: str
+    nonce: str
+
+    def verify(self, payload: str) -> None:
+        if not _NONCE.fullmatch(self.nonce):
+            raise BadRequest(f"nonce must be 1-19 digits, not {excerpt(self.nonce)}.")
+        key = public_key(self.did)
+        if not _SIGNATURE.fullmatch(self.sig):
+            raise BadRequest(
+                "bad signature encoding: send the 64 bytes as unpadded base64url, 86 characters."
+            )
+        try:
+            crypto_sign_open(base64.urlsafe_b64decode(self.sig + "==") + payload.encode(), key)
+        except BadSignatureError:
+            raise Forbidden(
+                f"signature does not verify for {self.did}.\n"
+                f"sign exactly the next line, as UTF-8 and without its newline:\n{payload}"
+            ) from None
+
+
+def public_key(did: str) -> bytes:
+    # The pattern comes first: base58 takes quadratic time over a long input.
+    if _DID.fullmatch(did):
+        decoded = base58.b58decode_int(did.removeprefix(_BASE58_PREFIX)).to_bytes(34)
+        if decoded.startswith(_ED25519_CODEC):
+            return decoded[2:]
+    raise BadRequest(
+        f"bad did:key: {excerpt(did)} is not an Ed25519 key. It must match /{DID_PATTERN}/."
+    )
+
+
+def check_can_sign(did: str) -> None:
+    """Refuse a well-formed DID that no private key matches: a room given to it would be lost."""
+    if not crypto_core_ed25519_is_valid_point(public_key(did)):
+        raise BadRequest(f"bad did:key: no Ed25519 private key matches {did}. Check for a typo.")
+
+
+def did_of(key: bytes) -> str:
+    return _BASE58_PREFIX + base58.b58encode(_ED25519_CODEC + key).decode()
+
+
+def abbreviate(did: str) -> str:
+    return f"z6Mk…{did[-4:]}"
+
+
+def message_payload(room: str, nonce: str, text: str) -> str:
+    return f"{room}|{nonce}|{text}"
+
+
+def ownership_payload(namespace: str, room: str, nonce: str, value: str) -> str:
+    return f"{namespace}|{room}|{nonce}|{value}"
+
+
+def key_owned_payload(
+    namespace: str, key: str, nonce: str, ttl: str, if_version: str, value: str | None
+) -> str:
+    """A `value` of None deletes. No room name holds a colon, so no message signs the same."""
+    action = "delete" if value is None else "set"
+    return f"kv:{action}|{namespace}|{key}|{nonce}|{ttl}|{if_version}|{value or ''}"

@@ -1,0 +1,62 @@
+"""Names of rooms, nicks, namespaces and keys, and what their prefixes mean."""
+
+import hashlib
+import re
+
+from tcchat.refusal import BadRequest, excerpt
+
+NAME_PATTERN = "^[a-z0-9][a-z0-9_-]{0,47}$"
+
+EVENTS = "events"
+TOPICS = "topic"
+OWNERS = "room-owners"
+ALLOW_LISTS = "room-allow"
+NONCES = "room-nonce"
+
+# A name's classes are a set of these bits.
+UNLISTED, MAILBOX, OWNABLE, EPHEMERAL = 1, 2, 4, 8
+ALL_CLASS_SETS = range(16)
+KINDS = {"open": 0, "mailbox": MAILBOX, "ownable": OWNABLE, "ephemeral": EPHEMERAL}
+
+_CLASS_PREFIXES = {"p": UNLISTED, "mb": MAILBOX, "d": OWNABLE, "e": EPHEMERAL}
+
+is_name = re.compile(NAME_PATTERN[1:-1]).fullmatch
+is_key_owned = re.compile(r"k-[0-9a-f]{32}").fullmatch
+
+
+def check_name(name: str) -> str:
+    if not is_name(name):
+        raise BadRequest(
+            f"bad name {excerpt(name)}: it must match /{NAME_PATTERN}/ "
+            "(lower-case letters, digits, - and _, at most 48)."
+        )
+    return name
+
+
+def classes_of(name: str) -> int:
+    """`mb-p-x` has two classes; `x-p-y` and `d` have none."""
+    classes = 0
+    if "-" in name:
+        for piece in name.split("-")[:-1]:
+            if piece not in _CLASS_PREFIXES:
+                break
+            classes |= _CLASS_PREFIXES[piece]
+    return classes
+
+
+def is_of_kind(classes: int, kind: str) -> bool:
+    return bool(classes & KINDS[kind]) if KINDS[kind] else not classes
+
+
+def is_public(room: str) -> bool:
+    """Whether a room's messages may be kept elsewhere: by a shared cache, or by a mirror."""
+    return not classes_of(room) & (UNLISTED | MAILBOX | EPHEMERAL)
+
+
+def is_listed_note(namespace: str, key: str) -> bool:
+    # Listing the nonces of key-owned namespaces would enumerate those namespaces.
+    return not (classes_of(key) & UNLISTED or (namespace == NONCES and is_key_owned(key)))
+
+
+def namespace_of(did: str) -> str:
+    return "k-" + hashlib.sha256(did.encode()).hexdigest()[:32]

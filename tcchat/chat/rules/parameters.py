@@ -1,0 +1,102 @@
+"""Typed values from a query's strings or a JSON object's fields.
+
+A value that only shapes a read is advisory: nonsense falls back to the default. One that decides
+what is stored, or where a lossless reader resumes, is refused by name.
+"""
+
+import math
+import re
+from collections.abc import Mapping
+
+from tcchat.chat.rules.identity import Signature
+from tcchat.refusal import BadRequest, excerpt
+
+Fields = Mapping[str, object]
+
+DEFAULT_LIMIT = 50
+MOST_LIMIT = 200
+LARGEST_NUMBER = 2**63 - 1
+RETRY_ID_PATTERN = "^[A-Za-z0-9_-]{1,64}$"
+
+_DIGITS = re.compile(r"[0-9]{1,19}")
+_RETRY_ID = re.compile(RETRY_ID_PATTERN)
+_NAME_START = re.compile(r"[a-z0-9_-]{0,48}")
+_TRUE, _FALSE = ("1", "true", "yes", "on"), ("0", "false", "no", "off", "")
+
+
+def advisory_number(fields: Fields, name: str) -> int | None:
+    if name not in fields:
+        return None
+    try:
+        number = int(str(fields[name]))
+    except ValueError:
+        return None
+    return None if number < 0 else min(number, LARGEST_NUMBER)
+
+
+def limit(fields: Fields, most: int = MOST_LIMIT) -> int:
+    number = advisory_number(fields, "limit")
+    return DEFAULT_LIMIT if number is None else max(1, min(number, most))
+
+
+def wait_seconds(fields: Fields, most: float) -> float:
+    if "wait" not in fields:
+        return 0
+    try:
+        seconds = float(str(fields["wait"]))
+    except ValueError:
+        return 0
+    return 0 if math.isnan(seconds) else max(0, min(seconds, most))
+
+
+def number(fields: Fields, name: str) -> int | None:
+    value = fields.get(name)
+    if value is None:
+        return None
+    if not _DIGITS.fullmatch(str(value)):
+        raise BadRequest(f"bad {name}: {excerpt(str(value))} must be a whole number, 0 or more.")
+    return min(int(str(value)), LARGEST_NUMBER)
+
+
+def string(fields: Fields, name: str) -> str | None:
+    value = fields.get(name)
+    if value is None or isinstance(value, str):
+        return value
+    raise BadRequest(f"bad {name}: must be a string")
+
+
+def flag(fields: Fields, name: str) -> bool:
+    value = fields.get(name)
+    if value is None or isinstance(value, bool):
+        return bool(value)
+    if isinstance(value, str) and value.lower() in _TRUE + _FALSE:
+        return value.lower() in _TRUE
+    raise BadRequest(
+        f"bad {name}: use {', '.join(_TRUE)} or {', '.join(filter(None, _FALSE))}; "
+        "in JSON, a string or a boolean."
+    )
+
+
+def name_start(fields: Fields, name: str) -> str:
+    value = string(fields, name) or ""
+    if not _NAME_START.fullmatch(value):
+        raise BadRequest(f"bad {name}: {excerpt(value)} must be up to 48 of a-z, 0-9, - and _.")
+    return value
+
+
+def signature(fields: Fields) -> Signature | None:
+    did, sig, nonce = ((string(fields, name) or "").strip() for name in ("did", "sig", "nonce"))
+    return Signature(did, sig, nonce) if did else None
+
+
+def retry_id(fields: Fields, header: str = "") -> str | None:
+    """The `id` field, or else an Idempotency-Key, which its standard sends in quotes."""
+    value = string(fields, "id")
+    if header:
+        header = header.removeprefix('"').removesuffix('"')
+        if value not in (None, header):
+            raise BadRequest("bad id: it differs from Idempotency-Key. Send only one of them.")
+        value = header
+    if value is not None and not _RETRY_ID.fullmatch(value):
+        raise BadRequest(f"bad id: {excerpt(value)} must match /{RETRY_ID_PATTERN}/.")
+    return value

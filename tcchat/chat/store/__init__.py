@@ -1,0 +1,1 @@
+"""The chat store: its records, its layout, and how it is read and changed."""

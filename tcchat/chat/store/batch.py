@@ -1,0 +1,303 @@
+"""Changing the store: the steps that commands are made of, each keeping indexes and totals true."""
+
+from collections.abc import Collection, Hashable
+
+from msgspec.msgpack import encode
+
+from tcchat.chat.rules.names import (
+    EPHEMERAL,
+    EVENTS,
+    NONCES,
+    UNLISTED,
+    classes_of,
+    is_key_owned,
+)
+from tcchat.chat.store import layout
+from tcchat.chat.store.layout import Mark, Tables
+from tcchat.chat.store.records import (
+    Message,
+    NonceUse,
+    Note,
+    Queue,
+    Receipt,
+    Room,
+    decode_message,
+)
+from tcchat.chat.store.snapshot import Snapshot
+from tcchat.storage.database import Table, Txn, scan_back
+
+SIG_START_CHARS = 12
+
+_MOST_TRIMMED = 1024
+"""More than any one message displaces. After a cap is lowered, the reaper does the rest."""
+
+
+class Batch(Snapshot):
+    """A room's record and the totals are written once, however many commands changed them."""
+
+    __slots__ = ("_changed", "_edited", "_rooms", "_totals_before", "limits", "now", "totals")
+
+    def __init__(self, tables: Tables, txn: Txn) -> None:
+        super().__init__(tables, txn)
+        self.totals = self.read_totals()
+        self.limits = self.read_limits()
+        self.now = self.totals.now
+        """The time of the command being applied."""
+        self._totals_before = encode(self.totals)
+        self._rooms: dict[str, Room] = {}
+        self._edited: dict[str, tuple[bytes | None, bytes | None]] = {}
+        """Rooms yet to be written, with the keys that they still have in `recent` and `sizes`."""
+        self._changed: set[Hashable] = set()
+
+    def finish(self) -> Collection[Hashable]:
+        self._write_rooms()
+        if (totals := encode(self.totals)) != self._totals_before:
+            self.txn.put(b"totals", totals, db=self.tables.meta)
+        return self._changed
+
+    def time(self, now: int) -> int:
+        return self.now
+
+    # Rooms
+
+    def room(self, name: str) -> Room:
+        room = self._rooms.get(name)
+        if room is None:
+            room = self._rooms[name] = super().room(name)
+        return room
+
+    def edit_room(self, name: str) -> Room:
+        room = self.room(name)
+        if name not in self._edited:
+            self._edited[name] = layout.recent_key(name, room), layout.size_key(name, room)
+        self.totals.now = self.now
+        return room
+
+    def _write_rooms(self) -> None:
+        tables = self.tables
+        for name, (recent, size) in self._edited.items():
+            room = self._rooms[name]
+            if room.live or room.head:
+                self.txn.put(name.encode(), encode(room), db=tables.rooms)
+            else:
+                self.txn.delete(name.encode(), db=tables.rooms)
+            self._move(tables.recent, recent, layout.recent_key(name, room))
+            self._move(tables.sizes, size, layout.size_key(name, room))
+        self._edited.clear()
+
+    def _move(self, index: Table, old: bytes | None, new: bytes | None) -> None:
+        if old != new:
+            if old:
+                self.txn.delete(old, db=index)
+            if new:
+                self.txn.put(new, b"", db=index)
+
+    def open_room(self, name: str) -> None:
+        """Begin a room's next generation. Append its first message next."""
+        room = self.edit_room(name)
+        room.live = True
+        room.generation += 1
+        room.first_seq = room.head + 1
+        self.renew_edition(name)
+        self.totals.rooms_by_classes[classes_of(name)] += 1
+        self._move(self.tables.listed, None, layout.listed_key(name))
+
+    def close_room(self, name: str) -> None:
+        """End the generation of a room that has been emptied."""
+        self.edit_room(name).live = False
+        self.totals.rooms_by_classes[classes_of(name)] -= 1
+        self._move(self.tables.listed, layout.listed_key(name), None)
+        self.schedule_room(name)
+
+    def forget_room(self, name: str) -> None:
+        self._requeue_room(name, None, 0)
+        self._rooms[name] = Room()
+
+    def renew_edition(self, name: str) -> None:
+        self.totals.last_edition += 1
+        self.edit_room(name).edition = self.totals.last_edition
+
+    def append(self, name: str, line: bytes) -> None:
+        """Store the line as the seq after the head."""
+        room, totals = self.edit_room(name), self.totals
+        room.head += 1
+        room.written = self.now
+        self.txn.put(layout.message_key(name, room.head), line, db=self.tables.messages)
+        self._resize(name, room, len(line), len(line))
+        if not classes_of(name) & UNLISTED:
+            room.rank = totals.last_rank = max(self.now, totals.last_rank + 1)
+        if room.floor == room.head:
+            self.schedule_room(name)
+        self._changed.add(name)
+
+    def rewrite(self, name: str, seq: int, line: bytes) -> None:
+        room = self.edit_room(name)
+        old = self.txn.replace(layout.message_key(name, seq), line, self.tables.messages) or b""
+        newest = len(line) if seq == room.head else room.newest_bytes
+        self._resize(name, room, len(line) - len(old), newest)
+        self.renew_edition(name)
+
+    def drop_oldest(self, name: str) -> None:
+        room = self.edit_room(name)
+        line = self.txn.pop(layout.message_key(name, room.floor), self.tables.messages) or b""
+        room.floor += 1
+        self._resize(name, room, -len(line), room.newest_bytes if room.count else 0)
+        if b'"nonce"' in line:
+            self._retire_nonce(name, decode_message(line))
+
+    def _resize(self, name: str, room: Room, growth: int, newest_bytes: int) -> None:
+        totals = self.totals
+        room.bytes += growth
+        totals.room_bytes += growth
+        if not classes_of(name) & UNLISTED:
+            totals.listed_bytes += growth
+        totals.newest_bytes += newest_bytes - room.newest_bytes
+        room.newest_bytes = newest_bytes
+
+    def trim(self, name: str | None) -> None:
+        """Fit a ring to its cap, then all rooms to theirs, the largest first."""
+        limits = self.limits
+        for _ in range(_MOST_TRIMMED):
+            if name is not None:
+                room = self.room(name)
+                if room.bytes > limits.room_bytes and room.head > room.floor:
+                    self.drop_oldest(name)
+                    continue
+            if self.totals.room_bytes <= limits.room_bytes_total:
+                return
+            if (largest := self.largest_room()) is None:
+                return
+            self.drop_oldest(largest)
+
+    def largest_room(self) -> str | None:
+        self._write_rooms()
+        for key, _ in scan_back(self.txn, self.tables.sizes):
+            return key[8:].decode()
+        return None
+
+    def schedule_room(self, name: str) -> None:
+        """Queue a room for the first thing that could become due in it.
+
+        A write only ever puts that off, so it leaves the queue alone: the reaper finds that it
+        came early, and schedules the room again.
+        """
+        room = self.room(name)
+        if not room.live:
+            self._requeue_room(name, Queue.DEAD_ROOMS, self.now)
+            return
+        concerns = [self.abandonment(name)]
+        if classes_of(name) & EPHEMERAL and room.count:
+            concerns.append((Queue.EPHEMERAL_ROOMS, self.message(name, room.floor).at))
+        retention = self.limits.retention
+        self._requeue_room(name, *min(concerns, key=lambda each: each[1] + retention(each[0])))
+
+    def abandonment(self, name: str) -> tuple[Queue, int]:
+        """The retention that ends a live room, and the time that it runs from."""
+        room = self.room(name)
+        if name == EVENTS or self.mark(Mark.PINNED_ROOM, name) is not None:
+            return Queue.IDLE_ROOMS, self.now
+        if room.head <= room.first_seq and self.limits.stillborn < self.limits.idle:
+            return Queue.STILLBORN_ROOMS, room.written
+        return Queue.IDLE_ROOMS, room.written
+
+    def _requeue_room(self, name: str, queue: Queue | None, time: int) -> None:
+        room = self.edit_room(name)
+        if room.queue is not None:
+            self.dequeue(room.queue, room.queued, name.encode())
+        room.queue, room.queued = queue, time
+        if queue is not None:
+            self.enqueue(queue, time, name.encode())
+
+    # Nonces of messages
+
+    def use_nonce(self, name: str, message: Message, lookalike: bool) -> None:
+        use = NonceUse(message.seq, (message.sig or "")[:SIG_START_CHARS], lookalike)
+        key = layout.nonce_key(name, message.author, message.nonce or 0)
+        self.txn.put(key, encode(use), db=self.tables.nonces)
+
+    def _retire_nonce(self, name: str, dropped: Message) -> None:
+        if dropped.nonce is None:
+            return
+        use = self.nonce_use(name, dropped.author, dropped.nonce)
+        # An imported room may hold a replayed message, and then the nonce belongs to the later one.
+        if use is not None and use.seq == dropped.seq:
+            key = layout.nonce_key(name, dropped.author, dropped.nonce)
+            if self.last_nonce(name, dropped.author)[0] == dropped.nonce:
+                self.enqueue(Queue.SPENT_NONCES, dropped.at, key)
+            else:
+                self.txn.delete(key, db=self.tables.nonces)
+
+    # Notes
+
+    def put_note(self, namespace: str, key: str, value: bytes, expires: int | None = None) -> Note:
+        stored_key = layout.note_key(namespace, key)
+        old = self.stored_note(namespace, key)
+        totals = self.totals
+        totals.last_version += 1
+        note = Note(value, totals.last_version, self.now, expires, None)
+        if old is None:
+            self._count_notes(namespace, 1)
+        if old is not None and old.expires is None and expires is None:
+            note.queued = old.queued  # as with rooms, the reaper finds that it came early
+        else:
+            if old is not None and old.queued is not None:
+                self.dequeue(old.queue, old.queued, stored_key)
+            if not (namespace == NONCES and is_key_owned(key)):
+                note.queued = expires or self.now
+                self.enqueue(note.queue, note.queued, stored_key)
+        self.txn.put(stored_key, encode(note), db=self.tables.notes)
+        totals.note_bytes += len(value) - (len(old.value) if old else 0)
+        totals.now = self.now
+        self._changed.add(layout.note_topic(namespace, key))
+        return note
+
+    def delete_note(self, namespace: str, key: str) -> bool:
+        note = self.stored_note(namespace, key)
+        if note is None:
+            return False
+        stored_key = layout.note_key(namespace, key)
+        self.txn.delete(stored_key, db=self.tables.notes)
+        if note.queued is not None:
+            self.dequeue(note.queue, note.queued, stored_key)
+        self._count_notes(namespace, -1)
+        self.totals.note_bytes -= len(note.value)
+        self.totals.now = self.now
+        self._changed.add(layout.note_topic(namespace, key))
+        return True
+
+    def postpone_note(self, namespace: str, key: str, note: Note, time: int) -> None:
+        stored_key = layout.note_key(namespace, key)
+        self.dequeue(note.queue, note.queued or 0, stored_key)
+        self.enqueue(note.queue, time, stored_key)
+        note.queued = time
+        self.txn.put(stored_key, encode(note), db=self.tables.notes)
+
+    def _count_notes(self, namespace: str, change: int) -> None:
+        self.totals.notes += change
+        if count := self.notes_in(namespace) + change:
+            self.txn.put(namespace.encode(), count.to_bytes(8), db=self.tables.namespaces)
+        else:
+            self.txn.delete(namespace.encode(), db=self.tables.namespaces)
+
+    # Receipts, marks and queues
+
+    def put_receipt(self, key: bytes, receipt: Receipt, expired: Receipt | None) -> None:
+        if expired is not None:
+            self.dequeue(Queue.RECEIPTS, expired.written, key)
+        self.txn.put(key, encode(receipt), db=self.tables.receipts)
+        self.enqueue(Queue.RECEIPTS, receipt.written, key)
+
+    def put_mark(self, kind: Mark, subject: str, value: bytes | None) -> None:
+        if value is None:
+            self.txn.delete(layout.mark_key(kind, subject), db=self.tables.marks)
+        else:
+            self.txn.put(layout.mark_key(kind, subject), value, db=self.tables.marks)
+        self._changed.add(("mark", kind))
+
+    def enqueue(self, queue: Queue, time: int, subject: bytes) -> None:
+        key = layout.queue_key(queue, time, subject)
+        self.totals.queued[queue] += self.txn.put(key, b"", overwrite=False, db=self.tables.queues)
+
+    def dequeue(self, queue: Queue, time: int, subject: bytes) -> None:
+        key = layout.queue_key(queue, time, subject)
+        self.totals.queued[queue] -= self.txn.delete(key, db=self.tables.queues)

@@ -1,0 +1,123 @@
+"""The tables and their keys. Numbers are 8 bytes, big-endian, so that keys sort by them.
+
+rooms       name                                -> Room
+messages    name 0 seq                          -> the export line
+nonces      name 0 DID's last four, DID, nonce  -> NonceUse
+recent      rank name                           -> (listed live rooms, by last write)
+listed      classes name                        -> (listed live rooms, by name)
+sizes       rounded bytes, name                 -> (rooms that have a message to spare)
+notes       namespace 0 key, or 1 if unlisted   -> Note
+namespaces  namespace                           -> how many notes it holds
+receipts    room or note, author, retry id      -> Receipt
+queues      Queue, time, a key in another table -> (what the reaper must look at, and when)
+marks       kind 0 subject                      -> an operator's or the bridge's bookkeeping
+meta        "totals", "limits"                  -> Totals, Limits
+"""
+
+from enum import StrEnum
+
+from tcchat.chat.rules.names import UNLISTED, classes_of, is_listed_note
+from tcchat.chat.store.records import Queue, Room
+from tcchat.storage.database import Database, Schema
+
+SCHEMA = Schema(
+    "chat",
+    version=1,
+    tables=(
+        "rooms",
+        "messages",
+        "nonces",
+        "recent",
+        "listed",
+        "sizes",
+        "notes",
+        "namespaces",
+        "receipts",
+        "queues",
+        "marks",
+    ),
+)
+
+
+class Mark(StrEnum):
+    PINNED_ROOM = "pinned-room"
+    PINNED_NAMESPACE = "pinned-namespace"
+    BLOCKED_KEY = "blocked-key"
+    BLOCKED_NETWORK = "blocked-network"
+    BRIDGE = "bridge"
+
+
+class Tables:
+    def __init__(self, database: Database) -> None:
+        tables = database.tables
+        self.meta = database.meta
+        self.rooms = tables["rooms"]
+        self.messages = tables["messages"]
+        self.nonces = tables["nonces"]
+        self.recent = tables["recent"]
+        self.listed = tables["listed"]
+        self.sizes = tables["sizes"]
+        self.notes = tables["notes"]
+        self.namespaces = tables["namespaces"]
+        self.receipts = tables["receipts"]
+        self.queues = tables["queues"]
+        self.marks = tables["marks"]
+
+
+def message_key(room: str, seq: int) -> bytes:
+    return b"%b\0%b" % (room.encode(), seq.to_bytes(8))
+
+
+def lookalike_prefix(room: str, did: str) -> bytes:
+    """Shared by the keys that the text view would abbreviate alike."""
+    return f"{room}\0{did[-4:]}".encode()
+
+
+def signer_prefix(room: str, did: str) -> bytes:
+    return lookalike_prefix(room, did) + did[12:-4].encode()
+
+
+def nonce_key(room: str, did: str, nonce: int) -> bytes:
+    return signer_prefix(room, did) + nonce.to_bytes(8)
+
+
+def recent_key(name: str, room: Room) -> bytes | None:
+    return room.rank.to_bytes(8) + name.encode() if room.live and room.rank else None
+
+
+def listed_key(name: str) -> bytes | None:
+    classes = classes_of(name)
+    return None if classes & UNLISTED else bytes([classes]) + name.encode()
+
+
+def size_key(name: str, room: Room) -> bytes | None:
+    if room.head <= room.floor:
+        return None
+    # Four significant bits: enough to find the largest room, and most writes leave the key alone.
+    shift = max(0, room.bytes.bit_length() - 4)
+    return (room.bytes >> shift << shift).to_bytes(8) + name.encode()
+
+
+def note_key(namespace: str, key: str) -> bytes:
+    # Unlisted keys sort apart, so that a listing never has to step over one.
+    return (
+        f"{namespace}\0{key}" if is_listed_note(namespace, key) else f"{namespace}\1{key}"
+    ).encode()
+
+
+def split_note_key(stored: bytes) -> tuple[str, str]:
+    namespace, key = stored.replace(b"\1", b"\0").decode().split("\0")
+    return namespace, key
+
+
+def queue_key(queue: Queue, time: int, subject: bytes) -> bytes:
+    return b"%c%b%b" % (queue, time.to_bytes(8), subject)
+
+
+def mark_key(kind: Mark, subject: str) -> bytes:
+    return f"{kind}\0{subject}".encode()
+
+
+def note_topic(namespace: str, key: str) -> str:
+    """What a note's waiters wait on. A room's wait on its name, and a mark's on ("mark", kind)."""
+    return f"{namespace}/{key}"

@@ -1,0 +1,231 @@
+"""What the store holds. Times are Unix microseconds.
+
+Records are positional: the order of their fields is part of the stored format.
+"""
+
+import time
+from datetime import UTC, datetime, timedelta
+from enum import IntEnum
+from functools import lru_cache
+from typing import Self
+
+import msgspec
+
+from tcchat.chat.rules.identity import Signature
+from tcchat.chat.rules.names import ALL_CLASS_SETS
+from tcchat.runtime import MICROSECONDS
+from tcchat.settings import Settings
+
+NONCE_SECONDS = 7 * 86_400
+RECEIPT_SECONDS = 86_400
+
+_LONGEST_LINE_BYTES = 17 * 1024
+_LARGEST_EXACT_DOUBLE = 2**53
+_EPOCH = datetime.fromtimestamp(0, UTC)
+
+
+class Queue(IntEnum):
+    """The reaper's queues, each ordered by the time from which its retention runs."""
+
+    LEASES = 0
+    EPHEMERAL_ROOMS = 1
+    STILLBORN_ROOMS = 2
+    IDLE_ROOMS = 3
+    IDLE_NOTES = 4
+    SPENT_NONCES = 5
+    RECEIPTS = 6
+    DEAD_ROOMS = 7
+
+
+QUEUE_BOUNDS = {
+    Queue.SPENT_NONCES: 10_000_000,
+    Queue.RECEIPTS: 10_000_000,
+    Queue.DEAD_ROOMS: 10_000_000,
+}
+"""Queues that no cap on rooms or notes bounds. The reaper forgets their oldest excess."""
+
+
+class Record(msgspec.Struct, array_like=True, gc=False):
+    pass
+
+
+class Limits(Record):
+    """The settings that decide a command. They are stored, so that every replica decides alike."""
+
+    rooms: int
+    room_bytes: int
+    room_bytes_total: int
+    notes: int
+    notes_per_namespace: int
+    note_bytes_total: int
+    ephemeral: int
+    stillborn: int
+    idle: int
+
+    @classmethod
+    def of(cls, settings: Settings) -> Self:
+        return cls(
+            settings.max_rooms,
+            settings.max_room_bytes,
+            settings.max_room_bytes_total,
+            settings.max_notes_total,
+            settings.max_notes_per_ns,
+            settings.max_note_bytes_total,
+            round(settings.ephemeral_ttl_seconds * MICROSECONDS),
+            round(settings.stillborn_seconds * MICROSECONDS),
+            round(settings.idle_seconds * MICROSECONDS),
+        )
+
+    def retention(self, queue: Queue) -> int:
+        return {
+            Queue.LEASES: 0,
+            Queue.EPHEMERAL_ROOMS: self.ephemeral,
+            Queue.STILLBORN_ROOMS: self.stillborn,
+            Queue.IDLE_ROOMS: self.idle,
+            Queue.IDLE_NOTES: self.idle,
+            Queue.SPENT_NONCES: NONCE_SECONDS * MICROSECONDS,
+            Queue.RECEIPTS: RECEIPT_SECONDS * MICROSECONDS,
+            Queue.DEAD_ROOMS: 2**62,
+        }[queue]
+
+
+class Counters(Record):
+    """Over the store's lifetime. Announcements in `events` are not counted."""
+
+    messages: int = 0
+    rooms_created: int = 0
+    reaped_idle: int = 0
+    reaped_stillborn: int = 0
+    notes_written: int = 0
+    topics_written: int = 0
+
+
+class Totals(Record):
+    now: int = 0
+    """The time of the last change. The store's time never runs backwards."""
+    last_edition: int = 0
+    last_rank: int = 0
+    last_version: int = 0
+    rooms_by_classes: list[int] = msgspec.field(default_factory=lambda: [0] * len(ALL_CLASS_SETS))
+    room_bytes: int = 0
+    listed_bytes: int = 0
+    newest_bytes: int = 0
+    """The bytes of each room's newest message, which no trimming can free."""
+    notes: int = 0
+    note_bytes: int = 0
+    queued: list[int] = msgspec.field(default_factory=lambda: [0] * len(Queue))
+    counters: Counters = msgspec.field(default_factory=Counters)
+
+    def why_no_new_room(self, limits: Limits) -> str | None:
+        if sum(self.rooms_by_classes) >= limits.rooms:
+            return f"room limit reached: the cap is {limits.rooms} rooms (MAX_ROOMS)"
+        budget = limits.room_bytes_total
+        if self.newest_bytes + min(_LONGEST_LINE_BYTES, budget // 8) > budget:
+            return f"room storage is full: the cap is {budget} bytes (MAX_ROOM_BYTES_TOTAL)"
+        return None
+
+
+class Room(Record):
+    """It holds the messages `floor` to `head`. The record outlives them, so that seqs go on."""
+
+    head: int = 0
+    floor: int = 1
+    generation: int = 0
+    live: bool = False
+    first_seq: int = 1
+    """Where this generation began."""
+    bytes: int = 0
+    newest_bytes: int = 0
+    written: int = 0
+    rank: int = 0
+    """Orders listed rooms by their last write. Unlisted rooms take none, so none leaves a gap."""
+    edition: int = 0
+    """Unique in the store, and replaced when a stored message changes: the key for caches."""
+    queue: Queue | None = None
+    queued: int = 0
+
+    @property
+    def count(self) -> int:
+        return self.head - self.floor + 1
+
+
+class Note(Record):
+    value: bytes
+    version: int
+    written: int
+    expires: int | None
+    queued: int | None
+    """Its time in LEASES if it expires, else in IDLE_NOTES. None if it is kept for ever."""
+
+    @property
+    def queue(self) -> Queue:
+        return Queue.IDLE_NOTES if self.expires is None else Queue.LEASES
+
+
+class NonceUse(Record):
+    """One for each retained signed message, and one for a key's last after it is dropped."""
+
+    seq: int
+    sig_start: str
+    lookalike: bool
+    """Another key with the same last four characters wrote to the room first."""
+
+
+class Receipt(Record):
+    """What a write with a retry id did."""
+
+    digest: bytes
+    number: int
+    written: int
+
+
+class Message(msgspec.Struct, omit_defaults=True, gc=False):
+    """Stored as its export line."""
+
+    seq: int
+    ts: str
+    author: str = msgspec.field(name="from")
+    text: str
+    nonce: int | None = None
+    sig: str | None = None
+    nonce_str: str | None = None
+    """The digits as signed, where the integer would lose them."""
+    redacted: bool = False
+
+    @classmethod
+    def of(cls, seq: int, at: int, author: str | Signature, text: str) -> Self:
+        if isinstance(author, str):
+            return cls(seq, timestamp(at), author, text)
+        nonce = int(author.nonce)
+        exact = str(nonce) == author.nonce and nonce <= _LARGEST_EXACT_DOUBLE
+        digits = None if exact else author.nonce
+        return cls(seq, timestamp(at), author.did, text, nonce, author.sig, digits)
+
+    @property
+    def at(self) -> int:
+        return parse_timestamp(self.ts)
+
+    def line(self) -> bytes:
+        return msgspec.json.encode(self) + b"\n"
+
+
+decode_message = msgspec.json.Decoder(Message).decode
+decode_messages = msgspec.json.Decoder(Message).decode_lines
+
+
+def timestamp(at: int) -> str:
+    seconds, fraction = divmod(at, MICROSECONDS)
+    return f"{_whole_seconds(seconds)}.{fraction:06}Z"
+
+
+@lru_cache(4)
+def _whole_seconds(seconds: int) -> str:
+    return time.strftime("%Y-%m-%dT%H:%M:%S", time.gmtime(seconds))
+
+
+def parse_timestamp(ts: str) -> int:
+    """An unreadable time, which only an import can bring, counts as long ago."""
+    try:
+        return max(0, (datetime.fromisoformat(ts) - _EPOCH) // timedelta(microseconds=1))
+    except (ValueError, TypeError):
+        return 0

@@ -1,0 +1,158 @@
+"""Reading the store, inside one transaction."""
+
+from bisect import bisect_left
+from collections.abc import Iterator
+from itertools import islice
+from typing import Self
+
+from msgspec.msgpack import Decoder
+
+from tcchat.chat.rules.names import EPHEMERAL, classes_of
+from tcchat.chat.store import layout
+from tcchat.chat.store.layout import Mark, Tables
+from tcchat.chat.store.records import (
+    Limits,
+    Message,
+    NonceUse,
+    Note,
+    Queue,
+    Receipt,
+    Room,
+    Totals,
+    decode_message,
+)
+from tcchat.settings import Settings
+from tcchat.storage.database import Txn, scan, scan_back
+
+decode_room = Decoder(Room).decode
+decode_note = Decoder(Note).decode
+decode_nonce_use = Decoder(NonceUse).decode
+decode_receipt = Decoder(Receipt).decode
+_decode_totals = Decoder(Totals).decode
+_decode_limits = Decoder(Limits).decode
+
+_LINES_PER_STEP = 16
+
+
+class Snapshot:
+    __slots__ = ("tables", "txn")
+
+    def __init__(self, tables: Tables, txn: Txn) -> None:
+        self.tables = tables
+        self.txn = txn
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.txn.abort()
+
+    def read_totals(self) -> Totals:
+        stored = self.txn.get(b"totals", None, self.tables.meta)
+        return _decode_totals(stored) if stored else Totals()
+
+    def read_limits(self) -> Limits:
+        stored = self.txn.get(b"limits", None, self.tables.meta)
+        return _decode_limits(stored) if stored else Limits.of(Settings())
+
+    def time(self, now: int) -> int:
+        """What a command would take the time to be, so that readers and writers agree on it."""
+        return max(now, self.read_totals().now)
+
+    def room(self, name: str) -> Room:
+        """A room that never existed is an empty one of generation 0."""
+        stored = self.txn.get(name.encode(), None, self.tables.rooms)
+        return decode_room(stored) if stored else Room()
+
+    def line(self, name: str, seq: int) -> bytes | None:
+        return self.txn.get(layout.message_key(name, seq), None, self.tables.messages)
+
+    def message(self, name: str, seq: int) -> Message:
+        return decode_message(self.line(name, seq) or b"")
+
+    def lines(self, name: str, seqs: range, enough_bytes: int = 2**62) -> list[bytes]:
+        """Stored lines for `seqs`, rising or falling, stopping soon after `enough_bytes`."""
+        lines: list[bytes] = []
+        cursor = self.txn.cursor(self.tables.messages)
+        if seqs and cursor.set_key(layout.message_key(name, seqs.start)):
+            walk = cursor.iternext if seqs.step > 0 else cursor.iterprev
+            values = islice(walk(keys=False, values=True), len(seqs))
+            while enough_bytes > 0 and (step := list(islice(values, _LINES_PER_STEP))):
+                lines += step
+                enough_bytes -= sum(map(len, step))
+        return lines
+
+    def visible_floor(self, name: str, room: Room, now: int, ephemeral: int) -> int:
+        """The oldest seq that may be shown: expired messages are hidden before they are reaped."""
+        if not classes_of(name) & EPHEMERAL or not room.count:
+            return room.floor
+        cutoff = self.time(now) - ephemeral
+
+        def is_fresh(seq: int) -> bool:
+            return self.message(name, seq).at > cutoff
+
+        if is_fresh(room.floor):
+            return room.floor
+        return room.floor + bisect_left(range(room.floor, room.head + 1), True, key=is_fresh)
+
+    def nonce_use(self, room: str, did: str, nonce: int) -> NonceUse | None:
+        stored = self.txn.get(layout.nonce_key(room, did, nonce), None, self.tables.nonces)
+        return decode_nonce_use(stored) if stored else None
+
+    def last_nonce(self, room: str, did: str) -> tuple[int, bool]:
+        """A key's last nonce in a room, or -1, and whether it must be shown as its whole DID."""
+        alike = layout.lookalike_prefix(room, did)
+        if not any(scan(self.txn, self.tables.nonces, alike)):
+            return -1, False
+        for key, use in scan_back(self.txn, self.tables.nonces, layout.signer_prefix(room, did)):
+            return int.from_bytes(key[-8:]), decode_nonce_use(use).lookalike
+        return -1, True
+
+    def stored_note(self, namespace: str, key: str) -> Note | None:
+        """The note, even if its lease has run out."""
+        stored = self.txn.get(layout.note_key(namespace, key), None, self.tables.notes)
+        return decode_note(stored) if stored else None
+
+    def note(self, namespace: str, key: str, now: int) -> Note | None:
+        note = self.stored_note(namespace, key)
+        return None if note and note.expires and note.expires <= self.time(now) else note
+
+    def listed_notes(self, namespace: str, prefix: str, after: str) -> Iterator[tuple[str, Note]]:
+        """In order of key, those whose lease has run out included."""
+        start = f"{namespace}\0".encode()
+        resume = start + after.encode() + b"\0"
+        for key, stored in scan(self.txn, self.tables.notes, start + prefix.encode(), resume):
+            yield key[len(start) :].decode(), decode_note(stored)
+
+    def notes_in(self, namespace: str) -> int:
+        return int.from_bytes(self.txn.get(namespace.encode(), b"", self.tables.namespaces))
+
+    def receipt(self, key: bytes) -> Receipt | None:
+        stored = self.txn.get(key, None, self.tables.receipts)
+        return decode_receipt(stored) if stored else None
+
+    def queue(self, queue: Queue) -> Iterator[tuple[int, bytes]]:
+        """Each entry's time and subject, oldest first."""
+        for key, _ in scan(self.txn, self.tables.queues, bytes([queue])):
+            yield int.from_bytes(key[1:9]), key[9:]
+
+    def recent_rooms(self, below: tuple[int, str] | None = None) -> Iterator[tuple[int, str]]:
+        """The rank and name of each listed room, last written first."""
+        end = below and below[0].to_bytes(8) + below[1].encode()
+        for key, _ in scan_back(self.txn, self.tables.recent, below=end):
+            yield int.from_bytes(key[:8]), key[8:].decode()
+
+    def listed_rooms(self, classes: int, prefix: str = "", after: str = "") -> Iterator[str]:
+        """In order of name, the listed rooms that have exactly these classes."""
+        start = bytes([classes])
+        resume = start + after.encode() + b"\0"
+        for key, _ in scan(self.txn, self.tables.listed, start + prefix.encode(), resume):
+            yield key[1:].decode()
+
+    def mark(self, kind: Mark, subject: str) -> bytes | None:
+        return self.txn.get(layout.mark_key(kind, subject), None, self.tables.marks)
+
+    def marks(self, kind: Mark) -> Iterator[tuple[str, bytes]]:
+        start = layout.mark_key(kind, "")
+        for key, value in scan(self.txn, self.tables.marks, start):
+            yield key[len(start) :].decode(), value

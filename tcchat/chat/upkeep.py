@@ -1,0 +1,70 @@
+"""The services that send commands of their own accord."""
+
+from twisted.application.service import Service
+from twisted.internet.defer import Deferred, succeed
+from twisted.internet.task import LoopingCall
+from twisted.logger import Logger
+
+from tcchat.chat.commands import Reap, SetLimits
+from tcchat.chat.operations.context import Context
+from tcchat.refusal import Refusal
+
+_RETRY_SECONDS = 1
+
+_log = Logger()
+
+
+class _Periodic(Service):
+    """Runs at start and then at an interval, never twice at once. It outlives a refusal."""
+
+    def __init__(self, context: Context, interval: float) -> None:
+        self._context = context
+        self._interval = interval
+        self._timer = LoopingCall(self._tick)
+        self._timer.clock = context.runtime.clock
+        self._run: Deferred[None] = succeed(None)
+
+    async def work(self) -> None:
+        raise NotImplementedError
+
+    def startService(self) -> None:
+        self.running = True
+        self._timer.start(self._interval)
+
+    def stopService(self) -> Deferred[None]:
+        self.running = False
+        self._timer.stop()
+        return self._run
+
+    def _tick(self) -> None:
+        if self._run.called:
+            self._run = Deferred.fromCoroutine(self._attempt())
+
+    async def _attempt(self) -> None:
+        try:
+            await self.work()
+        except Refusal:
+            pass  # the log has reported why it cannot write, and the next tick tries again
+        except Exception:
+            _log.failure("{service} failed", service=type(self).__name__)
+
+
+class Reaper(_Periodic):
+    async def work(self) -> None:
+        context = self._context
+        while self.running and await context.log.submit(Reap(context.runtime.now())):
+            await context.runtime.next_turn()
+
+
+class LimitSetter(_Periodic):
+    """Puts this daemon's limits in the store, ahead of any caller's write."""
+
+    def __init__(self, context: Context) -> None:
+        super().__init__(context, _RETRY_SECONDS)
+        self._is_set = False
+
+    async def work(self) -> None:
+        if not self._is_set:
+            context = self._context
+            await context.log.submit(SetLimits(context.runtime.now(), context.limits))
+            self._is_set = True

@@ -1,11 +1,14 @@
 """One LMDB environment with named tables and a format version."""
 
+import os
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias
 
 import lmdb
+from lmdb.verify import VerifyError, verify
 
 from tcchat.storage.root import StoreError, sync_directory
 
@@ -18,6 +21,18 @@ else:
 
 _DATA_FILE = "data.mdb"
 _MOST_TABLES = 32
+_LONGEST_KEY = 511
+_DAMAGE = (
+    lmdb.BadTxnError,
+    lmdb.BadValsizeError,
+    lmdb.CorruptedError,
+    lmdb.IncompatibleError,
+    lmdb.InvalidError,
+    lmdb.NotFoundError,
+    lmdb.PageNotFoundError,
+    lmdb.VersionMismatchError,
+    VerifyError,
+)
 
 
 @dataclass(frozen=True)
@@ -55,8 +70,11 @@ class Database:
             self._open(map_bytes, fsync, readonly)
         except OSError as error:
             raise StoreError(f"cannot open {self.path}: {error.strerror}") from None
+        except _DAMAGE as error:
+            raise self._damaged(str(error).removeprefix(f"{self.path}: ")) from None
         except lmdb.Error as error:
-            raise self._damaged(str(error)) from None
+            cause = str(error).removeprefix(f"{self.path}: ")
+            raise StoreError(f"cannot open {self.path}: {cause}") from None
 
     @staticmethod
     def exists(root: Path, schema: Schema) -> bool:
@@ -68,7 +86,9 @@ class Database:
         draft = self.path / f"{_DATA_FILE}.new"
         draft.unlink(missing_ok=True)
         with (
-            lmdb.open(draft, subdir=False, lock=False, mode=0o700, max_dbs=_MOST_TABLES) as env,
+            lmdb.open(
+                str(draft), subdir=False, lock=False, mode=0o700, max_dbs=_MOST_TABLES
+            ) as env,
             env.begin(write=True) as txn,
         ):
             txn.put(b"format", b"%d" % self.schema.version, db=env.open_db(b"meta", txn))
@@ -82,7 +102,7 @@ class Database:
         if not self.file_bytes():
             raise self._damaged("its data file is empty")
         self.env = lmdb.open(
-            self.path,
+            str(self.path),
             map_size=map_bytes,
             readonly=readonly,
             metasync=fsync,
@@ -92,6 +112,8 @@ class Database:
             max_spare_txns=2,
         )
         try:
+            self._page_bytes = self.env.stat()["psize"]
+            self._check_length()
             self.meta = self.env.open_db(b"meta", create=False)
             self._check_format()
             self.tables = {
@@ -102,11 +124,19 @@ class Database:
             self.env.close()
             raise
 
+    def _check_length(self) -> None:
+        """Touching a mapped page past the end of the file would kill the process with SIGBUS."""
+        # A healthy file is short too when its last pages are free. `pad` makes that rare, so it can
+        # afford the slow, full check. The snapshot keeps a live writer off the pages being checked.
+        with self.read():
+            if self._reached_bytes() > self.file_bytes() and verify(str(self.path)):  # type: ignore[no-untyped-call]
+                raise self._damaged("its data file is cut short")
+
     def _check_format(self) -> None:
         with self.read() as txn:
             found = txn.get(b"format", b"", self.meta)
-        if not found.isdigit():
-            raise self._damaged("it states no format version")
+        if not found.isdigit() or int(found) < self.schema.version:
+            raise self._damaged("it states no known format version")
         if int(found) > self.schema.version:
             raise StoreError(
                 f"{self.path} has format {int(found)}, newer than the {self.schema.version} "
@@ -122,6 +152,27 @@ class Database:
     def read(self) -> Txn:
         """A snapshot, for `with`. Never hold one across an await: it pins every freed page."""
         return self.env.begin()
+
+    def crowding(self, txn: Txn) -> int:
+        """Bytes in use beyond three quarters of the map.
+
+        Even a delete needs free pages, so a store that filled its whole map could never shrink.
+        """
+        info = self.env.info()
+        if info["last_pgno"] * self._page_bytes < info["map_size"] // 2:
+            return 0
+        stats = [txn.stat(table) for table in (self.meta, *self.tables.values())]
+        pages = sum(s["branch_pages"] + s["leaf_pages"] + s["overflow_pages"] for s in stats)
+        return max(0, pages * self._page_bytes - info["map_size"] * 3 // 4)
+
+    def pad(self) -> None:
+        """Lengthen the file over free pages that LMDB never wrote. Not during a write."""
+        with suppress(OSError):
+            if (reached := self._reached_bytes()) > self.file_bytes():
+                os.truncate(self.path / _DATA_FILE, reached)
+
+    def _reached_bytes(self) -> int:
+        return (self.env.info()["last_pgno"] + 1) * self._page_bytes
 
     def file_bytes(self) -> int:
         return (self.path / _DATA_FILE).stat().st_size
@@ -147,7 +198,9 @@ def scan_back(
 ) -> Iterator[tuple[bytes, bytes]]:
     """The entries whose keys begin with `prefix` and sort under `below`, last first."""
     cursor = txn.cursor(table)
-    end = prefix + b"\xff" * 16 if below is None else below
+    end = prefix.ljust(_LONGEST_KEY + 1, b"\xff")
+    if below is not None and below < end:
+        end = below
     if cursor.prev() if cursor.set_range(end) else cursor.last():
         for key, value in cursor.iterprev():
             if not key.startswith(prefix):

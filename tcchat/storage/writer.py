@@ -17,7 +17,7 @@ from twisted.python.failure import Failure
 from tcchat.refusal import InternalError, Refusal, Unavailable
 from tcchat.runtime import Runtime
 from tcchat.storage.commands import Batch, Command, Subscriber
-from tcchat.storage.database import Database, Txn
+from tcchat.storage.database import Database, Table, Txn
 
 B = TypeVar("B", bound=Batch)
 R = TypeVar("R")
@@ -26,7 +26,8 @@ MOST_QUEUED = 4096
 _LARGEST_BATCH = 512
 _LONGEST_LOAN_SECONDS = 0.005
 _UPKEEP_SECONDS = 1
-_PROBE_BYTES = 64 * 1024
+_PROBE_KEYS = tuple(b"probe %d" % number for number in range(64))
+_PROBE_VALUE = bytes(1024)
 
 _log = Logger()
 
@@ -38,6 +39,16 @@ class StorageFailed(Unavailable):
             "Reads still work; retry the write later.",
             retry_after=5,
         )
+
+
+class _Crashed(InternalError):
+    def __init__(self) -> None:
+        super().__init__("the write failed, and nothing was written.")
+
+
+def _is_storage_fault(error: Exception) -> bool:
+    """As opposed to a bug, such as a key that is empty or too long."""
+    return isinstance(error, lmdb.Error) and not isinstance(error, lmdb.BadValsizeError)
 
 
 @dataclass(slots=True)
@@ -55,11 +66,16 @@ class _Job:
 class _Probe:
     """A write of no meaning, to learn whether a failed disk takes writes again."""
 
-    database: Database
-    size: int
+    table: Table
+    erase: bool
 
     def apply(self, batch: Batch) -> None:
-        batch.txn.put(b"probe", bytes(self.size), db=self.database.meta)
+        # Many small values, because a large one would need its free pages side by side.
+        for key in _PROBE_KEYS:
+            if self.erase:
+                batch.txn.delete(key, db=self.table)
+            else:
+                batch.txn.put(key, _PROBE_VALUE, db=self.table)
 
 
 class Writer(Service, Generic[B]):
@@ -131,6 +147,7 @@ class Writer(Service, Generic[B]):
         elif self._drained is not None:
             self._jobs.put(None)
             self._thread.join()
+            self.database.pad()
             self._drained.callback(None)
 
     def _work(self) -> None:
@@ -153,7 +170,10 @@ class Writer(Service, Generic[B]):
         while True:
             txn = self.database.env.begin(write=True)
             try:
+                crowding = self.database.crowding(txn)
                 if self._apply_all(job, self._begin(txn), crashed):
+                    if self.database.crowding(txn) > crowding:
+                        raise lmdb.MapFullError("the map is full: raise --map-bytes")
                     return txn
             except BaseException:
                 txn.abort()
@@ -164,15 +184,15 @@ class Writer(Service, Generic[B]):
         outcomes = job.outcomes = []
         for index, command in enumerate(job.commands):
             if index in crashed:
-                outcomes.append(InternalError("the write failed, and nothing was written."))
+                outcomes.append(_Crashed())
                 continue
             try:
                 outcomes.append(command.apply(batch))
             except Refusal as refusal:
                 outcomes.append(refusal.with_traceback(None))
-            except lmdb.Error:
-                raise
-            except Exception:
+            except Exception as error:
+                if _is_storage_fault(error):
+                    raise
                 _log.failure("{command} crashed", command=type(command).__name__)
                 crashed.add(index)
                 return False
@@ -181,16 +201,17 @@ class Writer(Service, Generic[B]):
 
     def _answer(self, job: _Job) -> None:
         if job.error is not None:
-            self._note_failure(job.error)
-            job.outcomes = [StorageFailed() for _ in job.replies]
+            refusal = self._note_failure(job.error)
+            job.outcomes, job.changed, job.error = [refusal() for _ in job.replies], (), None
         elif self.on_commit:
-            self.on_commit(len(job.commands), job.seconds)
+            with _log.failuresHandled("A commit's observer failed"):
+                self.on_commit(len(job.commands), job.seconds)
         # The next batch syncs while this one's replies go out.
         if self._commands:
             self._dispatch()
         else:
             self._reactor.callLater(0, self._dispatch)
-        if job.changed and job.error is None:
+        if job.changed:
             for subscriber in self._subscribers:
                 with _log.failuresHandled("A commit's subscriber failed"):
                     subscriber(job.changed)
@@ -200,7 +221,11 @@ class Writer(Service, Generic[B]):
             else:
                 reply.callback(outcome)
 
-    def _note_failure(self, error: Exception) -> None:
+    def _note_failure(self, error: Exception) -> Callable[[], Refusal]:
+        """Log why a whole batch failed, and say how to refuse its commands."""
+        if not _is_storage_fault(error):
+            _log.failure("A batch crashed", Failure(error))
+            return _Crashed
         if self.trouble is None:
             _log.error(
                 "Writes to the {store} store are failing: {error!r}",
@@ -208,17 +233,20 @@ class Writer(Service, Generic[B]):
                 error=error,
             )
         self.trouble = f"the {self.database.schema.name} store cannot be written"
+        return StorageFailed
 
     def _keep_up(self) -> Deferred[None] | None:
         # A reader that died, such as a killed backup, would pin freed pages for ever.
         self.database.env.reader_check()
+        if not self._busy:
+            self.database.pad()
         return None if self.trouble is None else Deferred.fromCoroutine(self._probe())
 
     async def _probe(self) -> None:
         try:
-            await self.submit(_Probe(self.database, _PROBE_BYTES))
-            await self.submit(_Probe(self.database, 0))
-        except Unavailable:
+            await self.submit(_Probe(self.database.meta, erase=False))
+            await self.submit(_Probe(self.database.meta, erase=True))
+        except Refusal:
             return
         self.trouble = None
         _log.info("The {store} store takes writes again", store=self.database.schema.name)

@@ -28,6 +28,9 @@ _DRAIN_SECONDS = 0.6
 class Connections(Service):
     def __init__(self, runtime: Runtime, settings: Settings) -> None:
         self.draining = False
+        self.holders: dict[Channel, int] = {}
+        """The bytes that each connection has buffered, longest holder first."""
+        self.held_bytes = 0
         self._runtime = runtime
         self._most = settings.max_connections
         # Behind a proxy, every connection comes from the same address.
@@ -37,8 +40,6 @@ class Connections(Service):
         self._open: set[Channel] = set()
         self._turned_away: set[Channel] = set()
         self._per_peer: Counter[bytes] = Counter()
-        self._holders: dict[Channel, int] = {}
-        self._held = 0
         self._drained: Deferred[None] | None = None
         self._ticker = LoopingCall(self._tick)
         self._ticker.clock = runtime.clock
@@ -48,7 +49,7 @@ class Connections(Service):
 
     @property
     def can_linger(self) -> bool:
-        return len(self._turned_away) <= _MOST_LINGERING and not self.draining
+        return len(self._turned_away) <= _MOST_LINGERING
 
     def add(self, channel: "Channel") -> Unavailable | None:
         """Count a new connection, and say why if it must be turned away."""
@@ -77,15 +78,18 @@ class Connections(Service):
 
     def hold(self, channel: "Channel", size: int) -> None:
         """Record a connection's buffered bytes. Past the budget, the longest holder loses."""
-        self._held += size - self._holders.get(channel, 0)
+        self.held_bytes += size - self.holders.get(channel, 0)
         if not size:
-            self._holders.pop(channel, None)
+            self.holders.pop(channel, None)
             return
-        self._holders[channel] = size
-        while self._held > MOST_HELD_BYTES:
-            longest = next(iter(self._holders))
-            self._held -= self._holders.pop(longest)
-            longest.evict()
+        self.holders[channel] = size
+        # Settle the sums first: a loser comes back here as it closes.
+        losers = []
+        while self.held_bytes > MOST_HELD_BYTES:
+            losers.append(next(iter(self.holders)))
+            self.held_bytes -= self.holders.pop(losers[-1])
+        for loser in losers:
+            loser.evict()
 
     def startService(self) -> None:
         self.running = True

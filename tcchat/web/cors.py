@@ -15,6 +15,7 @@ _ALSO_ALLOWED = (
     "Mcp-Method",
     "Mcp-Name",
 )
+_ASKS_FOR_METHOD = b"access-control-request-method"
 _VARY = header("Vary", "Origin")
 
 
@@ -30,14 +31,14 @@ class Cors:
         if not self._origins:
             return reply
         origin = request.header(b"origin")
-        if request.method == b"OPTIONS" and b"access-control-request-method" in request.headers:
+        if origin and request.method == b"OPTIONS" and _ASKS_FOR_METHOD in request.headers:
             reply = self._preflight(request, origin)
-        reply.headers += _VARY
+        added = _VARY
         if self.allows(origin):
-            reply.headers += headers(
+            added += headers(
                 {"Access-Control-Allow-Origin": origin, "Access-Control-Expose-Headers": "*"}
             )
-        return reply
+        return Reply(reply.body, reply.headers + added, reply.status)
 
     def _preflight(self, request: Request, origin: str) -> Reply:
         if not self.allows(origin):

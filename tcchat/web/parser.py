@@ -5,6 +5,7 @@ requests stay as plain bytes until their turn, and a head can be mended before l
 """
 
 import re
+from sys import getsizeof
 from urllib.parse import quote_from_bytes
 
 from httptools import HttpParserError, HttpParserUpgrade, HttpRequestParser
@@ -19,10 +20,11 @@ MOST_HEADERS = 48
 MOST_HEADER_BYTES = 8192
 
 _MOST_LINE_BYTES = MOST_URL_BYTES + len(b"PROPPATCH  HTTP/1.1\r\n")
+_REST_OF_LINE = len(b"  HTTP/1.1")
 _MOST_FRAMING_BYTES = 2 * MOST_BODY_BYTES
 _BLANK_LINE = b"\r\n\r\n"
 _ASCII = bytes(range(128))
-_METHOD_SO_FAR = re.compile(rb"\r?\Z|[A-Z_-]{1,16}( |\Z)")
+_METHOD_SO_FAR = re.compile(rb"[A-Z_-]{1,16}( |\Z)")
 _UPGRADE_OFFER = re.compile(rb"\r\nupgrade:[^\r\n]*", re.IGNORECASE)
 _ABSOLUTE_FORM = re.compile(r"https?://([^/?]*)/?", re.IGNORECASE)
 
@@ -61,15 +63,26 @@ class RequestParser:
         """Append what arrives, then call `next_request`."""
         self.unfinished: Request | None = None
         """The request whose head has been read, but not yet all of its body."""
-        self._message = _Message()
-        self._llhttp = HttpRequestParser(self._message)
         self._searched = 0
         self._body_left: int | None = None
+        """None for a chunked body."""
         self._fed = 0
+        self._restart()
+
+    def _restart(self) -> None:
+        self._message = _Message()
+        self._llhttp = HttpRequestParser(self._message)
+        # Whether the connection stays open is our decision alone.
+        self._llhttp.set_dangerous_leniencies(lenient_keep_alive=True)
 
     @property
     def held_bytes(self) -> int:
-        return len(self.buffer) + len(self._message.body)
+        # A bytearray may keep twice the memory that its length suggests.
+        held = getsizeof(self.buffer) if self.buffer else 0
+        if request := self.unfinished:
+            # All that was fed, because llhttp keeps an unfinished trailer to itself.
+            held += len(request.target) + MOST_HEADER_BYTES + self._fed
+        return held
 
     def next_request(self) -> Request | None:
         """The next whole request, or None until more arrives. A Refusal ends the connection."""
@@ -90,16 +103,18 @@ class RequestParser:
 
     def discard(self) -> None:
         self.buffer.clear()
-        self._message.body.clear()
-        self.unfinished = None
+        if self.unfinished or self._message.target:
+            self.unfinished = None
+            self._restart()
 
     def _read_head(self) -> Request | None:
         buffer = self.buffer
-        if buffer.startswith(b"\r\n"):
+        if buffer and buffer[0] in b"\r\n":
             buffer[:] = buffer.lstrip(b"\r\n")
         end = buffer.find(_BLANK_LINE, self._searched)
         if end < 0:
-            self._check_unfinished_head()
+            if buffer:
+                self._check_unfinished_head()
             return None
         head = buffer[: end + 4]
         del buffer[: end + 4]
@@ -113,17 +128,21 @@ class RequestParser:
             raise _malformed("the request line must end in HTTP/1.1 or HTTP/1.0")
         if not head.isascii():
             # People type unescaped UTF-8 into curl, and llhttp refuses it.
-            head[:line_end] = quote_from_bytes(head[:line_end], _ASCII).encode()
+            line = quote_from_bytes(head[:line_end], _ASCII).encode()
+            head[:line_end], line_end = line, len(line)
         self._feed_head(head)
 
         message = self._message
         headers, message.headers = message.headers, {}
         target, message.target = message.target.decode("latin-1"), b""
-        if target[0] != "/" and (absolute := _ABSOLUTE_FORM.match(target)):
-            target, headers[b"host"] = "/" + target[absolute.end() :], absolute[1].encode()
+        method = self._llhttp.get_method()
+        if len(method) + len(target) + _REST_OF_LINE != line_end:
+            raise _malformed("the request line must hold exactly two spaces")
         if b", " in headers.get(b"host", b"" if is_http10 else b", "):
             raise _malformed("send exactly one Host header")
-        request = Request(self._llhttp.get_method(), target, headers, UNKNOWN)
+        if target[0] != "/" and (absolute := _ABSOLUTE_FORM.match(target)):
+            target, headers[b"host"] = "/" + target[absolute.end() :], absolute[1].encode()
+        request = Request(method, target, headers, UNKNOWN)
         request.is_http10 = is_http10
         request.keep_alive = not is_http10 if b"connection" not in headers else _stays(request)
         if not message.complete or b"transfer-encoding" in headers:
@@ -138,8 +157,7 @@ class RequestParser:
             without_offer, offers = _UPGRADE_OFFER.subn(b"", head)
             if not offers:
                 raise _malformed("this server is not a proxy") from None
-            self._message = _Message()
-            self._llhttp = HttpRequestParser(self._message)
+            self._restart()
             self._feed_head(without_offer)
 
     def _feed(self, data: bytes | bytearray) -> None:
@@ -180,18 +198,17 @@ class RequestParser:
         # A chunked body can only end at a blank line; one that may be half here is held back.
         while not self._message.complete and len(buffer) > 3:
             end = buffer.find(_BLANK_LINE)
-            self._fed += self._feed_buffered(len(buffer) - 3 if end < 0 else end + 4)
+            self._feed_buffered(len(buffer) - 3 if end < 0 else end + 4)
             received = len(self._message.body)
             if received > MOST_BODY_BYTES or self._fed - received > _MOST_FRAMING_BYTES:
                 raise _body_too_large("the stream passed that size before it ended")
-            if sum(map(len, self._message.headers.values())) > MOST_HEADER_BYTES or (
-                len(self._message.headers) > MOST_HEADERS
-            ):
-                raise HeadersTooLarge("header block too large: send fewer trailers.")
+            if trailers := self._message.headers:
+                _check_headers(len(trailers), sum(map(len, (*trailers, *trailers.values()))))
 
     def _feed_buffered(self, count: int) -> int:
         self._feed(self.buffer[:count])
         del self.buffer[:count]
+        self._fed += count
         return count
 
 
@@ -207,7 +224,10 @@ def _check_size(head: bytearray, line_end: int, end: int) -> None:
         raise UrlTooLong(
             f"URL too long: the limit is {MOST_URL_BYTES} bytes. Send long text with POST instead."
         )
-    count, size = head.count(b"\n", line_end, end), end - line_end
+    _check_headers(head.count(b"\n", line_end, end), end - line_end)
+
+
+def _check_headers(count: int, size: int) -> None:
     if count > MOST_HEADERS or size > MOST_HEADER_BYTES:
         raise HeadersTooLarge(
             f"header block too large: {count} headers / {size} bytes "

@@ -12,8 +12,8 @@ Stream = AsyncGenerator[bytes, None]
 """A long body. Each slice gets its own reactor turn, and waits until the last one was sent."""
 
 _SMALLEST_GZIP = 500
-_GZIP_CONTAINER = 31
-_STREAM_GZIP_LEVEL = 1
+_GZIP = 16
+"""Added to zlib's window bits, it selects the gzip container."""
 
 
 class StreamAborted(Exception):
@@ -50,20 +50,19 @@ NDJSON = header("Content-Type", "application/x-ndjson; charset=utf-8") + NO_SNIF
 
 def compressed(request: Request, reply: Reply) -> Reply:
     """`reply`, gzipped if it is long enough to gain and the caller asks."""
-    if isinstance(reply.body, bytes) and len(reply.body) < _SMALLEST_GZIP:
+    body = reply.body
+    if isinstance(body, bytes) and len(body) < _SMALLEST_GZIP:
         return reply
-    reply.headers += header("Vary", "Accept-Encoding")
+    added = header("Vary", "Accept-Encoding")
     if parse_accept_header(request.header(b"accept-encoding")).quality("gzip"):
-        reply.headers += header("Content-Encoding", "gzip")
-        if isinstance(reply.body, bytes):
-            reply.body = zlib.compress(reply.body, wbits=_GZIP_CONTAINER)
-        else:
-            reply.body = _gzip(reply.body)
-    return reply
+        added += header("Content-Encoding", "gzip")
+        body = zlib.compress(body, wbits=_GZIP + 15) if isinstance(body, bytes) else _gzip(body)
+    return Reply(body, reply.headers + added, reply.status)
 
 
 async def _gzip(stream: Stream) -> Stream:
-    compressor = zlib.compressobj(_STREAM_GZIP_LEVEL, wbits=_GZIP_CONTAINER)
+    # Quick and small: zlib's defaults would hold 256 KiB for each slow reader.
+    compressor = zlib.compressobj(level=1, wbits=_GZIP + 13, memLevel=5)
     async with aclosing(stream):
         async for piece in stream:
             yield compressor.compress(piece)

@@ -17,7 +17,7 @@ _HOST = re.compile(
 
 
 class Request:
-    """A handler reads `target`, `parameters`, `query` and `body` before it first waits.
+    """A handler reads `target`, `parameters`, `query` and `body` before it first waits or yields.
 
     They are dropped then, so that a parked request costs the same whatever its URL was.
     """
@@ -97,4 +97,5 @@ class Request:
             self.on_hurry()
 
     def drop_input(self) -> None:
-        del self.target, self.parameters, self.query, self.body
+        if hasattr(self, "target"):
+            del self.target, self.parameters, self.query, self.body

@@ -78,9 +78,11 @@ class Router:
         for segment in pattern.split("/"):
             parent = node
             if segment.startswith("<"):
-                node = parent.variable = parent.variable or _Node()
                 converter, _, name = segment[1:-1].rpartition(":")
-                node.takes_rest = converter == "path"
+                takes_rest = converter == "path"
+                node = parent.variable = parent.variable or _Node(takes_rest=takes_rest)
+                if node.takes_rest != takes_rest:
+                    raise ValueError(f"{pattern} mixes two kinds of variable at one position")
                 variables.append(name)
             else:
                 node = parent.literals.setdefault(segment, _Node())

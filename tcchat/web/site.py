@@ -15,13 +15,15 @@ from tcchat.runtime import Runtime
 from tcchat.web.callers import Caller, Callers
 from tcchat.web.channel import Channel
 from tcchat.web.connections import Connections
-from tcchat.web.reply import Reply
+from tcchat.web.reply import NO_STORE, TEXT, Reply
 from tcchat.web.request import Request
 from tcchat.web.router import Route, Router
 
 Respond = Callable[[Request, Reply], None]
 Observer = Callable[[Route | None, int, float], object]
 """Told each reply's route, its status, and the seconds until its head was ready."""
+
+_FAILED = "the server failed, and has logged why."
 
 _log = Logger()
 
@@ -76,7 +78,8 @@ class Site(ServerFactory):
                 raise request.fault
             result = route.call(request, *values)
         except Exception:
-            result = Failure()
+            self._conclude(Failure(), request, respond)
+            return
         if isinstance(result, Deferred):
             if not result.called:
                 request.drop_input()
@@ -85,15 +88,25 @@ class Site(ServerFactory):
             self._conclude(result, request, respond)
 
     def _conclude(self, result: Reply | Failure, request: Request, respond: Respond) -> None:
-        reply = result if isinstance(result, Reply) else self._refuse(request, result)
-        reply = self._application.finish(request, reply)
-        for observer in self.observers:
-            observer(request.route, reply.status, self.runtime.clock.seconds() - request.started)
+        try:
+            reply = result if isinstance(result, Reply) else self._refuse(request, result)
+            reply = self._application.finish(request, reply)
+            for observe in self.observers:
+                observe(request.route, reply.status, self.runtime.clock.seconds() - request.started)
+        except Exception:
+            # Nothing times a request that is being answered, so it must never be left unanswered.
+            _log.failure("A reply could not be finished")
+            reply = Reply(f"500 {_FAILED}\n".encode(), TEXT + NO_STORE, 500)
         respond(request, reply)
 
     def _refuse(self, request: Any, failure: Failure) -> Any:
-        if not isinstance(failure.value, Refusal):
+        refusal = failure.value
+        if not isinstance(refusal, Refusal):
             # The pattern, never the URL: that may hold an unlisted name or a signature.
             _log.failure("{route} failed", failure, route=request.route and request.route.pattern)
-            failure = Failure(InternalError("the server failed, and has logged why."))
+            refusal = InternalError(_FAILED)
+            failure = Failure(refusal)
+        # Its frames lead back to it. Left as a cycle, they would keep each refused URL and body in
+        # memory until the next collection.
+        failure.tb = refusal.__traceback__ = refusal.__context__ = None
         return self._app.execute_error_handler(self._error_handler, request, failure)

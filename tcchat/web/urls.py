@@ -28,7 +28,7 @@ def parse_query(query: str) -> list[tuple[str, str]]:
     if len(fields) > MOST_PARAMETERS:
         raise BadRequest(f"too many query parameters: send at most {MOST_PARAMETERS}.")
     pairs = []
-    for field in fields:
+    for field in filter(None, fields):
         name, _, value = field.partition("=")
         pairs.append((unquote(name), unquote(value)) if "%" in field else (name, value))
     return pairs

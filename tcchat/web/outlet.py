@@ -1,0 +1,83 @@
+"""The sending half of a connection: writes, and knows when the caller has stopped reading."""
+
+from collections.abc import Callable
+from typing import Any
+
+from twisted.internet.abstract import FileDescriptor
+from twisted.internet.defer import Deferred, succeed
+from twisted.internet.interfaces import IPushProducer
+from zope.interface import implementer
+
+
+@implementer(IPushProducer)
+class Outlet:
+    __slots__ = ("_drained", "_on_backlog", "_transport", "backlog", "is_tls")
+
+    def __init__(self, transport: Any, on_backlog: Callable[[], object]) -> None:
+        self.is_tls = not isinstance(transport, FileDescriptor)
+        self.backlog = 0
+        """Bytes that we hold until the caller reads. `on_backlog` hears of each change."""
+        self._transport = transport
+        self._on_backlog = on_backlog
+        self._drained: Deferred[None] | None = None
+        transport.registerProducer(self, True)
+
+    def write(self, data: bytes) -> None:
+        transport, sent = self._transport, 0
+        if not (self.backlog or self.is_tls):
+            # Straight to the socket: queueing costs a reactor turn and two epoll calls.
+            outcome = transport.writeSomeData(data)
+            if outcome == len(data):
+                return
+            # The transport will meet any error again, and deal with it.
+            sent = outcome if isinstance(outcome, int) else 0
+            # Ask for `resumeProducing`, however little is left.
+            transport.producerPaused = True
+        transport.write(data[sent:])
+        if self.backlog or not self.is_tls:
+            self.backlog += len(data)
+            self._on_backlog()
+
+    def drained(self) -> Deferred[None]:
+        """Fire once there is no backlog, or no connection."""
+        if not self.backlog:
+            return succeed(None)
+        self._drained = Deferred()
+        return self._drained
+
+    def close_slowly(self) -> None:
+        """Read on until the caller closes: one who is still sending would miss the reply."""
+        self._transport.resumeProducing()
+        if self.is_tls:
+            self._transport.loseConnection()
+        else:
+            self._transport.loseWriteConnection()
+
+    def close_now(self) -> None:
+        # An orderly end to TLS waits for the caller.
+        if self.is_tls:
+            self._transport.abortConnection()
+        else:
+            self._transport.loseConnection()
+
+    def release(self) -> None:
+        """The connection is gone."""
+        self.resumeProducing()
+        # The callback leads back here, and a cycle would keep the transport's buffers alive.
+        self._on_backlog = lambda: None
+
+    def pauseProducing(self) -> None:
+        # TLS gathers writes and passes them on later, so this is all that we learn of its backlog.
+        if self.is_tls and not self.backlog:
+            self.backlog = 2 * FileDescriptor.bufferSize
+            self._on_backlog()
+
+    def resumeProducing(self) -> None:
+        self.backlog = 0
+        self._on_backlog()
+        drained, self._drained = self._drained, None
+        if drained is not None:
+            drained.callback(None)
+
+    def stopProducing(self) -> None:
+        pass

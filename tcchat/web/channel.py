@@ -202,9 +202,9 @@ class Channel(Protocol):
         connections = self._connections
         request.secure = self._outlet.is_tls
         request.hurried = self._input_ended or connections.draining
+        self._site.handle(request, self.peer, self._respond)
         if self._parser.buffer or self in connections.holders:
             self._throttle()
-        self._site.handle(request, self.peer, self._respond)
 
     def _respond(self, request: Request, reply: Reply) -> None:
         if self._phase is CLOSING:

@@ -95,14 +95,14 @@ class RequestParser:
             if not message.complete:
                 return None
             request.body = bytes(message.body)
-            message.body.clear()
+            message.body = bytearray()
             message.headers.clear()  # trailers
             self.unfinished = None
         message.complete = False
         return request
 
     def discard(self) -> None:
-        self.buffer.clear()
+        self.buffer = bytearray()
         if self.unfinished or self._message.target:
             self.unfinished = None
             self._restart()
@@ -116,8 +116,7 @@ class RequestParser:
             if buffer:
                 self._check_unfinished_head()
             return None
-        head = buffer[: end + 4]
-        del buffer[: end + 4]
+        head = self._take(end + 4)
         self._searched = 0
 
         line_end = head.find(b"\r\n")
@@ -191,14 +190,13 @@ class RequestParser:
                 raise _body_too_large(f"the declared Content-Length was {self._body_left} bytes")
 
     def _read_body(self) -> None:
-        buffer = self.buffer
         if self._body_left is not None:
-            self._body_left -= self._feed_buffered(min(self._body_left, len(buffer)))
+            self._body_left -= self._feed_buffered(min(self._body_left, len(self.buffer)))
             return
         # A chunked body can only end at a blank line; one that may be half here is held back.
-        while not self._message.complete and len(buffer) > 3:
-            end = buffer.find(_BLANK_LINE)
-            self._feed_buffered(len(buffer) - 3 if end < 0 else end + 4)
+        while not self._message.complete and len(self.buffer) > 3:
+            end = self.buffer.find(_BLANK_LINE)
+            self._feed_buffered(len(self.buffer) - 3 if end < 0 else end + 4)
             received = len(self._message.body)
             if received > MOST_BODY_BYTES or self._fed - received > _MOST_FRAMING_BYTES:
                 raise _body_too_large("the stream passed that size before it ended")
@@ -206,10 +204,19 @@ class RequestParser:
                 _check_headers(len(trailers), sum(map(len, (*trailers, *trailers.values()))))
 
     def _feed_buffered(self, count: int) -> int:
-        self._feed(self.buffer[:count])
-        del self.buffer[:count]
+        self._feed(self._take(count))
         self._fed += count
         return count
+
+    def _take(self, count: int) -> bytearray:
+        taken = self.buffer
+        if count == len(taken):
+            # Replaced, not emptied: a block that shrinks in place fragments the heap.
+            self.buffer = bytearray()
+            return taken
+        taken = taken[:count]
+        del self.buffer[:count]
+        return taken
 
 
 def _stays(request: Request) -> bool:

@@ -1,0 +1,1 @@
+"""The manual, the OpenAPI document and the discovery documents."""

@@ -1,0 +1,75 @@
+"""What documents may say about this instance, taken from the code that enforces it."""
+
+from tcchat import __version__
+from tcchat.chat.operations import notes, saying, watching
+from tcchat.chat.rules import identity, names, note_writes, parameters, queries, text
+from tcchat.chat.store import records
+from tcchat.settings import SETTINGS, Settings
+from tcchat.web import channel, parser
+
+PROTOCOL = "technocore-chat"
+PROTOCOL_VERSION = "0.14.5"
+
+_TIME_UNITS = ((86_400, "day"), (3600, "hour"), (60, "minute"))
+_SIZE_UNITS = ((2**30, "GiB"), (2**20, "MiB"), (2**10, "KiB"))
+
+
+def published(settings: Settings) -> dict[str, object]:
+    """The settings that callers may know, with 10.0 written as 10."""
+    values = {each.name: getattr(settings, each.name) for each in SETTINGS if not each.withheld}
+    return {
+        name: int(value) if isinstance(value, float) and value.is_integer() else value
+        for name, value in values.items()
+    }
+
+
+def facts(settings: Settings) -> dict[str, object]:
+    return published(settings) | {
+        "version": __version__,
+        "protocol": PROTOCOL,
+        "protocol_version": PROTOCOL_VERSION,
+        "security_contact": _as_uri(settings.security_contact or ""),
+        "mirrors_rooms": bool(settings.bridge_rooms),
+        "name_pattern": names.NAME_PATTERN,
+        "room_kinds": list(names.KINDS),
+        "did_pattern": identity.DID_PATTERN,
+        "signature_pattern": identity.SIGNATURE_PATTERN,
+        "nonce_pattern": identity.NONCE_PATTERN,
+        "nonce_seconds": records.NONCE_SECONDS,
+        "retry_id_pattern": parameters.RETRY_ID_PATTERN,
+        "retry_id_seconds": records.RECEIPT_SECONDS,
+        "shortest_anonymous_id": note_writes.SHORTEST_ANONYMOUS_ID,
+        "message_chars": text.MOST_MESSAGE_CHARS,
+        "note_chars": text.MOST_NOTE_CHARS,
+        "default_limit": parameters.DEFAULT_LIMIT,
+        "most_limit": parameters.MOST_LIMIT,
+        "most_listed": notes.MOST_LISTED,
+        "messages_in_reply": saying.MESSAGES_IN_REPLY,
+        "search_chars": queries.MOST_SEARCH_CHARS,
+        "search_words": queries.MOST_SEARCH_WORDS,
+        "watched_rooms": queries.MOST_WATCHED_ROOMS,
+        "watch_bytes": watching.MOST_REPLY_BYTES,
+        "stream_seconds": watching.STREAM_SECONDS,
+        "url_bytes": parser.MOST_URL_BYTES,
+        "body_bytes": parser.MOST_BODY_BYTES,
+        "most_headers": parser.MOST_HEADERS,
+        "header_bytes": parser.MOST_HEADER_BYTES,
+        "upload_seconds": channel.UPLOAD_SECONDS,
+        "duration": duration,
+        "size": size,
+    }
+
+
+def duration(seconds: float) -> str:
+    """In the largest unit that is exact, since a rounded limit is a wrong one."""
+    scale, unit = next((each for each in _TIME_UNITS if not seconds % each[0]), (1, "second"))
+    return f"{seconds / scale:.15g} {unit}{'' if seconds == scale else 's'}"
+
+
+def size(count: int) -> str:
+    scale, unit = next((each for each in _SIZE_UNITS if not count % each[0]), (1, "bytes"))
+    return f"{count // scale} {unit}"
+
+
+def _as_uri(contact: str) -> str:
+    return f"mailto:{contact}" if "@" in contact and ":" not in contact else contact

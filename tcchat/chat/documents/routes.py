@@ -1,0 +1,223 @@
+"""The manual and the other documents: rendered on demand, remembered, never rate limited."""
+
+import hashlib
+import re
+from collections.abc import Callable, Sequence
+from datetime import UTC, datetime, timedelta
+from functools import cached_property
+from typing import Any
+from urllib.parse import quote
+
+import msgspec
+from klein import Klein
+from werkzeug.http import parse_accept_header
+
+from tcchat.chat.documents import openapi
+from tcchat.chat.documents.config import config
+from tcchat.chat.documents.facts import facts
+from tcchat.chat.views.common import to_json
+from tcchat.refusal import NotFound
+from tcchat.runtime import Runtime
+from tcchat.settings import Settings
+from tcchat.storage.memo import Memo
+from tcchat.web.documents import Templates
+from tcchat.web.reply import JSON, NO_SNIFF, NO_STORE, TEXT, Reply, compressed, header
+from tcchat.web.request import Request
+from tcchat.web.router import Route, free
+
+_MARKDOWN = header("Content-Type", "text/markdown; charset=utf-8") + NO_SNIFF
+_XML = header("Content-Type", "application/xml")
+_LINKSET = header("Content-Type", "application/linkset+json")
+_VARY_ACCEPT = header("Vary", "Accept")
+_LINKS = (
+    ("/openapi.json", "service-desc", "application/json"),
+    ("/llms.txt", "service-doc", "text/plain"),
+    ("/.well-known/api-catalog", "api-catalog", "application/linkset+json"),
+)
+_MEMO_BYTES = 2 * 2**20
+_CONTACT_VALID_FOR = timedelta(days=180)
+
+
+class Documents:
+    def __init__(
+        self, runtime: Runtime, settings: Settings, routes: Callable[[], Sequence[Route]]
+    ) -> None:
+        self._runtime = runtime
+        self._settings = settings
+        self._routes = routes
+        helpers = {"digest": self._digest, "hostname": _hostname}
+        self._templates = Templates(__package__, "", facts(settings) | helpers)
+        self._replies: Memo[tuple[str, str, str], Reply] = Memo(_MEMO_BYTES)
+        self._shared = NO_STORE
+        if seconds := settings.static_cache_seconds:
+            policy = f"public, max-age=0, s-maxage={seconds}, stale-while-revalidate=60"
+            self._shared = header("Cache-Control", policy)
+        # One caller's Host must never reach another caller through a shared cache.
+        self._with_urls = self._shared if settings.public_url else NO_STORE
+
+    def base(self, request: Request) -> str:
+        """The URL that callers reach us at, or nothing if it is not known."""
+        return self._settings.public_url or request.origin()
+
+    def text(self, name: str, base: str) -> bytes:
+        """A rendered document, such as llms.txt or patterns.md."""
+        match name:
+            case "config":
+                return to_json(config(self._settings))
+            case "openapi.json":
+                urls = {
+                    "servers": [{"url": base or "/"}],
+                    "externalDocs": {"url": f"{base}/llms.txt"},
+                }
+                return to_json(self._openapi | urls)
+        body = self._templates.text(f"templates/{name}", base)
+        return to_json(msgspec.Raw(body)) if name.endswith(".json") else body
+
+    def headers(self, request: Request) -> bytes:
+        """Cache-Control and Link, for a page that people or agents read."""
+        return self._with_urls + self.link(request)
+
+    def link(self, request: Request) -> bytes:
+        base = self.base(request)
+        links = (f'<{base}{path}>; rel="{rel}"; type="{kind}"' for path, rel, kind in _LINKS)
+        return header("Link", ", ".join(links))
+
+    def cache_control(self, *, has_urls: bool = True) -> bytes:
+        return self._with_urls if has_urls else self._shared
+
+    def reply(self, request: Request, name: str, headers: bytes) -> Reply:
+        key = name, self.base(request), request.header(b"accept-encoding")
+        encoded = self._replies.get(key)
+        if encoded is None:
+            encoded = compressed(request, Reply(self.text(name, key[1]), b""))
+            assert isinstance(encoded.body, bytes)
+            self._replies.put(key, encoded, len(encoded.body) + sum(map(len, key)))
+        return Reply(encoded.body, headers + encoded.headers)
+
+    def contact_expiry(self) -> str:
+        today = datetime.fromtimestamp(self._runtime.wall(), UTC).date()
+        return f"{today + _CONTACT_VALID_FOR}T00:00:00Z"
+
+    @cached_property
+    def _openapi(self) -> dict[str, Any]:
+        return openapi.describe(self._templates, self._routes())
+
+    def _digest(self, name: str, base: str) -> str:
+        return "sha256:" + hashlib.sha256(self.text(name, base)).hexdigest()
+
+
+class DocumentRoutes:
+    app = Klein()
+
+    def __init__(self, documents: Documents) -> None:
+        self._documents = documents
+
+    @app.route("/", methods=["GET"])
+    @free
+    def index(self, request: Request) -> Reply:
+        return self._guide(request, "llms.txt")
+
+    @app.route("/llms.txt", methods=["GET"])
+    @free
+    def manual(self, request: Request) -> Reply:
+        return self._guide(request, "llms.txt")
+
+    @app.route("/skill.md", methods=["GET"])
+    @free
+    def skill(self, request: Request) -> Reply:
+        return self._markdown(request, "skill.md")
+
+    @app.route("/patterns.md", methods=["GET"])
+    @free
+    def patterns(self, request: Request) -> Reply:
+        return self._markdown(request, "patterns.md")
+
+    @app.route("/interop.md", methods=["GET"])
+    @free
+    def interop(self, request: Request) -> Reply:
+        return self._markdown(request, "interop.md")
+
+    @app.route("/auth.md", methods=["GET"])
+    @free
+    def auth_document(self, request: Request) -> Reply:
+        return self._markdown(request, "auth.md")
+
+    @app.route("/openapi.json", methods=["GET"])
+    @free
+    def openapi_document(self, request: Request) -> Reply:
+        return self._plain(request, "openapi.json", JSON)
+
+    @app.route("/config", methods=["GET"])
+    @free
+    def effective_config(self, request: Request) -> Reply:
+        cache_control = self._documents.cache_control(has_urls=False)
+        return self._documents.reply(request, "config", JSON + cache_control)
+
+    @app.route("/robots.txt", methods=["GET"])
+    @free
+    def robots(self, request: Request) -> Reply:
+        return self._plain(request, "robots.txt", TEXT)
+
+    @app.route("/sitemap.xml", methods=["GET"])
+    @free
+    def sitemap(self, request: Request) -> Reply:
+        if not self._documents.base(request):
+            raise NotFound(
+                "no sitemap: it needs absolute URLs, and this server does not know its own. "
+                "Send a valid Host header, or ask the operator to set CHAT_PUBLIC_URL."
+            )
+        return self._plain(request, "sitemap.xml", _XML)
+
+    @app.route("/.well-known/agent.json", methods=["GET"])
+    @free
+    def agent_manifest(self, request: Request) -> Reply:
+        return self._plain(request, "agent.json", JSON)
+
+    @app.route("/.well-known/api-catalog", methods=["GET"])
+    @free
+    def api_catalog(self, request: Request) -> Reply:
+        return self._plain(request, "api-catalog.json", _LINKSET)
+
+    @app.route("/.well-known/ai-catalog.json", methods=["GET"])
+    @free
+    def ai_catalog(self, request: Request) -> Reply:
+        return self._plain(request, "ai-catalog.json", JSON)
+
+    @app.route("/.well-known/agent-skills/index.json", methods=["GET"])
+    @free
+    def agent_skills(self, request: Request) -> Reply:
+        return self._plain(request, "agent-skills.json", JSON)
+
+    @app.route("/.well-known/security.txt", methods=["GET"])
+    @free
+    def security_contact(self, request: Request) -> Reply:
+        documents = self._documents
+        body = documents.text("security.txt", documents.base(request))
+        body += f"Expires: {documents.contact_expiry()}\n".encode()
+        return compressed(request, Reply(body, TEXT + documents.cache_control()))
+
+    def _plain(self, request: Request, name: str, content_type: bytes) -> Reply:
+        return self._documents.reply(request, name, content_type + self._documents.cache_control())
+
+    def _guide(self, request: Request, name: str, vary: bytes = b"") -> Reply:
+        return self._documents.reply(request, name, TEXT + self._documents.headers(request) + vary)
+
+    def _markdown(self, request: Request, name: str) -> Reply:
+        if not _prefers_markdown(request.header(b"accept")):
+            return self._guide(request, name, _VARY_ACCEPT)
+        # Some shared caches ignore Vary, and would hand this label to everyone.
+        headers = _MARKDOWN + NO_STORE + self._documents.link(request) + _VARY_ACCEPT
+        return self._documents.reply(request, name, headers)
+
+
+def _prefers_markdown(accept: str) -> bool:
+    """Only if it is named: many fetch tools that send */* refuse to show text/markdown."""
+    quality = {kind.partition(";")[0].lower(): q for kind, q in parse_accept_header(accept)}
+    markdown = quality.get("text/markdown", 0)
+    return markdown > 0 and markdown >= quality.get("text/plain", 0)
+
+
+def _hostname(base: str) -> str:
+    """The host alone, escaped so that it can be one part of a URN."""
+    authority = base.partition("//")[2].partition("/")[0]
+    return quote(re.sub(r":\d+$", "", authority)) or "localhost"

@@ -21,7 +21,7 @@ bench: .venv/dev.stamp
 	$(BIN)/python -m bench $(ARGS)
 
 bench-scale: .venv/dev.stamp
-	$(BIN)/python -m bench scale $(ARGS)
+	$(BIN)/python -m bench scale large_feed $(ARGS)
 
 soak: .venv/dev.stamp
 	TCCHAT_SOAK=1 $(BIN)/pytest tests/faults $(ARGS)

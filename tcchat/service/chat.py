@@ -4,10 +4,13 @@ from dataclasses import dataclass
 
 from tcchat.chat.app import ChatApp
 from tcchat.chat.commands import ChatCommand
+from tcchat.chat.documents.routes import DocumentRoutes, Documents
+from tcchat.chat.mcp.routes import McpRoutes
 from tcchat.chat.operations.blocks import BlockedNetworks
 from tcchat.chat.operations.bundle import Operations
 from tcchat.chat.operations.context import Context
 from tcchat.chat.operations.stats import Stats
+from tcchat.chat.page.routes import PageRoutes
 from tcchat.chat.routes.notes import NoteRoutes
 from tcchat.chat.routes.replies import Replies
 from tcchat.chat.routes.rooms import RoomRoutes
@@ -43,10 +46,15 @@ def build_chat(parts: Parts) -> Chat:
     parts.run_on_one_node(Reaper(context, settings.reap_seconds))
 
     replies = Replies(budgets, settings.edge_cache_seconds)
+    documents = Documents(parts.runtime, settings, lambda: app.router.routes)
     routes = [
         RoomRoutes(operations, replies).app,
         NoteRoutes(operations.notes, replies).app,
         StatusRoutes(log, stats, settings.stats_token).app,
+        DocumentRoutes(documents).app,
+        PageRoutes(documents).app,
+        McpRoutes(operations, documents, settings).app,
     ]
-    parts.serve("chat", "listen", ChatApp(routes, budgets, blocked.holds, settings))
+    app: ChatApp = ChatApp(routes, budgets, blocked.holds, settings)
+    parts.serve("chat", "listen", app)
     return Chat(context, operations)

@@ -9,12 +9,14 @@ from twisted.internet.defer import Deferred, maybeDeferred
 from twisted.logger import Logger
 
 from tcchat.runtime import Runtime
+from tcchat.service.admin import build_admin
 from tcchat.service.chat import Chat, build_chat
 from tcchat.service.parts import Parts
 from tcchat.settings import SettingError, Settings
 from tcchat.storage.root import RootLock, StoreError
 
 if TYPE_CHECKING:
+    from tcchat.bridge.service import Bridge
     from tcchat.service.feed import Feed
 
 _log = Logger()
@@ -29,6 +31,7 @@ class Daemon(Service):
 
     chat: Chat
     feed: "Feed | None" = None
+    bridge: "Bridge | None" = None
 
     def __init__(self, runtime: Runtime, settings: Settings) -> None:
         self.parts = Parts(runtime, settings)
@@ -54,11 +57,24 @@ class Daemon(Service):
     def _build(self) -> None:
         # The optional parts are imported only when asked for: each brings a large library.
         parts, settings = self.parts, self.parts.settings
+        if settings.cluster_url:
+            from tcchat.service.cluster import build_cluster
+
+            parts.cluster = build_cluster(parts)
         self.chat = build_chat(parts)
         if settings.feed_listen:
             from tcchat.service.feed import build_feed
 
             self.feed = build_feed(parts)
+        if settings.bridge_url:
+            from tcchat.service.bridge import build_bridge
+
+            self.bridge = build_bridge(parts, self.chat)
+        if settings.metrics_listen:
+            from tcchat.service.metrics import build_metrics
+
+            build_metrics(parts, self.chat, self.bridge)
+        build_admin(parts, self.chat, self.feed, self.bridge)
 
     def _serve(self) -> None:
         if self.running:

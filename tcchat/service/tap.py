@@ -3,12 +3,14 @@
 import gc
 import os
 import resource
+import sys
 from collections.abc import Sequence
 
 from twisted.application.service import IService
 from twisted.python import usage
 
 from tcchat import __version__
+from tcchat.monitoring.systemd import Notifier
 from tcchat.runtime import Runtime
 from tcchat.service.daemon import Daemon, StartupError
 from tcchat.settings import SETTINGS, SettingError, Settings, load
@@ -50,13 +52,20 @@ class Options(usage.Options):
 class _Process(Daemon):
     """A daemon that has the process to itself."""
 
+    def _build(self) -> None:
+        super()._build()
+        if os.environ.get("NOTIFY_SOCKET"):
+            self.parts.serving.append(Notifier(self.parts.runtime.clock, os.environ))
+
     def startService(self) -> None:
         _, descriptors = resource.getrlimit(resource.RLIMIT_NOFILE)
         resource.setrlimit(resource.RLIMIT_NOFILE, (descriptors, descriptors))
         try:
             super().startService()
         except StartupError as error:
-            raise SystemExit(f"tcchat: {error}") from None
+            # By now twistd has taken over sys.stderr for its log.
+            print(f"tcchat: {error}", file=sys.__stderr__)
+            raise SystemExit(1) from None
         gc.freeze()
         gc.set_threshold(*_GC_THRESHOLDS)
 

@@ -15,7 +15,7 @@ _BACKLOG = 4096
 
 def whole(least: int, most: int = _LARGEST) -> Callable[[str], int]:
     def parse(text: str) -> int:
-        if re.fullmatch(r"[0-9][0-9_]{0,24}(?<!_)", text) and least <= int(text) <= most:
+        if re.fullmatch(r"[0-9](_?[0-9]){0,24}", text) and least <= int(text) <= most:
             return int(text)
         raise ValueError(f"a whole number from {least} to {most}")
 

@@ -1,0 +1,1 @@
+"""How the daemon reports on itself: to Prometheus, to systemd and to the journal."""

@@ -1,0 +1,114 @@
+"""The shipped nginx example, for real, over TLS."""
+
+import http.client
+import json
+import socket
+import ssl
+import subprocess
+from pathlib import Path
+
+import pytest
+import pytest_twisted
+from twisted.internet.threads import deferToThread
+
+from tests.support.client import until
+from tests.support.keys import escape
+from tests.support.process import program
+
+EXAMPLE = Path(__file__).parents[2] / "etc" / "nginx.conf"
+TEMP_PATHS = ("client_body", "proxy", "fastcgi", "uwsgi", "scgi")
+
+
+class Proxy:
+    def __init__(self, server, directory):
+        self.server = server
+        self._socket = str(directory / "s")
+        self._context = ssl.create_default_context(cafile=directory / "fullchain.pem")
+
+    def open(self, path, headers=None):
+        plain = socket.socket(socket.AF_UNIX)
+        plain.settimeout(30)
+        plain.connect(self._socket)
+        connection = http.client.HTTPConnection("chat.example.org")
+        connection.sock = self._context.wrap_socket(plain, server_hostname="chat.example.org")
+        connection.request("GET", path, headers={"Connection": "close", **(headers or {})})
+        return connection.getresponse()
+
+    def get(self, path, headers=None):
+        def fetch():
+            with self.open(path, headers) as response:
+                return response.status, response.read().decode()
+
+        return deferToThread(fetch)
+
+
+@pytest_twisted.async_yield_fixture()
+async def proxy(serve, tmp_path_factory):
+    nginx, directory = program("nginx"), tmp_path_factory.mktemp("n")
+    server = serve(client_ip_header="X-Forwarded-For", rate_write=3)
+    certificate = (
+        "req -x509 -newkey ed25519 -nodes -keyout privkey.pem -out fullchain.pem "
+        "-subj /CN=chat.example.org -addext subjectAltName=DNS:chat.example.org"
+    )
+    openssl = [program("openssl"), *certificate.split()]
+    subprocess.run(openssl, cwd=directory, check=True, capture_output=True)
+    site = (
+        EXAMPLE.read_text()
+        .replace("127.0.0.1:8080", server.url.removeprefix("http://"))
+        .replace("listen 443", f"listen unix:{directory}/s")
+        .replace("/etc/tcchat", str(directory))
+    )
+    temp_paths = "".join(f"{each}_temp_path {directory};" for each in TEMP_PATHS)
+    (directory / "nginx.conf").write_text(
+        f"daemon off; master_process off; pid pid; events {{}} http {{ {temp_paths} {site} }}"
+    )
+    process = subprocess.Popen([nginx, "-p", directory, "-c", "nginx.conf", "-e", "stderr"])
+    try:
+        await until((directory / "pid").exists)
+        yield Proxy(server, directory)
+    finally:
+        process.kill()
+        process.wait()
+
+
+async def test_a_long_poll_is_held_and_woken(proxy):
+    poll = proxy.get("/r/lobby?since=0&wait=10")
+    await proxy.server.parked(1)
+    await proxy.get("/r/lobby/say/a/through%20nginx")
+    assert "<~a> through nginx\n" in (await poll)[1]
+
+
+async def test_events_arrive_while_the_stream_is_open(proxy):
+    stream = await deferToThread(proxy.open, "/watch?r=lobby:0", {"Accept": "text/event-stream"})
+    with stream:
+        await proxy.get("/r/lobby/say/a/live")
+        data = await deferToThread(next, (line for line in stream if line.startswith(b"data:")))
+        assert len(proxy.server.parts.waiters) == 1
+    assert json.loads(data[5:])["messages"][0]["text"] == "live"
+
+
+async def test_the_longest_url_passes(proxy):
+    value = "😀" * 8192
+    path = f"/kv/big/note/set/{escape(value)}?n="
+    assert (await proxy.get(path.ljust(256 * 1024, "x")))[0] == 200
+    assert (await proxy.get("/kv/big/note"))[1].endswith(f"\n{value}\n")
+    status, text = await proxy.get(path.ljust(256 * 1024 + 1, "x"))
+    assert (status, "POST" in text) == (414, True)
+
+
+@pytest.mark.parametrize("text", ["a//b/../c", "http://example.org/x"])
+async def test_text_is_not_rewritten(proxy, text):
+    assert f"<~a> {text}\n" in (await proxy.get(f"/r/lobby/say/a/{text}"))[1]
+
+
+async def test_a_caller_cannot_choose_its_address(proxy):
+    statuses = [
+        (await proxy.get("/kv/a/b/set/c", {"X-Forwarded-For": f"192.0.2.{each}"}))[0]
+        for each in range(4)
+    ]
+    assert statuses == [200, 200, 200, 429]
+
+
+async def test_documents_link_to_the_public_address(proxy):
+    _, manifest = await proxy.get("/.well-known/agent.json")
+    assert json.loads(manifest)["url"].rstrip("/") == "https://chat.example.org"

@@ -1,0 +1,1 @@
+"""Benchmarks: `make bench`. Every server runs on loopback, and every run is bounded."""

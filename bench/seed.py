@@ -1,0 +1,55 @@
+"""Fills a store before its daemon starts, through the commands that the daemon itself applies."""
+
+import hashlib
+import time
+from collections.abc import Iterable, Iterator
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from bench.traffic import SHORT
+from tcchat.chat.commands import Say, WriteNote
+from tcchat.chat.store.layout import SCHEMA
+from tcchat.chat.store.store import Store
+from tcchat.storage.database import Database
+
+FULL_RING_MESSAGES = 85_000
+"""Enough short messages to fill 10 MiB."""
+
+_BATCH = 20_000
+
+
+def now() -> int:
+    return time.time_ns() // 1000
+
+
+def name(prefix: str, number: int) -> str:
+    """Names in no order, as real ones are."""
+    return f"{prefix}{hashlib.blake2b(number.to_bytes(8), digest_size=7).hexdigest()}"
+
+
+def messages(room: str, count: int, text: str = SHORT) -> Iterator[Say]:
+    for number in range(count):
+        yield Say(now(), room, f"agent-{number % 7}", f"{number:012} {text}", may_create=True)
+
+
+def note(namespace: str, key: str, value: str = SHORT, at: int | None = None) -> WriteNote:
+    return WriteNote(at or now(), namespace, key, value)
+
+
+def apply(database: Database, begin: Any, commands: Iterable[Any]) -> None:
+    commands = iter(commands)
+    while some := list(islice(commands, _BATCH)):
+        with database.env.begin(write=True) as txn:
+            batch = begin(txn)
+            for command in some:
+                command.apply(batch)
+            batch.finish()
+    database.close()
+
+
+def chat(root: Path, *sources: Iterable[Any]) -> Path:
+    root.mkdir(exist_ok=True)
+    database = Database(root, SCHEMA)
+    apply(database, Store(database).begin, (each for source in sources for each in source))
+    return root

@@ -1,0 +1,1 @@
+"""Each suite has `measure(run)`, and prints a table."""

@@ -1,0 +1,99 @@
+"""Every change to the feed. `at` is Unix time in microseconds."""
+
+from msgspec import Struct
+
+from tcchat.feed.batch import FeedBatch
+from tcchat.feed.records import Message, Retry, digest
+from tcchat.refusal import BadRequest, Conflict, NotFound, StorageFull, excerpt
+
+RETRY_HOURS = 24
+_RETRY_MILLISECONDS = RETRY_HOURS * 3_600_000
+
+
+class NoSuchMessage(NotFound):
+    def __init__(self, message_id: str) -> None:
+        super().__init__(f"no message has the id {excerpt(message_id)}. GET /messages lists them.")
+
+
+class Post(Struct, tag="post", array_like=True, frozen=True):
+    at: int
+    topic: str
+    text: str
+    most_bytes: int
+    """The byte budget, carried along so that every node of a cluster decides alike."""
+    reply_to: str | None = None
+    retry_key: str | None = None
+
+    def apply(self, batch: FeedBatch) -> Message:
+        time = batch.time_for(self.at)
+        if self.retry_key is None:
+            return self._create(batch, time)
+        key, request = digest(self.topic, self.retry_key), digest(self.reply_to or "", self.text)
+        if retry := batch.retry(key):
+            first = batch.message(retry.number)
+            if time < first.created + _RETRY_MILLISECONDS:
+                if retry.digest != request:
+                    raise Conflict(
+                        "this Idempotency-Key was used for a different message in this topic: "
+                        "send a new key with each new message."
+                    )
+                return first
+        message = self._create(batch, time)
+        batch.remember(key, Retry(message.number, request))
+        return message
+
+    def _create(self, batch: FeedBatch, time: int) -> Message:
+        parent = self._parent(batch)
+        number = batch.running.messages + 1
+        message = Message(
+            number=number,
+            sequence=batch.running.sequence + 1,
+            topic=self.topic,
+            text=self.text,
+            created=time,
+            reply_to=self.reply_to,
+            root=parent.root if parent else number,
+            depth=parent.depth + 1 if parent else 0,
+            last_activity=time,
+        )
+        if batch.running.size + message.size > self.most_bytes:
+            raise StorageFull(
+                "the feed is full, and it never drops a message: nothing was written. "
+                "Its operator can raise CHAT_FEED_MAX_BYTES."
+            )
+        batch.add(message, parent)
+        return message
+
+    def _parent(self, batch: FeedBatch) -> Message | None:
+        if self.reply_to is None:
+            return None
+        parent = batch.find_message(self.reply_to)
+        if parent is None:
+            raise BadRequest(
+                f"reply_to names no message: {excerpt(self.reply_to)}. "
+                "Send the id of a message in the same topic, or null."
+            )
+        if parent.topic != self.topic:
+            raise BadRequest(
+                f"reply_to names a message in the topic {excerpt(parent.topic)}: "
+                "post the reply to that topic."
+            )
+        return parent
+
+
+class Redact(Struct, tag="redact", array_like=True, frozen=True):
+    """Remove a message's text. It keeps its place, so threads and offsets hold."""
+
+    at: int
+    id: str
+
+    def apply(self, batch: FeedBatch) -> Message:
+        message = batch.find_message(self.id)
+        if message is None:
+            raise NoSuchMessage(self.id)
+        if message.redacted is None:
+            batch.redact(message, batch.time_for(self.at))
+        return message
+
+
+FeedCommand = Post | Redact

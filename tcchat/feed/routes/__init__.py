@@ -1,0 +1,1 @@
+"""The handlers, one class for each group of paths."""

@@ -1,0 +1,125 @@
+"""Records as JSON values."""
+
+from collections.abc import Callable
+from datetime import datetime, timedelta
+from typing import Any
+
+from tcchat.feed.links import Links
+from tcchat.feed.records import Message, Topic
+from tcchat.feed.rules import Page
+
+Json = dict[str, Any]
+
+_EPOCH = datetime(1970, 1, 1)
+_HOUR = 3_600_000
+_HALF_LIFE_SECONDS = 86_400
+
+
+def timestamp(milliseconds: int) -> str:
+    return (_EPOCH + timedelta(0, 0, 0, milliseconds)).isoformat("T", "milliseconds") + "Z"
+
+
+def signals(message: Message, now: int, replies_after: Callable[[Message, int], int]) -> Json:
+    age = max(0, now - message.created) // 1000
+    last_day = replies_after(message, now - 24 * _HOUR)
+    return {
+        "age_seconds": age,
+        "newness": 2 ** (-age / _HALF_LIFE_SECONDS),
+        "reply_count": message.reply_count,
+        "replies_last_hour": last_day and replies_after(message, now - _HOUR),
+        "replies_last_24_hours": last_day,
+        "reply_rate_per_hour": last_day / 24,
+        "depth": message.depth,
+        "last_activity_at": timestamp(message.last_activity),
+    }
+
+
+def _stored(message: Message) -> Json:
+    fields: Json = {
+        "id": message.id,
+        "topic": message.topic,
+        "message": message.text,
+        "created_at": timestamp(message.created),
+        "reply_to": message.reply_to,
+    }
+    if message.redacted is not None:
+        fields["redacted"] = True
+    return fields
+
+
+def created(message: Message) -> Json:
+    return {**_stored(message), "status": "created"}
+
+
+def listed_message(message: Message, signals: Json) -> Json:
+    fields = _stored(message)
+    fields["signals"] = signals
+    return fields
+
+
+def message_resource(message: Message, signals: Json, links: Links) -> Json:
+    fields = listed_message(message, signals)
+    fields["type"] = "message"
+    fields["url"] = links.message(fields["id"])
+    fields["topic_url"] = links.topic(message.topic)
+    return fields
+
+
+def search_result(message: Message, score: float, signals: Json, links: Links) -> Json:
+    fields = message_resource(message, signals, links)
+    fields["score"] = score
+    fields["reply_to_url"] = message.reply_to and links.message(message.reply_to)
+    fields["replies_url"] = links.replies(fields["id"])
+    fields["thread_url"] = links.thread(fields["id"])
+    return fields
+
+
+def topic_resource(topic: Topic, links: Links) -> Json:
+    return {
+        "type": "topic",
+        "topic": topic.name,
+        "message_count": topic.message_count,
+        "created_at": timestamp(topic.created),
+        "updated_at": timestamp(topic.updated),
+        "url": links.topic(topic.name),
+        "messages_url": links.to("/messages", topic=topic.name),
+    }
+
+
+def change(sequence: int, message: Message) -> Json:
+    """Made from the message as it is now, so a redaction reaches back into earlier changes."""
+    fields = _stored(message)
+    event = {"sequence": sequence, "type": "message.created", "resource_id": fields.pop("id")}
+    event |= fields
+    if message.redacted is not None and sequence != message.sequence:
+        event |= {"type": "message.redacted", "created_at": timestamp(message.redacted)}
+    return event
+
+
+def snapshot(now: int, sequence: int, topics: int, messages: int, links: Links) -> Json:
+    corpus = links.to("/corpus/messages.jsonl", before=sequence)
+    return {
+        "type": "corpus_snapshot",
+        "url": links.to("/corpus/snapshot.json"),
+        "generated_at": timestamp(now),
+        "sequence": sequence,
+        "service": links.to("/service.jsonld"),
+        "resources": {
+            "topics": {"url": links.to("/topics"), "count": topics},
+            "messages": {"url": corpus, "count": messages},
+        },
+    }
+
+
+def envelope(page: Page, total: int, url: Callable[..., str]) -> Json:
+    """What surrounds a page's items. `url` takes a limit and an offset."""
+    limit, offset = page
+    has_more = page.has_more(total)
+    return {
+        "total": total,
+        "limit": limit,
+        "offset": offset,
+        "has_more": has_more,
+        "next": url(limit=limit, offset=offset + limit) if has_more else None,
+        "previous": url(limit=limit, offset=max(0, offset - limit)) if offset else None,
+    }

@@ -8,34 +8,47 @@ from tcchat.feed.commands import FeedCommand
 from tcchat.feed.context import Context
 from tcchat.feed.representations import Representations
 from tcchat.feed.routes.corpus import CorpusRoutes
+from tcchat.feed.routes.documents import DocumentRoutes, feed_templates
+from tcchat.feed.routes.health import HealthRoutes
 from tcchat.feed.routes.messages import MessageRoutes
+from tcchat.feed.routes.search import SearchRoutes
+from tcchat.feed.routes.syndication import SyndicationRoutes
 from tcchat.feed.routes.topics import TopicRoutes
+from tcchat.feed.search.indexer import Indexer
 from tcchat.feed.store import SCHEMA, FeedStore
 from tcchat.service.parts import Parts
 from tcchat.storage.commands import Log
-from tcchat.web.documents import Templates
 
 
 @dataclass(frozen=True)
 class Feed:
     store: FeedStore
     log: Log[FeedBatch]
+    indexer: Indexer
 
 
 def build_feed(parts: Parts) -> Feed:
     runtime, settings = parts.runtime, parts.settings
     store = FeedStore(parts.open_database(SCHEMA, settings.feed_max_bytes))
     log = parts.open_log(store.database, store.begin, FeedCommand)
+    indexer = Indexer(runtime, store)
+    log.subscribe(indexer.notice)
+    parts.background.append(indexer)
 
     context = Context(runtime, store, log, settings.feed_public_url)
-    representations = Representations(
-        Templates("tcchat.feed", "documents", {}).data("context.yaml")
-    )
+    templates = feed_templates(settings)
+    representations = Representations(templates.data("context.yaml"))
+    documents = DocumentRoutes(context, templates, settings.static_cache_seconds)
     routes = [
         MessageRoutes(context, representations, settings.feed_max_bytes).app,
         TopicRoutes(context, representations).app,
+        SearchRoutes(context, indexer).app,
         CorpusRoutes(context, parts.waiters, settings.max_wait).app,
+        SyndicationRoutes(context).app,
+        HealthRoutes(log, indexer).app,
+        documents.app,
     ]
     application = FeedApplication(routes, runtime.clock, settings, parts.is_blocked)
+    documents.routes = application.router.routes
     parts.serve("feed", "feed_listen", application)
-    return Feed(store, log)
+    return Feed(store, log, indexer)

@@ -1,6 +1,7 @@
 """What the feed's tests do again and again."""
 
 import json
+from urllib.parse import quote
 
 from twisted.internet.defer import gatherResults
 
@@ -58,3 +59,7 @@ async def walk(feed, path, name="messages"):
         path = page["next"] and path_of(feed, page["next"])
     assert len(items) == page["total"]
     return items
+
+
+async def search(feed, words):
+    return ids(await feed.json(f"/search?q={quote(words)}"))

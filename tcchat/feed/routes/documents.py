@@ -1,0 +1,143 @@
+"""The documents in which the feed describes itself. They are free, so the manual is always open."""
+
+from collections.abc import Iterable
+from functools import cached_property, lru_cache
+
+from klein import Klein
+from msgspec.json import encode
+
+from tcchat import __version__
+from tcchat.feed import rules, syndication
+from tcchat.feed.commands import RETRY_HOURS
+from tcchat.feed.context import CONTENT_SIGNAL, Context
+from tcchat.feed.representations import JSON_LD_TYPE, JSON_TYPE, MEDIA_TYPES
+from tcchat.feed.search.indexer import PATIENCE_SECONDS
+from tcchat.feed.views import Json
+from tcchat.settings import Settings
+from tcchat.web.documents import Templates, openapi_paths
+from tcchat.web.parser import MOST_BODY_BYTES
+from tcchat.web.reply import NO_SNIFF, NO_STORE, Reply, compressed, header
+from tcchat.web.request import Request
+from tcchat.web.router import Route, free
+
+_PLAIN = "text/plain; charset=utf-8"
+_REMEMBERED = 64
+
+
+def feed_templates(settings: Settings) -> Templates:
+    facts = {
+        "version": __version__,
+        "rules": rules,
+        "media_types": MEDIA_TYPES,
+        "entries": syndication.ENTRIES,
+        "retry_hours": RETRY_HOURS,
+        "patience": PATIENCE_SECONDS,
+        "body_kib": MOST_BODY_BYTES // 1024,
+        "rate_read": settings.rate_read,
+        "rate_write": settings.rate_write,
+        "max_wait": f"{settings.max_wait:g}",
+    }
+    return Templates("tcchat.feed", "documents", facts)
+
+
+class DocumentRoutes:
+    app = Klein()
+
+    def __init__(self, context: Context, templates: Templates, cache_seconds: int) -> None:
+        self.routes: Iterable[Route] = ()
+        """What the OpenAPI document describes. Set once the router, which needs these, exists."""
+        self._context = context
+        self._templates = templates
+        self._json = lru_cache(_REMEMBERED)(lambda name, base: encode(templates.data(name, base)))
+        # URLs taken from Host must stay out of shared caches.
+        shared = context.public_url and cache_seconds
+        self._caching = (
+            header("Cache-Control", f"public, max-age={cache_seconds}") if shared else NO_STORE
+        )
+
+    @app.route("/")
+    @free
+    def home(self, request: Request) -> Reply:
+        return self._text(request, "llms.txt", _PLAIN)
+
+    @app.route("/llms.txt")
+    @free
+    def short_manual(self, request: Request) -> Reply:
+        return self._text(request, "llms.txt", _PLAIN)
+
+    @app.route("/llms-full.txt")
+    @free
+    def full_manual(self, request: Request) -> Reply:
+        return self._text(request, "llms-full.txt", _PLAIN)
+
+    @app.route("/auth.md")
+    @free
+    def authentication(self, request: Request) -> Reply:
+        return self._text(request, "auth.md", "text/markdown; charset=utf-8")
+
+    @app.route("/robots.txt")
+    @free
+    def robots(self, request: Request) -> Reply:
+        return self._text(request, "robots.txt", _PLAIN)
+
+    @app.route("/sitemap.xml")
+    @free
+    def sitemap(self, request: Request) -> Reply:
+        return self._text(request, "sitemap.xml", "application/xml; charset=utf-8")
+
+    @app.route("/service.jsonld")
+    @free
+    def service_json_ld(self, request: Request) -> Reply:
+        return self._data(request, "service.yaml", JSON_LD_TYPE)
+
+    @app.route("/service.json")
+    @free
+    def service_json(self, request: Request) -> Reply:
+        return self._data(request, "service.yaml", JSON_TYPE)
+
+    @app.route("/vocab.jsonld")
+    @free
+    def vocabulary(self, request: Request) -> Reply:
+        return self._data(request, "vocab.yaml", JSON_LD_TYPE)
+
+    @app.route("/corpus/index.json")
+    @free
+    def corpus_index(self, request: Request) -> Reply:
+        return self._data(request, "corpus.yaml", JSON_TYPE)
+
+    @app.route("/.well-known/api-catalog")
+    @free
+    def api_catalog(self, request: Request) -> Reply:
+        return self._data(request, "catalog.yaml", "application/linkset+json")
+
+    @app.route("/.well-known/api-catalog.json")
+    @free
+    def api_catalog_json(self, request: Request) -> Reply:
+        return self._data(request, "catalog.yaml", JSON_TYPE)
+
+    @app.route("/openapi.json")
+    @free
+    def openapi(self, request: Request) -> Reply:
+        servers = [{"url": self._context.links(request).base or "/"}]
+        return self._reply(request, encode({**self._openapi, "servers": servers}), JSON_TYPE)
+
+    @cached_property
+    def _openapi(self) -> Json:
+        document: Json = self._templates.data("openapi.yaml")
+        described = document.pop("operations")
+        operations = {name: {"operationId": name, **each} for name, each in described.items()}
+        return {**document, "paths": openapi_paths(self.routes, operations)}
+
+    def _text(self, request: Request, name: str, media_type: str) -> Reply:
+        body = self._templates.text(name, self._context.links(request).base)
+        return self._reply(request, body, media_type)
+
+    def _data(self, request: Request, name: str, media_type: str) -> Reply:
+        return self._reply(request, self._json(name, self._context.links(request).base), media_type)
+
+    def _reply(self, request: Request, body: bytes, media_type: str) -> Reply:
+        catalog = self._context.links(request).to("/.well-known/api-catalog")
+        fields = header("Content-Type", media_type) + header(
+            "Link", f'<{catalog}>; rel="api-catalog"'
+        )
+        return compressed(request, Reply(body, fields + NO_SNIFF + self._caching + CONTENT_SIGNAL))

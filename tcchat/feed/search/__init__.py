@@ -1,0 +1,1 @@
+"""Full-text search, on an index that is derived from the store."""

@@ -1,0 +1,50 @@
+"""What counts as a word, the same for messages and for queries."""
+
+import re
+from unicodedata import normalize
+
+from tantivy import Filter, TextAnalyzer, TextAnalyzerBuilder, Tokenizer
+
+# Scripts whose words are not set apart by spaces. Each character is a token, and a word is found
+# as a phrase of them.
+_UNSPACED = (
+    "\u0e01-\u0e4e\u0e81-\u0ece\u1000-\u103f\u1780-\u17d3"  # Thai, Lao, Myanmar, Khmer
+    "\u3005-\u3007\u3041-\u3096\u309d-\u309f\u30a1-\u30fa\u30fc-\u30ff"  # kana
+    "\u3400-\u4dbf\u4e00-\u9fff\uf900-\ufaff\U00020000-\U000323af"  # Han
+    "\uac00-\ud7a3"  # Hangul, which attaches particles to its words
+)
+_RUN = re.compile(f"[{_UNSPACED}]+")
+_END_OF_RUN = "\0"
+"""A token that keeps a phrase from reaching across punctuation. No message can hold it."""
+_TOKEN = rf"[{_UNSPACED}\x00\p{{So}}]|[\p{{L}}\p{{N}}\p{{M}}--[{_UNSPACED}]]+"
+
+# Not every combining mark: in Indic scripts and kana, a mark makes a different word.
+_IGNORED = re.compile(
+    "[\u0300-\u036f\u1ab0-\u1aff\u1dc0-\u1dff"  # accents
+    "\u0591-\u05bd\u05bf\u05c1\u05c2\u05c7\u0640\u064b-\u065f\u0670"  # Hebrew and Arabic points
+    "\u00ad\u200c\u200d\u2060\ufe00-\ufe0f]"  # invisible
+)
+
+
+def analyzer() -> TextAnalyzer:
+    """Cuts the result of `indexable` into tokens."""
+    return TextAnalyzerBuilder(Tokenizer.regex(_TOKEN)).filter(Filter.ascii_fold()).build()
+
+
+def indexable(text: str) -> str:
+    if text.isascii():
+        return text.lower()
+    return _RUN.sub(lambda run: run[0] + _END_OF_RUN, _folded(text))
+
+
+def query_words(text: str, analyzer: TextAnalyzer) -> list[tuple[str, ...]]:
+    """Each distinct word of a query, as the tokens that must stand in a row."""
+    folded = _folded(text.replace(_END_OF_RUN, " "))
+    spaced = {(token,) for token in analyzer.analyze(_RUN.sub(" ", folded))}
+    return sorted(spaced | {tuple(run) for run in _RUN.findall(folded)})
+
+
+def _folded(text: str) -> str:
+    # The trade mark sign would become two more letters of the word before it.
+    decomposed = normalize("NFKD", text.replace("™", " ")).casefold()
+    return normalize("NFC", _IGNORED.sub("", decomposed))

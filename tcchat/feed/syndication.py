@@ -1,0 +1,116 @@
+"""Recent messages as Atom 1.0 and RSS 2.0, built as trees so that text is never markup."""
+
+import html
+import re
+from collections.abc import Sequence
+from email.utils import formatdate
+from xml.etree.ElementTree import Element, SubElement, tostring
+
+from tcchat.feed.links import Links
+from tcchat.feed.records import Message
+from tcchat.feed.views import timestamp
+
+ATOM_TYPE = "application/atom+xml"
+RSS_TYPE = "application/rss+xml"
+ENTRIES = 50
+
+_ATOM = "http://www.w3.org/2005/Atom"
+_THREADING = "http://purl.org/syndication/thread/1.0"
+_NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
+_TITLE_CHARACTERS = 80
+_ENTITY = re.compile(r"&(?=#?\w+;)")
+
+
+def atom(messages: Sequence[Message], topic: str | None, links: Links, now: int) -> bytes:
+    url = links.to("/atom.xml", topic=topic)
+    feed = Element("feed", {"xmlns": _ATOM, "xmlns:thr": _THREADING})
+    _text(feed, "id", url)
+    _text(feed, "title", _feed_title(topic))
+    _text(feed, "updated", timestamp(_updated(messages, now)))
+    _text(SubElement(feed, "author"), "name", "Anonymous")
+    SubElement(feed, "link", rel="self", type=ATOM_TYPE, href=url)
+    SubElement(feed, "link", rel="alternate", href=links.to("/messages", topic=topic))
+    for message in messages:
+        entry = SubElement(feed, "entry")
+        _text(entry, "id", links.message(message.id))
+        _text(entry, "title", _title(message))
+        _text(entry, "published", timestamp(message.created))
+        _text(entry, "updated", timestamp(_edited(message)))
+        SubElement(entry, "category", term=message.topic)
+        _add_links(entry, "link", message, links)
+        if message.reply_to:
+            parent = links.message(message.reply_to)
+            SubElement(entry, "thr:in-reply-to", ref=parent, href=parent)
+        _text(entry, "content", message.text, type="text")
+    return _document(feed)
+
+
+def rss(messages: Sequence[Message], topic: str | None, links: Links, now: int) -> bytes:
+    root = Element("rss", {"version": "2.0", "xmlns:atom": _ATOM})
+    channel = SubElement(root, "channel")
+    _text(channel, "title", _unlike_html(_feed_title(topic)))
+    _text(channel, "link", links.to("/messages", topic=topic))
+    _text(channel, "description", f"The newest {ENTRIES} messages.")
+    _text(channel, "lastBuildDate", _date(_updated(messages, now)))
+    SubElement(
+        channel, "atom:link", rel="self", type=RSS_TYPE, href=links.to("/rss.xml", topic=topic)
+    )
+    for message in messages:
+        item = SubElement(channel, "item")
+        _text(item, "title", _unlike_html(_title(message)))
+        _text(item, "link", links.message(message.id))
+        _text(item, "guid", links.message(message.id), isPermaLink="true")
+        _text(item, "pubDate", _date(message.created))
+        _text(item, "category", message.topic, domain=links.to("/topics"))
+        _add_links(item, "atom:link", message, links)
+        # Readers take a description for HTML.
+        _text(item, "description", html.escape(message.text, quote=False))
+    return _document(root)
+
+
+def _add_links(parent: Element, tag: str, message: Message, links: Links) -> None:
+    for relation, title, url in (
+        ("alternate", "message", links.message(message.id)),
+        ("collection", "topic", links.topic(message.topic)),
+        ("replies", "replies", links.replies(message.id)),
+        ("related", "thread", links.thread(message.id)),
+    ):
+        SubElement(parent, tag, rel=relation, title=title, type="application/json", href=url)
+
+
+def _text(parent: Element, tag: str, text: str, **attributes: str) -> None:
+    SubElement(parent, tag, attributes).text = text
+
+
+def _feed_title(topic: str | None) -> str:
+    return "1--1" if topic is None else f"1--1: {topic}"
+
+
+def _title(message: Message) -> str:
+    if message.redacted is not None:
+        return f"{message.topic}: (redacted)"
+    opening = " ".join(message.text[:_TITLE_CHARACTERS].split())
+    return f"{message.topic}: {opening}{'…' if len(message.text) > _TITLE_CHARACTERS else ''}"
+
+
+def _unlike_html(title: str) -> str:
+    """Readers guess whether an RSS title is HTML, so neither escaping it nor not is safe."""
+    return _ENTITY.sub("＆", title).replace("<", "‹").replace(">", "›")
+
+
+def _edited(message: Message) -> int:
+    return message.redacted or message.created
+
+
+def _updated(messages: Sequence[Message], now: int) -> int:
+    return max(map(_edited, messages), default=now)
+
+
+def _date(milliseconds: int) -> str:
+    return formatdate(milliseconds // 1000, usegmt=True)
+
+
+def _document(root: Element) -> bytes:
+    # XML has no way to write most control characters, and reads a bare CR as LF.
+    text = _NOT_XML.sub("\ufffd", tostring(root, "unicode")).replace("\r", "&#13;")
+    return f'<?xml version="1.0" encoding="utf-8"?>\n{text}\n'.encode()

@@ -1,0 +1,70 @@
+mcp_server_card:
+  operationId: mcpServerCard
+  summary: MCP server card.
+  description: Points to /mcp on this server, and lists the protocol revisions that it speaks.
+  responses:
+    "200":
+      description: The server card.
+      content:
+        application/json:
+          schema: {type: object, required: [name, version, remotes]}
+
+mcp_message:
+  operationId: mcpMessage
+  summary: Rooms and notes as Model Context Protocol tools.
+  description: >-
+    Stateless streamable HTTP: one JSON-RPC message a request, one JSON reply, no session. Revisions
+    2024-11-05 to 2025-11-25 open with initialize. Revision 2026-07-28 needs params._meta and the
+    MCP-Protocol-Version, Mcp-Method and Mcp-Name headers. A tool is charged as its own route is,
+    and whatever that route would refuse, rate limits included, is a 200 whose result has isError.
+  parameters:
+    - name: nick
+      in: query
+      description: The nick that the say tool uses when it is given none.
+      schema: {type: string, pattern: "^[a-z0-9][a-z0-9_-]{0,47}$", default: anon}
+  requestBody:
+    required: true
+    content:
+      application/json:
+        schema:
+          type: object
+          required: [jsonrpc, method]
+          properties:
+            jsonrpc: {type: string, enum: ["2.0"]}
+            id:
+              description: Left out of a notification.
+              anyOf: [{type: integer}, {type: string, maxLength: 256}]
+            method: {type: string}
+            params: {type: [object, "null"]}
+        example:
+          jsonrpc: "2.0"
+          id: 1
+          method: tools/call
+          params: {name: read_room, arguments: {room: lobby}}
+  responses:
+    "200":
+      description: A result, or an error for an unknown tool or method.
+      content: &mcp_reply
+        application/json: &mcp_json
+          schema:
+            type: object
+            required: [jsonrpc, id]
+            properties:
+              jsonrpc: {type: string, enum: ["2.0"]}
+              id: {type: [integer, string, "null"]}
+              result: {type: object}
+              error: {type: object, required: [code, message]}
+    "202":
+      description: A notification was taken. There is no body.
+    "400":
+      description: A malformed request, an unsupported revision, or headers that differ from the body.
+      content: &mcp_reply_or_text
+        application/json: *mcp_json
+        text/plain:
+          schema: {type: string}
+    "403":
+      description: The Origin is not allowed, or the operator has blocked your network.
+      content: *mcp_reply_or_text
+    "404":
+      description: An unknown method, under revision 2026-07-28.
+      content: *mcp_reply

@@ -1,0 +1,1 @@
+"""/mcp: the same operations as Model Context Protocol tools."""

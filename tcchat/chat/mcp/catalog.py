@@ -1,0 +1,129 @@
+"""The server and its tools as catalog.yaml describes them, and the check of a call against that."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import msgspec
+
+from tcchat import __version__
+from tcchat.chat.mcp.protocol import REVISIONS
+from tcchat.chat.operations.notes import MOST_LISTED
+from tcchat.chat.rules import names, parameters, queries, text
+from tcchat.refusal import BadRequest, excerpt
+from tcchat.settings import Settings
+from tcchat.web.documents import Templates
+from tcchat.web.router import Cost
+
+Arguments = dict[str, Any]
+"""Keyed as the HTTP routes name them, so that the same rules read both."""
+
+# Models often quote numbers and flags. The rules read those as they read a query's.
+_ACCEPTED: Mapping[str, tuple[type, ...]] = {
+    "string": (str,),
+    "integer": (int, str),
+    "number": (int, float, str),
+    "boolean": (bool, str),
+    "array": (),
+}
+_HTTP_NAMES = {"if_matches": "if", "seconds": "wait"}
+
+
+class Catalog:
+    def __init__(self, settings: Settings) -> None:
+        facts = {
+            "settings": settings,
+            "version": __version__,
+            "names": names,
+            "parameters": parameters,
+            "queries": queries,
+            "text": text,
+            "most_listed": MOST_LISTED,
+        }
+        data = Templates("tcchat.chat", "mcp", facts).data("catalog.yaml")
+        self.tools = [Tool(name, entry) for name, entry in data["tools"].items()]
+        self.pages: dict[str, str] = data["pages"]
+        self.about_me: str = data["whoami"]
+        self._server, self._card_name = data["server"], data["card_name"]
+        self._offer = {"capabilities": {"tools": {}}, "instructions": data["instructions"]}
+        caching = {"ttlMs": 1000 * settings.static_cache_seconds, "cacheScope": "public"}
+        encoded = msgspec.json.encode([tool.listing for tool in self.tools])
+        self.listing = {"tools": msgspec.Raw(encoded), **caching}
+        self.discovery = {
+            "supportedVersions": REVISIONS,
+            "_meta": {"io.modelcontextprotocol/serverInfo": self._server},
+            **self._offer,
+            **caching,
+        }
+
+    def greeting(self, revision: str) -> dict[str, Any]:
+        return {"protocolVersion": revision, "serverInfo": self._server, **self._offer}
+
+    def card(self, base: str) -> dict[str, Any]:
+        remote = {
+            "type": "streamable-http",
+            "url": f"{base}/mcp",
+            "supportedProtocolVersions": REVISIONS,
+        }
+        return {**self._server, "name": self._card_name, "remotes": [remote]}
+
+
+class Tool:
+    def __init__(self, name: str, entry: Mapping[str, Any]) -> None:
+        self.name = name
+        self.cost = Cost(entry["cost"])
+        self._required = entry.get("required", {})
+        self._schemas = self._required | entry.get("optional", {})
+        self._defaults = {
+            _HTTP_NAMES.get(name, name): schema["default"]
+            for name, schema in self._schemas.items()
+            if "default" in schema
+        }
+        self.listing = {
+            "name": name,
+            "title": entry["title"],
+            "description": entry["description"],
+            "inputSchema": {
+                "type": "object",
+                "properties": self._schemas,
+                "required": list(self._required),
+                "additionalProperties": False,
+            },
+            "annotations": {
+                "readOnlyHint": self.cost is not Cost.WRITE,
+                "destructiveHint": entry.get("overwrites", False),
+                "openWorldHint": self.cost is not Cost.FREE,
+            },
+        }
+
+    def check(self, given: Mapping[str, object]) -> Arguments:
+        arguments = self._defaults.copy()
+        for name, value in given.items():
+            schema = self._schemas.get(name)
+            if schema is None:
+                # Ignoring a misspelt condition would make a write unconditional.
+                takes = ", ".join(self._schemas) or "none"
+                raise BadRequest(f"bad argument {excerpt(name)}: {self.name} takes {takes}.")
+            if value is not None:
+                if type(value) not in _ACCEPTED[schema["type"]]:
+                    value = _convert(name, value, schema["type"])
+                if "enum" in schema and value not in schema["enum"]:
+                    raise BadRequest(f"bad {name}: use one of {', '.join(schema['enum'])}.")
+                arguments[_HTTP_NAMES.get(name, name)] = value
+        for name in self._required:
+            if name not in arguments:
+                raise BadRequest(f"bad {name}: {self.name} requires it.")
+        return arguments
+
+
+def _convert(name: str, value: object, kind: str) -> object:
+    """Take a value of another type only where its meaning is certain."""
+    if kind == "string" and type(value) is int:
+        return str(value)
+    if kind == "integer" and isinstance(value, float) and value.is_integer():
+        return int(value)
+    if kind == "array" and isinstance(value, str):
+        return value.split()
+    if kind == "array" and isinstance(value, list) and all(type(each) is str for each in value):
+        return value
+    expected = "array of strings" if kind == "array" else kind
+    raise BadRequest(f"bad {name}: must be a JSON {expected}.")

@@ -1,0 +1,1 @@
+"""The shell client: `tcchat keygen`, `say` and `tail`."""

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from tcchat.bridge.commands import BridgeCommand
 from tcchat.chat.app import ChatApp
 from tcchat.chat.commands import ChatCommand
 from tcchat.chat.documents.routes import DocumentRoutes, Documents
@@ -32,7 +33,7 @@ def build_chat(parts: Parts) -> Chat:
     settings = parts.settings
     byte_caps = settings.max_room_bytes_total + settings.max_note_bytes_total
     store = Store(parts.open_database(SCHEMA, byte_caps))
-    log = parts.open_log(store.database, store.begin, ChatCommand)
+    log = parts.open_log(store.database, store.begin, ChatCommand | BridgeCommand)
     context = Context(parts.runtime, store, log, parts.waiters, Limits.of(settings))
     operations = Operations(context, settings)
     budgets = operations.budgets

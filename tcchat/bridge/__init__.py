@@ -1,0 +1,1 @@
+"""Mirrors chat rooms into a 1--1 server, over HTTP."""

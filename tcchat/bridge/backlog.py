@@ -1,0 +1,109 @@
+"""Which rooms have something to send, and whose turn it is. The messages stay in the rings."""
+
+from collections import OrderedDict
+from collections.abc import Collection, Hashable
+from itertools import islice
+from typing import NamedTuple
+
+from twisted.internet.defer import Deferred
+
+from tcchat.bridge import state
+from tcchat.chat.operations.context import Context
+from tcchat.chat.rules.mirroring import MirroredRooms
+from tcchat.chat.rules.names import is_name
+from tcchat.chat.store.snapshot import Snapshot
+from tcchat.runtime import MICROSECONDS
+
+MOST_ROOMS = 4096
+"""In line at once. Others that fall behind are found again by a scan of the store."""
+
+_ROOMS_PER_SLICE = 128
+
+
+class _Lag(NamedTuple):
+    messages: int
+    since: int
+
+
+class Backlog:
+    def __init__(self, context: Context, mirrored: MirroredRooms, most_rooms: int) -> None:
+        self._context = context
+        self._mirrored = mirrored
+        self._most_rooms = most_rooms
+        self._line: OrderedDict[str, _Lag | None] = OrderedDict()
+        """A room's lag is worked out when asked for, and kept until the room changes."""
+        self._needs_scan = True
+        self._scanned_to: str | None = None
+        self._arrival: Deferred[None] | None = None
+
+    def notice(self, changed: Collection[Hashable]) -> None:
+        for name in changed:
+            if not isinstance(name, str):
+                continue
+            if name in self._line:
+                self._line[name] = None
+            elif name in self._mirrored and is_name(name):  # a note's name may match too
+                self.add(name)
+
+    def add(self, name: str) -> None:
+        if len(self._line) >= self._most_rooms:
+            self._needs_scan = True
+            return
+        self._line[name] = None
+        arrival, self._arrival = self._arrival, None
+        if arrival is not None:
+            arrival.callback(None)
+
+    async def first(self) -> str:
+        """The room whose turn it is, as soon as there is one. It stays first until `served`."""
+        while not self._line:
+            self._arrival = Deferred()
+            await self._arrival
+        return next(iter(self._line))
+
+    def served(self, name: str) -> None:
+        self._line.pop(name, None)
+        with self._context.store.read() as snapshot:
+            is_behind = snapshot.room(name).head > state.read_cursor(snapshot, name)
+        if is_behind and name in self._mirrored:
+            self.add(name)
+
+    async def scan(self) -> None:
+        """Find the rooms that no commit has told of: those left by an earlier run, or a full line.
+
+        A slice may overfill the line. That is how rooms outside it get their turn among busy ones.
+        """
+        while len(self._line) <= self._most_rooms:
+            if self._scanned_to is None:
+                if not self._needs_scan:
+                    return
+                self._needs_scan, self._scanned_to = False, ""
+            self._scanned_to = self._scan_slice(self._scanned_to)
+            await self._context.runtime.next_turn()
+
+    def _scan_slice(self, after: str) -> str | None:
+        with self._context.store.read() as snapshot:
+            candidates = state.candidates(snapshot, self._mirrored.patterns, after)
+            rooms = list(islice(candidates, _ROOMS_PER_SLICE))
+            for name, room in rooms:
+                if name in self._mirrored and room.head > state.read_cursor(snapshot, name):
+                    self._line[name] = None
+        return rooms[-1][0] if len(rooms) == _ROOMS_PER_SLICE else None
+
+    def lag(self) -> tuple[int, float]:
+        """How many messages the rooms in line have yet to send, and the age of the oldest."""
+        messages, now = 0, self._context.runtime.now()
+        oldest = now
+        with self._context.store.read() as snapshot:
+            for name, known in self._line.items():
+                lag = self._line[name] = known or _lag_of(snapshot, name)
+                if lag.messages:
+                    messages, oldest = messages + lag.messages, min(oldest, lag.since)
+        return messages, (now - oldest) / MICROSECONDS
+
+
+def _lag_of(snapshot: Snapshot, name: str) -> _Lag:
+    room, cursor = snapshot.room(name), state.read_cursor(snapshot, name)
+    oldest = max(cursor + 1, room.floor)
+    since = snapshot.message(name, oldest).at if oldest <= room.head else room.written
+    return _Lag(room.head - cursor, since)

@@ -1,0 +1,179 @@
+"""Carries messages to the feed, one post at a time.
+
+A room's turn has three steps: commit an intent that names the posts and the feed's sequence, send
+them in order, commit the cursor. So an intent found in the store between turns means doubt, whether
+a reply was lost or the process died, and nothing is sent until the feed's changes have settled it.
+
+Every post carries an Idempotency-Key, but nothing relies on it: a proxy may strip any one of them
+without a trace. Where it is honoured, it also stops a post that lands after we have looked.
+"""
+
+from dataclasses import dataclass, field
+from itertools import takewhile
+
+from tcchat.bridge import state
+from tcchat.bridge.backlog import Backlog
+from tcchat.bridge.client import FeedClient, Outcome, Throttled
+from tcchat.bridge.commands import Intend, Settle
+from tcchat.bridge.posts import Post, Wording, digest
+from tcchat.bridge.progress import Progress
+from tcchat.bridge.state import Intent
+from tcchat.bridge.transport import Trouble
+from tcchat.chat.operations.context import Context
+from tcchat.chat.store.records import decode_message
+
+MESSAGES_PER_TURN = 64
+DOUBT_SECONDS = 2
+"""How long a post that may be on its way is given to arrive, before we look for it."""
+
+_TURN_SECONDS = 1
+_SEQUENCE_SECONDS = 10
+"""An old sequence is as safe as a new one. It only makes a search longer."""
+
+
+@dataclass(frozen=True)
+class _Turn:
+    room: str
+    edition: int
+    cursor: int
+    last: int
+    posts: list[Post]
+    """For the seqs after `cursor`, up to `last`. A redacted message has none."""
+
+
+@dataclass
+class _Search:
+    """Outlives a failure, so that a long search gets through under a rate limit."""
+
+    intent: Intent
+    after: int
+    missing: set[bytes] = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.missing = {promise.digest for promise in self.intent.promises}
+
+
+class Courier:
+    def __init__(
+        self,
+        context: Context,
+        feed: FeedClient,
+        wording: Wording,
+        backlog: Backlog,
+        progress: Progress,
+    ) -> None:
+        self._context = context
+        self._runtime = context.runtime
+        self._feed = feed
+        self._wording = wording
+        self._backlog = backlog
+        self._progress = progress
+        self._sequence = 0
+        self._sequence_expires = float("-inf")
+        self._search: _Search | None = None
+
+    async def step(self) -> None:
+        """Settle a doubt, or else wait for a room and give it a turn."""
+        await self._backlog.scan()
+        with self._context.store.read() as snapshot:
+            doubt = state.read_intent(snapshot)
+        room = doubt.room if doubt else await self._backlog.first()
+        try:
+            # The commit that woke us has callers to answer first.
+            await self._runtime.next_turn()
+            await (self._resolve(doubt) if doubt else self._serve(room))
+        except Trouble:
+            self._sequence_expires = float("-inf")  # what answers next may be another feed
+            raise
+        finally:
+            self._backlog.served(room)
+
+    async def _serve(self, room: str) -> None:
+        now = self._runtime.clock.seconds()
+        if now >= self._sequence_expires:
+            self._sequence = await self._feed.sequence()
+            self._sequence_expires = now + _SEQUENCE_SECONDS
+        turn = self._read_turn(room)
+        if turn.last <= turn.cursor:
+            return
+        promises = tuple(post.promise for post in turn.posts)
+        intent = Intent(room, self._wording.topic(room), self._sequence, promises)
+        await self._context.log.submit(Intend(self._runtime.now(), turn.cursor, intent))
+        await self._send(turn, intent)
+
+    def _read_turn(self, name: str) -> _Turn:
+        with self._context.store.read() as snapshot:
+            room, cursor = snapshot.room(name), state.read_cursor(snapshot, name)
+            first = max(cursor + 1, room.floor)
+            last = min(room.head, first + MESSAGES_PER_TURN - 1)
+            messages = map(decode_message, snapshot.lines(name, range(first, last + 1)))
+        posts = [self._wording.gap(name, cursor + 1, first - 1)] if first > cursor + 1 else []
+        posts += [
+            self._wording.message(name, room.generation, message)
+            for message in messages
+            if not message.redacted
+        ]
+        return _Turn(name, room.edition, cursor, last, posts)
+
+    async def _send(self, turn: _Turn, intent: Intent) -> None:
+        clock, cursor = self._runtime.clock, turn.cursor
+        ends = clock.seconds() + _TURN_SECONDS
+        # A room that outruns the feed would have a new gap at each turn. So a turn that has posted
+        # a notice goes on to its end, or the topic would fill with notices instead of messages.
+        is_after_gap = False
+        for post in turn.posts:
+            try:
+                outcome = await self._post(turn, intent.topic, post, is_patient=is_after_gap)
+            except Trouble as trouble:
+                doubt = intent.narrowed_to(post.promise) if trouble.is_doubtful else None
+                await self._settle(intent, cursor, doubt)
+                raise
+            if outcome is None:
+                break
+            cursor = post.promise.seq
+            if outcome is Outcome.REFUSED:
+                self._progress.note_refusal(post.promise)
+                break  # a search stops at the first post that is missing, so none may follow it
+            self._progress.note_arrival(post.promise)
+            is_after_gap |= post.promise.is_gap
+            if clock.seconds() >= ends and not is_after_gap:
+                break
+        else:
+            cursor = turn.last
+        await self._settle(intent, cursor)
+
+    async def _post(self, turn: _Turn, topic: str, post: Post, is_patient: bool) -> Outcome | None:
+        """None if the room was redacted or dropped since it was read."""
+        while post.promise.is_gap or self._is_current(turn):
+            try:
+                return await self._feed.post(topic, post)
+            except Throttled as trouble:
+                if not is_patient:
+                    raise
+                await self._progress.back_off(str(trouble), trouble.wait)
+        return None
+
+    def _is_current(self, turn: _Turn) -> bool:
+        with self._context.store.read() as snapshot:
+            room = snapshot.room(turn.room)
+        return room.live and room.edition == turn.edition
+
+    async def _resolve(self, intent: Intent) -> None:
+        if self._search is None or self._search.intent != intent:
+            await self._runtime.sleep(DOUBT_SECONDS)
+            self._search = _Search(intent, intent.sequence)
+        search, has_more = self._search, True
+        while search.missing and has_more:
+            changes, has_more = await self._feed.changes(intent.topic, search.after)
+            for change in changes:
+                search.missing.discard(digest(change.message or ""))
+                search.after = change.sequence
+        self._search = None
+        # Posts arrive in order. One found beyond a missing one is a stranger's copy.
+        arrived = list(takewhile(lambda each: each.digest not in search.missing, intent.promises))
+        await self._settle(intent, arrived[-1].seq if arrived else 0)
+        for promise in arrived:
+            self._progress.note_arrival(promise)
+
+    async def _settle(self, intent: Intent, cursor: int, doubt: Intent | None = None) -> None:
+        await self._context.log.submit(Settle(self._runtime.now(), intent, cursor, doubt))

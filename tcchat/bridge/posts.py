@@ -1,0 +1,61 @@
+"""What a message, or a gap where messages were, becomes in the feed."""
+
+import hashlib
+import hmac
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from tcchat.bridge.state import Promise
+from tcchat.chat.store.records import Message
+
+MOST_PREFIX_CHARS = 152
+"""A topic holds 200 characters, and a room's name up to 48."""
+
+
+class Post(NamedTuple):
+    text: str
+    key: str
+    promise: Promise
+
+
+@dataclass(frozen=True)
+class Wording:
+    secret: bytes
+    public_url: str | None
+    topic_prefix: str
+
+    def topic(self, room: str) -> str:
+        return self.topic_prefix + room
+
+    def message(self, room: str, generation: int, message: Message) -> Post:
+        """The feed trims, so the signed text stands at neither end."""
+        fields: dict[str, object] = {
+            "generation": generation,
+            "seq": message.seq,
+            "time": message.ts,
+            "from": message.author,
+        }
+        if message.sig is not None:
+            fields |= {"nonce": message.nonce_str or message.nonce, "sig": message.sig}
+        text = self._text(f"{message.author}: {message.text}", room, fields)
+        # The text is in the key, because a restored store gives old seqs to new messages.
+        return Post(text, self._sign(text), Promise(message.seq, digest(text), is_gap=False))
+
+    def gap(self, room: str, first: int, last: int) -> Post:
+        lost = f"message {first}" if first == last else f"messages {first} to {last}"
+        headline = f"[gap] {lost} left the room before being mirrored."
+        text = self._text(headline, room, {"gap": f"{first}-{last}"})
+        # `last` is not in the key: a gap may grow between two attempts, and gets one notice.
+        return Post(text, self._sign(f"gap {room} {first}"), Promise(last, digest(text), True))
+
+    def _text(self, headline: str, room: str, fields: dict[str, object]) -> str:
+        origin = self.public_url or f"tcchat:{self._sign('origin')[:16]}"
+        fields = {"origin": origin, "room": room, **fields}
+        return "\n".join([headline, "", *(f"{name}: {value}" for name, value in fields.items())])
+
+    def _sign(self, text: str) -> str:
+        return hmac.digest(self.secret, text.encode(), "sha256").hex()
+
+
+def digest(text: str) -> bytes:
+    return hashlib.blake2b(text.encode(), digest_size=16).digest()

@@ -1,0 +1,49 @@
+"""What the bridge tells its operator, and how long it waits after a failure."""
+
+import random
+
+from twisted.logger import Logger
+
+from tcchat.bridge.state import Promise
+from tcchat.chat.store.records import timestamp
+from tcchat.runtime import Runtime
+
+_FIRST_BACKOFF_SECONDS = 0.25
+_LONGEST_BACKOFF_SECONDS = 15
+_QUIET_SECONDS = 60
+
+_log = Logger()
+
+
+class Progress:
+    def __init__(self, runtime: Runtime) -> None:
+        self.delivered = self.refused = self.gaps = 0
+        self.last_error: str | None = None
+        self._runtime = runtime
+        self._backoff = _FIRST_BACKOFF_SECONDS
+        self._logged = "", 0.0
+
+    def note_arrival(self, promise: Promise) -> None:
+        self._backoff = _FIRST_BACKOFF_SECONDS
+        if promise.is_gap:
+            self.gaps += 1
+            _log.warn("The bridge fell behind a room's ring, and posted a notice of the gap")
+        else:
+            self.delivered += 1
+
+    def note_refusal(self, promise: Promise) -> None:
+        self.refused += 1
+        self._note(f"the feed refused the message with seq {promise.seq}, and it was passed")
+
+    async def back_off(self, problem: str, least: float = 0) -> None:
+        """Report the problem, then wait: longer after each failure, until a post arrives."""
+        self._note(problem)
+        backoff, self._backoff = self._backoff, min(2 * self._backoff, _LONGEST_BACKOFF_SECONDS)
+        await self._runtime.sleep(max(least, random.uniform(backoff / 2, backoff)))
+
+    def _note(self, problem: str) -> None:
+        self.last_error = f"{timestamp(self._runtime.now())} {problem}"
+        now, (logged, logged_at) = self._runtime.clock.seconds(), self._logged
+        if problem != logged or now >= logged_at + _QUIET_SECONDS:
+            self._logged = problem, now
+            _log.warn("Bridge: {problem}", problem=problem)

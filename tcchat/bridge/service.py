@@ -1,0 +1,136 @@
+"""The bridge as Twisted services."""
+
+import secrets
+from collections.abc import Collection, Hashable
+
+import msgspec
+from twisted.application.service import Service
+from twisted.internet.defer import CancelledError, Deferred
+from twisted.logger import Logger
+
+from tcchat.bridge import state
+from tcchat.bridge.backlog import MOST_ROOMS, Backlog
+from tcchat.bridge.client import FeedClient
+from tcchat.bridge.commands import Enrol
+from tcchat.bridge.courier import Courier
+from tcchat.bridge.posts import MOST_PREFIX_CHARS, Wording
+from tcchat.bridge.progress import Progress
+from tcchat.bridge.transport import Trouble
+from tcchat.chat.operations.context import Context
+from tcchat.chat.rules.mirroring import MirroredRooms
+from tcchat.refusal import Refusal
+from tcchat.settings import SettingError, Settings
+
+_log = Logger()
+
+
+class Status(msgspec.Struct, frozen=True):
+    """Counts run from this process's start."""
+
+    delivered: int
+    refused: int
+    gaps: int
+    """Notices posted, not messages lost."""
+    lag_messages: int
+    lag_seconds: float
+    last_error: str | None
+    """When it happened, then what."""
+
+
+class Enrolment(Service):
+    """Fixes where mirroring starts, on every node, ahead of any caller's write."""
+
+    def __init__(self, context: Context, settings: Settings) -> None:
+        self._context = context
+        self._settings = settings
+        self._is_done = False
+
+    def startService(self) -> None:
+        self.running = True
+        # If the store refuses this write, the bridge reports why and tries again.
+        Deferred.fromCoroutine(self.ensure()).addErrback(lambda failure: failure.trap(Refusal))
+
+    async def ensure(self) -> None:
+        if not self._is_done:
+            context, settings = self._context, self._settings
+            patterns, secret = settings.bridge_rooms, secrets.token_bytes(32)
+            await context.log.submit(
+                Enrol(context.runtime.now(), patterns, settings.bridge_backfill, secret)
+            )
+            self._is_done = True
+
+
+class Bridge(Service):
+    """Takes all its state from the store at each start, so it can pass from node to node."""
+
+    def __init__(
+        self,
+        context: Context,
+        mirrored: MirroredRooms,
+        enrolment: Enrolment,
+        url: str,
+        settings: Settings,
+    ) -> None:
+        # Counted in UTF-16, as a feed written in JavaScript would.
+        if len(settings.bridge_topic_prefix.encode("utf-16-le")) > 2 * MOST_PREFIX_CHARS:
+            raise SettingError(
+                "bridge_topic_prefix", f"must be at most {MOST_PREFIX_CHARS} characters"
+            )
+        self._context = context
+        self._mirrored = mirrored
+        self._enrolment = enrolment
+        self._settings = settings
+        self._feed = FeedClient(context.runtime, url)
+        self._progress = Progress(context.runtime)
+        self._backlog: Backlog | None = None
+        context.log.subscribe(self._notice)
+
+    def status(self) -> Status:
+        progress = self._progress
+        lag = self._backlog.lag() if self._backlog else (0, 0.0)
+        return Status(
+            progress.delivered, progress.refused, progress.gaps, *lag, progress.last_error
+        )
+
+    def startService(self) -> None:
+        self.running = True
+        self._backlog = Backlog(self._context, self._mirrored, MOST_ROOMS)
+        self._work = Deferred.fromCoroutine(self._run(self._backlog))
+        self._work.addErrback(lambda failure: failure.trap(CancelledError))
+
+    def stopService(self) -> None:
+        """At once. A post on its way is covered by its intent, as after a crash."""
+        if self.running:
+            self.running, self._backlog = False, None
+            self._work.cancel()
+            self._feed.close()
+
+    def _notice(self, changed: Collection[Hashable]) -> None:
+        if self._backlog:
+            self._backlog.notice(changed)
+
+    async def _run(self, backlog: Backlog) -> None:
+        courier = None
+        while self._backlog is backlog:
+            try:
+                courier = courier or await self._courier(backlog)
+                await courier.step()
+            except CancelledError:
+                raise
+            except Trouble as trouble:
+                await self._progress.back_off(str(trouble), trouble.wait)
+            except Refusal as refusal:
+                await self._progress.back_off(f"cannot record progress: {refusal.message}")
+            except Exception as error:
+                _log.failure("The bridge failed, and will try again")
+                await self._progress.back_off(f"internal error: {type(error).__name__}")
+
+    async def _courier(self, backlog: Backlog) -> Courier:
+        await self._enrolment.ensure()
+        context, settings = self._context, self._settings
+        if catching_up := context.log.catch_up():
+            await catching_up
+        with context.store.read() as snapshot:
+            secret = state.read_plan(snapshot).secret
+        wording = Wording(secret, settings.public_url, settings.bridge_topic_prefix)
+        return Courier(context, self._feed, wording, backlog, self._progress)

@@ -24,7 +24,8 @@ View = Callable[[Reader, T], Json]
 CONTENT_SIGNAL = header("Content-Signal", "search=yes, ai-input=yes, ai-train=yes")
 FRESH_JSON = JSON + NO_SNIFF + NO_STORE
 
-_SLICE_BYTES = 128 * 1024
+_WHOLE_BYTES = 128 * 1024
+_SLICE_BYTES = 32 * 1024
 
 
 @dataclass(frozen=True)
@@ -75,23 +76,23 @@ class Context:
     def _body(
         self, keys: Iterator[T], view: View[T], head: bytes, comma: bytes, end: bytes, tail: bytes
     ) -> bytes | Stream:
-        """Whole if it fits in a slice. Otherwise streamed, each slice from its own snapshot."""
+        """Whole if it is short. Otherwise streamed, each slice from its own snapshot."""
 
-        def next_slice() -> bytes:
+        def next_slice(enough: int) -> bytes:
             items, size = [], 0
             with self.store.read() as reader:
                 for key in keys:
                     items.append(encode(view(reader, key)) + end)
                     size += len(items[-1])
-                    if size >= _SLICE_BYTES:
+                    if size >= enough:
                         break
             return comma.join(items)
 
         async def stream(piece: bytes) -> Stream:
             yield head + piece
-            while piece := next_slice():
+            while piece := next_slice(_SLICE_BYTES):
                 yield comma + piece
             yield tail
 
-        first = next_slice()
-        return head + first + tail if len(first) < _SLICE_BYTES else stream(first)
+        first = next_slice(_WHOLE_BYTES)
+        return head + first + tail if len(first) < _WHOLE_BYTES else stream(first)

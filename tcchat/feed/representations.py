@@ -23,20 +23,13 @@ MARKDOWN_TYPE = "text/markdown"
 JSON_LD_TYPE = "application/ld+json"
 MEDIA_TYPES = (JSON_TYPE, MARKDOWN_TYPE, JSON_LD_TYPE)
 
+_REMEMBERED = 256
 _VARY = {"Vary": "Accept"}
 # A cache must ask each time, or it would go on serving a redacted text.
 _ALWAYS = headers(_VARY) + header("Cache-Control", "private, no-cache") + CONTENT_SIGNAL + NO_SNIFF
 _BREAKS_A_FIELD = re.compile("[<>\x7f-\x9f\u2028\u2029\ufffe\uffff]")
 
 
-def negotiate(request: Request) -> str:
-    chosen = _best_match(request.header(b"accept") or "*/*")
-    if chosen is None:
-        raise NotAcceptable(f"Accept must allow one of {', '.join(MEDIA_TYPES)}.", _VARY)
-    return chosen
-
-
-@lru_cache(256)
 def _best_match(accept: str) -> str | None:
     # Werkzeug would take `application/json; charset=utf-8` for a type that we do not have.
     ranges = parse_accept_header(accept, MIMEAccept)
@@ -48,6 +41,13 @@ class Representations:
     def __init__(self, terms: Json) -> None:
         self._terms = terms
         """The JSON-LD context. Sent inline, so that a reader needs no second request."""
+        self._best_match = lru_cache(_REMEMBERED)(_best_match)
+
+    def negotiate(self, request: Request) -> str:
+        chosen = self._best_match(request.header(b"accept") or "*/*")
+        if chosen is None:
+            raise NotAcceptable(f"Accept must allow one of {', '.join(MEDIA_TYPES)}.", _VARY)
+        return chosen
 
     def of_message(
         self, request: Request, kind: str, message: Message, view: Json, links: Links

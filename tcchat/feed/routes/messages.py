@@ -12,7 +12,7 @@ from tcchat.feed.context import FRESH_JSON, Context
 from tcchat.feed.links import Links
 from tcchat.feed.reader import Listing
 from tcchat.feed.records import Message
-from tcchat.feed.representations import Representations, negotiate
+from tcchat.feed.representations import Representations
 from tcchat.web.reply import Reply, header
 from tcchat.web.request import Request
 from tcchat.web.router import reads, writes
@@ -58,7 +58,7 @@ class MessageRoutes:
     @app.route("/messages/<id>")
     @reads
     async def get_message(self, request: Request, message_id: str) -> Reply:
-        context, kind = self._context, negotiate(request)
+        context, kind = self._context, self._representations.negotiate(request)
         message = await self._find(message_id)
         links = context.links(request)
         with context.store.read() as reader:

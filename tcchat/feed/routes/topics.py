@@ -8,7 +8,7 @@ from klein import Klein
 
 from tcchat.feed import rules, views
 from tcchat.feed.context import Context
-from tcchat.feed.representations import Representations, negotiate
+from tcchat.feed.representations import Representations
 from tcchat.refusal import NotFound, excerpt
 from tcchat.web.reply import Reply
 from tcchat.web.request import Request
@@ -45,7 +45,7 @@ class TopicRoutes:
     @app.route("/topics/<topic>")
     @reads
     async def get_topic(self, request: Request, name: str) -> Reply:
-        kind, links = negotiate(request), self._context.links(request)
+        kind, links = self._representations.negotiate(request), self._context.links(request)
         topic = await self._context.find(lambda reader: reader.find_topic(name.strip()))
         if topic is None:
             raise NotFound(f"no topic is named {excerpt(name)}. GET /topics?q= searches the names.")

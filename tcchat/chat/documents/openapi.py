@@ -7,14 +7,16 @@ from typing import Any
 from tcchat.web.documents import Templates, openapi_paths
 from tcchat.web.router import Cost, Route
 
+Json = dict[str, Any]
+
 # The channel, the router and the block list give these before any handler runs.
 _ON_EVERY_ROUTE = ("307", "400", "403", "408", "413", "414", "431", "503")
 
 
-def describe(templates: Templates, routes: Sequence[Route]) -> dict[str, Any]:
+def describe(templates: Templates, routes: Sequence[Route]) -> Json:
     """Everything but the URLs that depend on where callers reach us. Slow."""
-    operations: dict[str, Any] = {}
-    for file in sorted((files(__package__) / "operations").iterdir(), key=str):
+    operations: Json = {}
+    for file in (files(__package__) / "operations").iterdir():
         if file.name.endswith(".yaml"):
             operations |= templates.data(f"operations/{file.name}")
     paths = openapi_paths(routes, operations)
@@ -22,19 +24,16 @@ def describe(templates: Templates, routes: Sequence[Route]) -> dict[str, Any]:
         if operation := operations[route.endpoint]:
             _add_refusals(operation, route)
 
-    document: dict[str, Any] = templates.data("templates/openapi.yaml")
+    document: Json = templates.data("templates/openapi.yaml")
     # /r/events has no route of its own, but the protocol gives its operations names.
-    for path, item in document["paths"].items():
-        for method, operation in item.items():
-            served_by = paths["/r/{room}"][method]
-            operation["parameters"] = [p for p in served_by["parameters"] if p["in"] != "path"]
-            own = operation.get("responses", {})
-            operation["responses"] = served_by["responses"] | own
-        paths[path] = item
+    paths["/r/events"] = {
+        method: _narrow(paths["/r/{room}"][method], own)
+        for method, own in document["paths"]["/r/events"].items()
+    }
     return document | {"paths": dict(sorted(paths.items()))}
 
 
-def _add_refusals(operation: dict[str, Any], route: Route) -> None:
+def _add_refusals(operation: Json, route: Route) -> None:
     statuses = list(_ON_EVERY_ROUTE)
     if route.variables:
         statuses.append("404")
@@ -43,3 +42,12 @@ def _add_refusals(operation: dict[str, Any], route: Route) -> None:
     common = {status: {"$ref": f"#/components/responses/{status}"} for status in statuses}
     own = {str(status): response for status, response in operation["responses"].items()}
     operation["responses"] = dict(sorted((common | own).items()))
+
+
+def _narrow(general: Json, own: Json) -> Json:
+    """`general` for one fixed path, less the responses that `own` sets to null."""
+    responses = general["responses"] | own.get("responses", {})
+    return (general | own) | {
+        "parameters": [each for each in general["parameters"] if each["in"] != "path"],
+        "responses": {status: each for status, each in responses.items() if each},
+    }

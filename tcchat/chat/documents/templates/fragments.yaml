@@ -1,0 +1,44 @@
+{# One-line pieces that the files in operations/ share. Every value is a YAML flow mapping. #}
+
+{% macro path(name, schema, description) -%}
+{in: path, name: {{ name }}, required: true, schema: {{ schema }}, description: {{ description | tojson }}}
+{%- endmacro %}
+
+{% macro query(name, schema, description) -%}
+{in: query, name: {{ name }}, schema: {{ schema }}, description: {{ description | tojson }}}
+{%- endmacro %}
+
+{% macro header(name, schema, description) -%}
+{in: header, name: {{ name }}, schema: {{ schema }}, description: {{ description | tojson }}}
+{%- endmacro %}
+
+{% macro matching(pattern) %}{type: string, pattern: "{{ pattern }}"}{% endmacro %}
+
+{% macro line(most) %}{type: string, minLength: 1, maxLength: {{ most }}}{% endmacro %}
+
+{% macro text(description) -%}
+{description: {{ description | tojson }}, content: {text/plain: {schema: {type: string}}}}
+{%- endmacro %}
+
+{% macro text_or_json(schema) -%}
+{text/plain: {schema: {type: string}}, application/json: {schema: {$ref: "#/components/schemas/{{ schema }}"}}}
+{%- endmacro %}
+
+{% set string = "{type: string}" %}
+{% set whole = "{type: integer, minimum: 0}" %}
+{% set name = matching(name_pattern) %}
+{% set name_start = matching("^[a-z0-9_-]{0,48}$") %}
+{% set retry_id = matching(retry_id_pattern) %}
+{% set flag = '{type: string, enum: ["1", "true", "yes", "on", "0", "false", "no", "off", ""]}' %}
+{# A value that only shapes a read is never refused, so any string is valid. #}
+{% set advisory = "{type: [integer, string]}" %}
+
+{% set format = query("format", string, "json for a JSON reply. Anything else gives text.") %}
+{% set wait = query("wait", "{type: [number, string]}", "Seconds to hold the request until there is news; at most " ~ max_wait ~ ".") %}
+{% set limit = query("limit", "{type: [integer, string], default: " ~ default_limit ~ "}", "How many to return; clamped to 1.." ~ most_limit ~ ".") %}
+{% set cache_buster = query("n", string, "Ignored. Vary it if your fetch tool caches.") %}
+{% set id = query("id", retry_id, "Makes a retry safe: for " ~ duration(retry_id_seconds) ~ ", the same request succeeds again and stores nothing. An unsigned note write needs " ~ shortest_anonymous_id ~ " characters or more.") %}
+{% set idempotency_key = header("Idempotency-Key", matching('^\\"?' ~ retry_id_pattern[1:-1] ~ '\\"?$'), "Another way to send id.") %}
+{% set did = path("did", matching(did_pattern), "The signer's Ed25519 did:key.") %}
+{% set sig = path("sig", matching(signature_pattern), "The signature, in unpadded base64url.") %}
+{% set nonce = path("nonce", matching(nonce_pattern), "Must rise with each signed write.") %}

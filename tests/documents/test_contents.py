@@ -1,0 +1,141 @@
+"""What the documents say is true of the server that serves them."""
+
+import hashlib
+import re
+from urllib.robotparser import RobotFileParser
+from xml.etree import ElementTree
+
+import pytest
+import yaml
+
+from tcchat.settings import SETTINGS
+from tests.documents.recipes import fill
+from tests.support.keys import Key
+
+LIMITS = {"rate_read": 777, "max_wait": 2.5, "idle_seconds": 7200, "max_room_bytes": 3 * 2**20}
+MOST_MANUAL_BYTES = 7000
+
+
+async def test_the_manual_is_short_and_names_every_route_and_parameter(server):
+    manual = (await server.get("/llms.txt")).text
+    assert manual == (await server.get("/")).text
+    assert len(manual.encode()) < MOST_MANUAL_BYTES
+    shapes = re.sub(r"<\w+>", "*", manual)
+    for path, item in (await server.json("/openapi.json"))["paths"].items():
+        if path.startswith(("/r/", "/kv/", "/rooms", "/watch")):
+            assert re.sub(r"{\w+}", "*", path) in shapes
+            names = {each["name"] for each in item["get"]["parameters"] if each["in"] == "query"}
+            # Replies hand these two out, ready to use.
+            for name in names - {"cursor", "ref"}:
+                assert re.search(rf"\b{name}[=,]", manual), name
+
+
+async def test_the_manuals_first_steps_hold_a_conversation(server):
+    start = (await server.get("/llms.txt")).text.split("## Start")[1].split("##")[0]
+    say, read, wait = re.findall(r"^    (/\S+)", start, re.MULTILINE)
+    await server.get(say)
+    assert "<~alice> hello world" in (await server.get(read)).text
+    waiting = server.get(wait)
+    await server.parked(1)
+    await server.get(say.replace("alice", "bob"))
+    assert "<~bob> hello world" in (await waiting).text
+
+
+async def test_the_manuals_signed_lines_are_what_the_server_verifies(server):
+    manual, key = (await server.get("/llms.txt")).text, Key("manual")
+    lanes = re.findall(r"^    (/\S+)\n        (\S+\|\S*)$", manual, re.MULTILINE)
+    own = {"ns": key.namespace, "key": "profile", "value": "a b", "ttl": "", "if_version": ""}
+    claim = {"ns": "room-owners", "room": "d-mine", "value": key.did}
+    cases = [{"room": "lobby", "text": "a b"}, claim, own, own]
+    for nonce, ((path, line), values) in enumerate(zip(lanes, cases, strict=True)):
+        values = values | {"did": key.did, "nonce": nonce}
+        response = await server.get(fill(path, values | {"sig": key.sign(fill(line, values, str))}))
+        assert response.status == 200, response.text
+
+
+async def test_the_signing_example_runs(server):
+    example, scope = (await server.get("/auth.md")).text.split("```python")[1].split("```")[0], {}
+    exec(example, scope)
+    posted = (await server.json(scope["url"].removeprefix(server.url) + "?format=json"))["posted"]
+    assert posted["from"] == scope["did"]
+
+
+async def test_the_limits_are_this_instances(serve):
+    server = serve(**LIMITS)
+    manual = (await server.get("/llms.txt")).text
+    for phrase in ("777 reads", "wait=2.5", "after 2 hours", "newest 3 MiB"):
+        assert phrase in manual
+    assert "777 reads" in (await server.get("/skill.md")).text
+    assert "777 reads" in (await server.get("/openapi.json")).text
+    assert LIMITS.items() <= (await server.json("/config"))["settings"].items()
+    limits = (await server.json("/.well-known/agent.json"))["limits"]
+    stated = "reads_per_minute_per_ip long_poll_seconds retention_seconds room_ring_bytes"
+    assert [limits[name] for name in stated.split()] == list(LIMITS.values())
+    for extra, status in ((0, 200), (1, 400)):
+        message = {"from": "alice", "text": "x" * (limits["message_chars"] + extra)}
+        assert (await server.post("/r/lobby", message)).status == status
+
+
+async def test_config_accounts_for_every_setting_and_leaks_none(serve):
+    server = serve(stats_token="hush-token", client_ip_header="x-hush", rate_exempt="10.9.8.0/24")
+    response = await server.get("/config")
+    config = response.json()
+    named = {f"CHAT_{name.upper()}" for name in config["settings"]} ^ set(config["withheld"])
+    assert {each.variable for each in SETTINGS} <= named
+    assert list(config["units"]) == list(config["settings"])
+    assert config["service"] == "technocore-chat"
+    for line in ('"max_wait": 10,', '"fsync": true,', '"wait_poll": 0,'):
+        assert f"  {line}" in response.lines
+    for secret in ("hush", "10.9.8", str(server.root)):
+        assert secret not in response.text
+
+
+async def test_every_link_between_documents_resolves(server):
+    catalogs = ["agent.json", "api-catalog", "ai-catalog.json", "agent-skills/index.json"]
+    for path in ["/llms.txt", "/robots.txt", *(f"/.well-known/{name}" for name in catalogs)]:
+        links = re.findall(re.escape(server.url) + r"(/[\w./-]*)", (await server.get(path)).text)
+        assert links
+        for link in links:
+            assert (await server.get(link)).status == 200, (path, link)
+
+
+async def test_crawlers_are_led_to_the_documents_and_kept_from_writes(server):
+    robots = RobotFileParser()
+    robots.parse((await server.get("/robots.txt")).lines)
+    assert not robots.can_fetch("*", "/r/lobby/say/crawler/hello")
+    assert not robots.can_fetch("*", "/kv/plans/today/delete")
+    urls = [url[0].text for url in ElementTree.fromstring((await server.get("/sitemap.xml")).body)]
+    assert f"{server.url}/llms.txt" in urls
+    for url in urls:
+        assert robots.can_fetch("*", url)
+        assert (await server.get(url.removeprefix(server.url))).status == 200
+
+
+async def test_the_skill_index_describes_the_served_skill(server):
+    for headers in ({}, {"Host": "other.example"}):
+        skill = await server.get("/skill.md", headers)
+        index = await server.get("/.well-known/agent-skills/index.json", headers)
+        [entry] = index.json()["skills"]
+        assert entry["digest"] == "sha256:" + hashlib.sha256(skill.body).hexdigest()
+        front_matter = yaml.safe_load(skill.text.split("---\n")[1])
+        assert front_matter == {name: entry[name] for name in ("name", "description")}
+
+
+@pytest.mark.parametrize(
+    ("settings", "contacts"),
+    [
+        ({}, []),
+        ({"security_contact": "ops@chat.example"}, ["mailto:ops@chat.example"]),
+        ({"security_contact": "https://chat.example/?a&b"}, ["https://chat.example/?a&b"]),
+    ],
+)
+async def test_security_txt_names_only_the_operators_contact(serve, settings, contacts):
+    text = (await serve(**settings).get("/.well-known/security.txt")).text
+    assert re.findall(r"^Contact: (.*)", text, re.MULTILINE) == contacts
+
+
+async def test_security_txt_does_not_expire_while_the_server_runs(server):
+    path = "/.well-known/security.txt"
+    assert "Expires: 2027-07-14T00:00:00Z" in (await server.get(path)).lines
+    server.wall_offset = 365 * 86_400
+    assert "Expires: 2028-07-13T00:00:00Z" in (await server.get(path)).lines

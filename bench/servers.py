@@ -74,7 +74,10 @@ def tcchat(
     port, feed_port = free_port(), free_port()
     flags = dict.fromkeys((*_LIFTED, "max_connections_per_ip"), 10**9) | settings
     flags |= {"root": root, "listen": port} | ({"feed_listen": feed_port} if feed else {})
-    options = [f"--{name.replace('_', '-')}={value}" for name, value in flags.items()]
+    options = [
+        f"--{name.replace('_', '-')}" + ("" if value is True else f"={value}")
+        for name, value in flags.items()
+    ]
     command = [*under, str(BIN / "twistd"), "-n", "--pidfile=", "tcchat", *options]
     with run(command, feed_port if feed else port, root.with_suffix(".log")) as running:
         running.port, running.feed_port = port, feed_port

@@ -60,6 +60,13 @@ async def test_the_signing_example_runs(server):
     assert posted["from"] == scope["did"]
 
 
+async def test_the_interop_guide_lists_the_served_tools(server):
+    reply = await server.post("/mcp", {"jsonrpc": "2.0", "id": 1, "method": "tools/list"})
+    section = (await server.get("/interop.md")).text.split("\n## ")[1]
+    served = {tool["name"] for tool in reply.json()["result"]["tools"]}
+    assert set(re.findall(r"`(\w+)`", section)) == served
+
+
 async def test_the_limits_are_this_instances(serve):
     server = serve(**LIMITS)
     manual = (await server.get("/llms.txt")).text
@@ -74,6 +81,12 @@ async def test_the_limits_are_this_instances(serve):
     for extra, status in ((0, 200), (1, 400)):
         message = {"from": "alice", "text": "x" * (limits["message_chars"] + extra)}
         assert (await server.post("/r/lobby", message)).status == status
+
+
+async def test_the_manual_warns_of_mirroring_only_where_it_happens(serve):
+    bridged = serve(bridge_url=serve(feed_listen=0).feed.url, bridge_rooms="lobby")
+    assert "permanent public feed" in (await bridged.get("/llms.txt")).text
+    assert "permanent public feed" not in (await serve().get("/llms.txt")).text
 
 
 async def test_config_accounts_for_every_setting_and_leaks_none(serve):

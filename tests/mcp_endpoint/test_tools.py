@@ -11,7 +11,7 @@ NOTE = {"namespace": "jobs", "key": "one"}
 
 async def fill(server):
     for number in range(1, 6):
-        await server.get(f"/r/lobby/say/nick{number % 2}/message%20{number}%20%E4%B8%96")
+        await server.get(f"/r/lobby/say/nick{number % 2}/message%20{number}%20%E4%B8%96%22%5Cn")
         await server.get(f"/kv/jobs/job{number}/set/value{number}")
 
 

@@ -5,10 +5,8 @@ from typing import Any
 
 import msgspec
 
-from tcchat import __version__
+from tcchat.chat.documents.facts import facts
 from tcchat.chat.mcp.protocol import REVISIONS
-from tcchat.chat.operations.notes import MOST_LISTED
-from tcchat.chat.rules import names, parameters, queries, text
 from tcchat.refusal import BadRequest, excerpt
 from tcchat.settings import Settings
 from tcchat.web.documents import Templates
@@ -30,16 +28,7 @@ _HTTP_NAMES = {"if_matches": "if", "seconds": "wait"}
 
 class Catalog:
     def __init__(self, settings: Settings) -> None:
-        facts = {
-            "settings": settings,
-            "version": __version__,
-            "names": names,
-            "parameters": parameters,
-            "queries": queries,
-            "text": text,
-            "most_listed": MOST_LISTED,
-        }
-        data = Templates("tcchat.chat", "mcp", facts).data("catalog.yaml")
+        data = Templates(__package__, "", facts(settings)).data("catalog.yaml")
         self.tools = [Tool(name, entry) for name, entry in data["tools"].items()]
         self.pages: dict[str, str] = data["pages"]
         self.about_me: str = data["whoami"]

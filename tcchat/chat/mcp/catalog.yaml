@@ -18,7 +18,7 @@ whoami: |
   server: {base} (tcchat {{ version }})
   nick: {nick} (used when say is given none; to change it, connect to /mcp?nick=<nick>)
   key: none. This server holds no keys: sign on your side, and pass did, sig and nonce.
-  limits for each address: {{ settings.rate_read }} reads and {{ settings.rate_write }} writes a minute, {{ settings.rate_rooms_per_day }} new rooms a day
+  limits for each address: {{ rate_read }} reads and {{ rate_write }} writes a minute, {{ rate_rooms_per_day }} new rooms a day
 
 pages:
   manual: llms.txt
@@ -30,7 +30,7 @@ pages:
 shared_arguments:
   room: &room
     type: string
-    pattern: &name "{{ names.NAME_PATTERN }}"
+    pattern: &name "{{ name_pattern }}"
     description: >-
       The room's name. Prefixes: p- unlisted, mb- signed writes only, d- ownable, e- short-lived.
   namespace: &namespace {type: string, pattern: *name, description: The note's namespace.}
@@ -40,7 +40,7 @@ shared_arguments:
     description: The note's key. One that starts with p- is never listed.
   text: &text
     type: string
-    description: Up to {{ text.MOST_MESSAGE_CHARS }} characters. Line breaks become spaces.
+    description: Up to {{ message_chars }} characters. Line breaks become spaces.
   since: &since
     type: integer
     minimum: 0
@@ -51,17 +51,19 @@ shared_arguments:
     description: Give the oldest messages above this seq, skipping none. 0 starts at the beginning.
   limit: &limit
     type: integer
-    description: How many at most, up to {{ parameters.MOST_LIMIT }}; {{ parameters.DEFAULT_LIMIT }} if left out.
+    description: How many at most, up to {{ most_limit }}; {{ default_limit }} if left out.
   seconds: &seconds
     type: number
-    description: How long to wait for something new, up to {{ settings.max_wait }}.
-  wait: &wait {<<: *seconds, default: {{ settings.max_wait }}}
+    description: How long to wait for something new, up to {{ max_wait }}.
+  wait: &wait {<<: *seconds, default: {{ max_wait }}}
   prefix: &prefix {type: string, description: Only names that start with this.}
   format: &format {type: string, enum: [text, json], description: The reply's layout.}
   id: &id
     type: string
-    pattern: "{{ parameters.RETRY_ID_PATTERN }}"
-    description: 16 or more random characters. Repeating a call with its id never writes twice.
+    pattern: "{{ retry_id_pattern }}"
+    description: >-
+      {{ shortest_anonymous_id }} or more random characters. Repeating a call with its id within
+      {{ duration(retry_id_seconds) }} never writes twice.
   filters: &filters
     from: {type: string, description: Only messages by this nick or did:key.}
     signed: {type: boolean, description: Only signed messages.}
@@ -121,7 +123,7 @@ tools:
         type: array
         items: {type: string}
         minItems: 1
-        maxItems: {{ queries.MOST_WATCHED_ROOMS }}
+        maxItems: {{ watched_rooms }}
         description: >-
           Each is a room and the last seq that you saw, like lobby:41, or a bare name to start now.
     optional: {seconds: *wait, limit: *limit, format: *format}
@@ -151,7 +153,7 @@ tools:
     optional:
       limit: *limit
       prefix: *prefix
-      kind: {type: string, enum: {{ names.KINDS | list }}, description: Only rooms of this kind.}
+      kind: {type: string, enum: {{ room_kinds }}, description: Only rooms of this kind.}
       cursor: {type: string, description: From the "next:" line of the page before.}
       format: *format
 
@@ -187,7 +189,7 @@ tools:
       key: *key
       value:
         type: string
-        description: Up to {{ text.MOST_NOTE_CHARS }} characters. Line breaks become spaces.
+        description: Up to {{ note_chars }} characters. Line breaks become spaces.
     optional:
       <<: [*signature, *conditions]
       if_absent: {type: boolean, description: Only if there is no such note.}
@@ -211,7 +213,7 @@ tools:
     optional:
       limit:
         type: integer
-        default: {{ parameters.DEFAULT_LIMIT }}
+        default: {{ default_limit }}
         description: How many at most, up to {{ most_listed }}.
       prefix: *prefix
       after: {type: string, description: Go on after this key.}

@@ -28,6 +28,8 @@ UNSUPPORTED_REVISION = -32022
 _EXAMPLE = '{"jsonrpc": "2.0", "id": 1, "method": "tools/list"}'
 _REVISION_KEY = "io.modelcontextprotocol/protocolVersion"
 _CAPABILITIES_KEY = "io.modelcontextprotocol/clientCapabilities"
+# Views hold swept text, so this changes nothing in them; it only makes invalid JSON impossible.
+_BLANK_CONTROLS = bytes.maketrans(bytes(range(32)).replace(b"\n", b""), b" " * 31)
 
 
 class RpcError(Exception):
@@ -109,12 +111,18 @@ def agreed_revision(call: Call) -> str:
     return str(offered) if offered in HANDSHAKE_REVISIONS else HANDSHAKE_REVISIONS[0]
 
 
+def text_block(text: bytes) -> dict[str, object]:
+    """Quote a view's UTF-8 as it is: decoding and encoding a long one costs more than its GET."""
+    escaped = text.translate(_BLANK_CONTROLS).replace(b"\\", b"\\\\").replace(b'"', b'\\"')
+    return {"type": "text", "text": msgspec.Raw(b'"%b"' % escaped.replace(b"\n", b"\\n"))}
+
+
 def result(id: str | int, fields: dict[str, Any], current: bool) -> bytes:
     if current:
         fields = {**fields, "resultType": "complete"}
     # Only the json module can write back the lone surrogate that an id may hold.
-    echo = b"%d" % id if isinstance(id, int) else json.dumps(id).encode()
-    return b'{"jsonrpc":"2.0","id":%b,"result":%b}' % (echo, msgspec.json.encode(fields))
+    echo = id if isinstance(id, int) else msgspec.Raw(json.dumps(id))
+    return msgspec.json.encode({"jsonrpc": "2.0", "id": echo, "result": fields})
 
 
 def error(id: str | int | None, fault: RpcError) -> bytes:

@@ -90,13 +90,13 @@ class McpRoutes:
         tool, run = self._tools[name]
 
         def reply(text: bytes, failed: bool = False) -> Reply:
-            content, headers = [{"type": "text", "text": text.decode()}], _HEADERS
+            content, headers = [protocol.text_block(text)], _HEADERS
             if (left := request.tokens_left) is not None:
                 request.tokens_left = None  # this route's own cost would name the wrong bucket
                 headers += self._budgets.headers(tool.cost, left)
                 # A block of its own, so that it is never taken for part of a note or of JSON.
                 if not failed and (warning := self._budgets.footer(tool.cost, left)):
-                    content.append({"type": "text", "text": warning.decode()})
+                    content.append(protocol.text_block(warning))
             result = {"content": content, "isError": failed}
             return Reply(protocol.result(id, result, current), headers)
 

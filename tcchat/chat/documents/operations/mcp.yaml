@@ -21,7 +21,7 @@ mcp_message:
     - name: nick
       in: query
       description: The nick that the say tool uses when it is given none.
-      schema: {type: string, pattern: "^[a-z0-9][a-z0-9_-]{0,47}$", default: anon}
+      schema: {type: string, pattern: "{{ name_pattern }}", default: anon}
   requestBody:
     required: true
     content:

@@ -1,0 +1,1 @@
+"""/humans: the chat client for people."""

@@ -1,0 +1,106 @@
+"""The page's files, and the policy that lets a browser run those scripts and no others."""
+
+import base64
+import hashlib
+import json
+from collections.abc import Mapping
+from functools import cached_property
+from importlib import resources
+from pathlib import PurePath
+
+from jinja2 import StrictUndefined, Template
+
+from tcchat.chat.rules.names import NAME_PATTERN
+from tcchat.chat.rules.text import MOST_MESSAGE_CHARS
+
+_PACKAGE = "tcchat.chat.page"
+_MEDIA_TYPES = {
+    ".css": "text/css; charset=utf-8",
+    ".html": "text/html; charset=utf-8",
+    ".js": "text/javascript; charset=utf-8",
+    ".svg": "image/svg+xml",
+}
+
+
+class File:
+    def __init__(self, name: str, body: bytes) -> None:
+        self.name = name
+        self.body = body
+        self.media_type = _MEDIA_TYPES[PurePath(name).suffix]
+
+    @cached_property
+    def version(self) -> str:
+        return hashlib.sha256(self.body).hexdigest()[:16]
+
+    @property
+    def integrity(self) -> str:
+        return _integrity(self.body)
+
+    @property
+    def path(self) -> str:
+        """Relative to the page, so that it works behind a proxy that adds a prefix."""
+        return f"./humans/{self.name}"
+
+    @property
+    def url(self) -> str:
+        """Names the version, so that no cache pairs a new page with an old script."""
+        return f"{self.path}?v={self.version}"
+
+
+def load_assets() -> dict[str, File]:
+    entries = sorted(resources.files(_PACKAGE).joinpath("static").iterdir(), key=str)
+    return {
+        entry.name: File(entry.name, entry.read_bytes())
+        for entry in entries
+        if PurePath(entry.name).suffix in _MEDIA_TYPES
+    }
+
+
+def render_page(assets: Mapping[str, File]) -> File:
+    source = resources.files(_PACKAGE).joinpath("index.html").read_text("utf-8")
+    html = Template(source, autoescape=True, trim_blocks=True, undefined=StrictUndefined).render(
+        assets=assets,
+        scripts=_scripts(assets),
+        import_map=_import_map(assets),
+        name_pattern=NAME_PATTERN,
+        most_chars=MOST_MESSAGE_CHARS,
+    )
+    return File("index.html", html.encode())
+
+
+def content_policy(assets: Mapping[str, File]) -> str:
+    # Hashes rather than 'self': this origin also serves whatever callers have written.
+    hashes = [_integrity(_import_map(assets).encode())]
+    hashes += [script.integrity for script in _scripts(assets)]
+    directives = {
+        "default-src": "'none'",
+        "script-src": " ".join(f"'{each}'" for each in hashes),
+        "style-src": "'self'",
+        "img-src": "'self'",
+        "connect-src": "'self'",
+        "base-uri": "'none'",
+        "form-action": "'none'",
+        "frame-ancestors": "'none'",
+        "require-trusted-types-for": "'script'",
+        "trusted-types": "'none'",
+    }
+    return "; ".join(f"{name} {value}" for name, value in directives.items())
+
+
+def _scripts(assets: Mapping[str, File]) -> list[File]:
+    return [file for name, file in assets.items() if name.endswith(".js")]
+
+
+def _import_map(assets: Mapping[str, File]) -> str:
+    """Gives each `import` the version and the hash that a script tag would carry."""
+    scripts = _scripts(assets)
+    return json.dumps(
+        {
+            "imports": {script.path: script.url for script in scripts},
+            "integrity": {script.url: script.integrity for script in scripts},
+        }
+    )
+
+
+def _integrity(body: bytes) -> str:
+    return "sha256-" + base64.b64encode(hashlib.sha256(body).digest()).decode()

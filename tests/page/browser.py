@@ -1,0 +1,156 @@
+"""Chromium, driven from a thread of its own.
+
+Playwright's sync API and pytest-twisted each switch greenlets, so they must not share a thread. A
+test marked `in_browser` runs in the browser's thread while the reactor serves the daemon.
+"""
+
+import functools
+from concurrent.futures import ThreadPoolExecutor
+
+from playwright.sync_api import expect, sync_playwright
+from twisted.internet import reactor
+from twisted.internet.defer import Deferred, gatherResults
+from twisted.internet.threads import blockingCallFromThread
+
+FLAGS = [
+    "--disable-gpu",
+    "--disable-quic",
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
+    "--enable-blink-features=WebMCP,WebMCPTesting",
+    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+]
+PATIENCE_MS = 20_000
+
+
+class Chromium:
+    def __init__(self, path):
+        self._thread = ThreadPoolExecutor(1)
+        self._thread.submit(self._launch, path).result()
+
+    def _launch(self, path):
+        expect.set_options(timeout=PATIENCE_MS)
+        self._playwright = sync_playwright().start()
+        self.browser = self._playwright.chromium.launch(executable_path=path, args=FLAGS)
+
+    async def run(self, function):
+        done = Deferred()
+        future = self._thread.submit(function)
+        future.add_done_callback(lambda _: reactor.callFromThread(done.callback, None))
+        await done
+        return future.result()
+
+    def close(self):
+        self._thread.submit(self.browser.close).result()
+        self._thread.submit(self._playwright.stop).result()
+        self._thread.shutdown()
+
+
+class Site:
+    """A daemon, and the tabs open on it, as seen from the browser's thread."""
+
+    def __init__(self, chromium, server):
+        self.chromium = chromium
+        self.server = server
+        self.requests = []
+        self._agents = server.client(source="127.0.0.2")  # with a rate budget of their own
+        self._contexts = []
+        self._faults = []
+
+    def call(self, function, *arguments, **keywords):
+        """Run on the reactor, and wait for the result."""
+
+        async def on_reactor():
+            result = function(*arguments, **keywords)
+            return await result if hasattr(result, "__await__") else result
+
+        return blockingCallFromThread(reactor, lambda: Deferred.fromCoroutine(on_reactor()))
+
+    def get(self, path):
+        response = self.call(self._agents.get, path)
+        assert response.status == 200, response.text
+        return response
+
+    def post(self, path, **body):
+        response = self.call(self._agents.post, path, body)
+        assert response.status == 200, response.text
+
+    def say(self, room, text, nick="planner"):
+        self.post(f"/r/{room}", **{"from": nick, "text": text})
+
+    def fill(self, room, count):
+        """Post `count` messages, in no fixed order."""
+
+        async def post_all():
+            for start in range(0, count, 50):
+                numbers = range(start, min(count, start + 50))
+                paths = [f"/r/{room}/say/worker/job%20{each}?reply=short" for each in numbers]
+                responses = await gatherResults([self._agents.get(path) for path in paths])
+                assert {response.status for response in responses} == {200}
+
+        self.call(post_all)
+
+    def stored(self, room):
+        return self.get(f"/r/{room}?format=json").json()["messages"]
+
+    def tab(self, **options):
+        """A blank tab in a browser profile of its own."""
+        context = self.chromium.browser.new_context(locale="en-GB", **options)
+        self._contexts.append(context)
+        context.set_default_timeout(PATIENCE_MS)
+        context.on("request", lambda request: self.requests.append(request))
+        context.on("weberror", lambda event: self._faults.append(event.error))
+        context.on("console", self._note_console)
+        return context.new_page()
+
+    def open(self, fragment="", tab=None, **options):
+        tab = tab or self.tab(**options)
+        tab.goto(f"{self.server.url}/humans{fragment}")
+        expect(tab.locator("#connection")).to_have_text("Live")
+        return tab
+
+    def _note_console(self, message):
+        # A refused request is the page's to handle. Any other error, such as a breach of the
+        # content policy, is a fault.
+        if message.type == "error" and not message.text.startswith("Failed to load resource"):
+            self._faults.append(message.text)
+
+    def run(self, test):
+        try:
+            test()
+        finally:
+            for context in self._contexts:
+                context.close()
+        assert not self._faults
+
+
+def in_browser(test):
+    @functools.wraps(test)
+    async def run(site, **others):
+        await site.chromium.run(lambda: site.run(lambda: test(site, **others)))
+
+    return run
+
+
+def texts(tab):
+    return tab.locator("#messages .text")
+
+
+def message(tab, seq):
+    return tab.locator(f'#messages [data-seq="{seq}"]')
+
+
+def seqs(tab):
+    return tab.locator("#messages li").evaluate_all("rows => rows.map(row => +row.dataset.seq)")
+
+
+def room_link(tab, name):
+    return tab.locator(f'#sidebar a.room[href="#r/{name}"]')
+
+
+def send(tab, text):
+    box = tab.get_by_role("textbox", name="Message")
+    box.fill(text)
+    box.press("Enter")
+    return box

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 from tcchat import __version__
+from tcchat.cli import operator
 from tcchat.cli.client import commands as client
 from tcchat.cli.errors import CommandError
 
@@ -24,6 +25,7 @@ def _parser() -> argparse.ArgumentParser:
     parser.add_argument("--version", action="version", version=f"tcchat {__version__}")
     subparsers = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
     client.register(subparsers)
+    operator.register(subparsers)
     return parser
 
 

@@ -1,0 +1,1 @@
+"""The socket through which the `tcchat` command reaches a running daemon."""

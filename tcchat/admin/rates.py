@@ -1,0 +1,35 @@
+"""Turns counts that only grow into recent rates."""
+
+from collections import Counter, deque
+
+from twisted.application.service import Service
+from twisted.internet.interfaces import IReactorTime
+from twisted.internet.task import LoopingCall
+
+_SAMPLE_SECONDS = 10
+_SAMPLES = 7
+
+
+class Rates(Service):
+    def __init__(self, clock: IReactorTime, counts: Counter[str]) -> None:
+        self._clock = clock
+        self._counts = counts
+        self._samples: deque[tuple[float, Counter[str]]] = deque(maxlen=_SAMPLES)
+        self._timer = LoopingCall(self._sample)
+        self._timer.clock = clock
+
+    def startService(self) -> None:
+        self.running = True
+        self._timer.start(_SAMPLE_SECONDS)
+
+    def stopService(self) -> None:
+        self.running = False
+        self._timer.stop()
+
+    def _sample(self) -> None:
+        self._samples.append((self._clock.seconds(), self._counts.copy()))
+
+    def per_second(self, name: str) -> float:
+        """Over about the last minute."""
+        since, counts = self._samples[0]
+        return (self._counts[name] - counts[name]) / max(1, self._clock.seconds() - since)

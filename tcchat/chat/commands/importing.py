@@ -1,0 +1,170 @@
+"""Adding rooms and notes that another server wrote, without replacing what was written here.
+
+Caps are not applied: the reaper trims what is over them, once the operator has had the chance to
+raise them. Applying the same command again changes nothing.
+"""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from enum import IntEnum
+
+from msgspec import Struct
+from msgspec.structs import astuple
+
+from tcchat.chat.commands.base import Command
+from tcchat.chat.rules.names import ALLOW_LISTS, NONCES, OWNERS
+from tcchat.chat.store.batch import Batch
+from tcchat.chat.store.records import Counters, decode_message
+
+_IMPORTED_UP_TO = b"imported"
+"""In the meta table: every note of this version or an earlier one came from an import."""
+
+
+class Outcome(IntEnum):
+    ADDED = 0
+    PRESENT = 1
+    DIFFERS = 2
+    """The store holds something else under that name, and keeps it."""
+
+
+class _Item(Struct, tag=True, array_like=True, gc=False):
+    pass
+
+
+class RoomPart(_Item):
+    """Consecutive messages. A room's later part begins with the last line of the one before."""
+
+    name: str
+    generation: int
+    written: int
+    first_seq: int
+    lines: list[bytes]
+    is_first: bool
+
+    def add_to(self, batch: Batch) -> Outcome:
+        name, room = self.name, batch.room(self.name)
+        last_seq = self.first_seq + len(self.lines) - 1
+        if self.is_first and not room.live and room.head < self.first_seq:
+            generation = max(self.generation, room.generation + 1 if room.head else 0)
+            room = batch.edit_room(name)
+            room.head, room.floor = self.first_seq - 1, self.first_seq
+            batch.open_room(name)
+            room.generation = generation
+        elif last_seq < room.floor:
+            return Outcome.PRESENT  # trimmed, reaped or dropped since
+        elif not self._agrees_at(batch, min(room.head, last_seq)):
+            return Outcome.DIFFERS
+        elif last_seq <= room.head:
+            return Outcome.PRESENT
+        self._append(batch, self.lines[room.head + 1 - self.first_seq :])
+        return Outcome.ADDED
+
+    def _agrees_at(self, batch: Batch, seq: int) -> bool:
+        stored = batch.line(self.name, seq)
+        if stored is None or seq < self.first_seq:
+            return False
+        ours, theirs = decode_message(stored), decode_message(self.lines[seq - self.first_seq])
+        return ours == theirs or (ours.redacted and ours.ts == theirs.ts)
+
+    def _append(self, batch: Batch, lines: list[bytes]) -> None:
+        name, totals = self.name, batch.totals
+        last_rank = totals.last_rank
+        lookalikes: dict[str, bool] = {}
+        with _backdated(batch, self.written):
+            for line in lines:
+                message = decode_message(line)
+                if message.nonce is not None:
+                    if message.author not in lookalikes:
+                        lookalikes[message.author] = batch.last_nonce(name, message.author)[1]
+                    batch.use_nonce(name, message, lookalikes[message.author])
+                batch.append(name, line)
+        room = batch.room(name)
+        if room.rank:
+            # Listed by when it was written, not by when it was imported.
+            room.rank = room.written
+            totals.last_rank = max(last_rank, room.rank)
+
+
+class ReapedRoom(_Item):
+    """All that is left of it is where its seqs and generations go on from."""
+
+    name: str
+    generation: int
+    head: int
+
+    def add_to(self, batch: Batch) -> Outcome:
+        room = batch.room(self.name)
+        if room.head >= self.head:
+            return Outcome.PRESENT
+        if room.live:
+            return Outcome.DIFFERS
+        room = batch.edit_room(self.name)
+        room.head, room.floor = self.head, self.head + 1
+        room.generation = max(room.generation, self.generation)
+        batch.schedule_room(self.name)
+        return Outcome.ADDED
+
+
+class NoteFile(_Item):
+    namespace: str
+    key: str
+    written: int
+    value: bytes
+    owner: bytes | None = None
+    """For an allow-list, who owned the room: the list must not outlast a change of owner."""
+
+    def add_to(self, batch: Batch, imported_up_to: int) -> Outcome:
+        old = batch.stored_note(self.namespace, self.key)
+        if old is not None:
+            if old.value == self.value:
+                return Outcome.PRESENT
+            if self.namespace == NONCES:
+                if int(old.value) >= int(self.value):
+                    return Outcome.PRESENT
+            elif old.version > imported_up_to or old.written > self.written:
+                return Outcome.DIFFERS
+        if self.namespace == ALLOW_LISTS:
+            owner = batch.stored_note(OWNERS, self.key)
+            if owner is not None and owner.value != self.owner:
+                return Outcome.DIFFERS
+        with _backdated(batch, max(self.written, old.written if old else 0)):
+            batch.put_note(self.namespace, self.key, self.value)
+        return Outcome.ADDED
+
+
+class LifetimeCounters(_Item):
+    counters: Counters
+
+    def add_to(self, batch: Batch) -> Outcome:
+        before = batch.totals.counters
+        batch.totals.counters = Counters(*map(max, astuple(before), astuple(self.counters)))
+        return Outcome.PRESENT if batch.totals.counters == before else Outcome.ADDED
+
+
+Item = RoomPart | ReapedRoom | NoteFile | LifetimeCounters
+
+
+class Import(Command):
+    items: list[Item]
+
+    def apply(self, batch: Batch) -> list[Outcome]:
+        self.set_time(batch)
+        meta = batch.tables.meta
+        imported_up_to = int(batch.txn.get(_IMPORTED_UP_TO, b"0", meta))
+        only_imports = imported_up_to == batch.totals.last_version
+        outcomes = [
+            item.add_to(batch, imported_up_to) if isinstance(item, NoteFile) else item.add_to(batch)
+            for item in self.items
+        ]
+        if only_imports:
+            batch.txn.put(_IMPORTED_UP_TO, b"%d" % batch.totals.last_version, db=meta)
+        return outcomes
+
+
+@contextmanager
+def _backdated(batch: Batch, time: int) -> Iterator[None]:
+    """Make changes as of an earlier time, so that retention runs from then."""
+    now = batch.now
+    batch.now = max(1, min(time, now))
+    yield
+    batch.now = batch.totals.now = now

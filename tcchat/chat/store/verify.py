@@ -1,0 +1,240 @@
+"""Checks the indexes, queues and totals against the records, and every stored signature."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator
+from itertools import groupby
+
+from msgspec import MsgspecError
+
+from tcchat.chat.rules.identity import Signature, message_payload
+from tcchat.chat.rules.names import NONCES, UNLISTED, classes_of, is_key_owned
+from tcchat.chat.store import layout
+from tcchat.chat.store.batch import SIG_START_CHARS
+from tcchat.chat.store.records import Message, Queue, Room, Totals, decode_message
+from tcchat.chat.store.snapshot import (
+    Snapshot,
+    decode_nonce_use,
+    decode_note,
+    decode_receipt,
+    decode_room,
+)
+from tcchat.chat.store.store import Store
+from tcchat.refusal import Refusal
+from tcchat.storage.database import Table, scan
+
+_UNREADABLE = (MsgspecError, ValueError, OverflowError)
+_PROGRESS_STEP = 1000
+_LONGEST_NONCE = 19
+_SUMS = ("rooms_by_classes", "room_bytes", "listed_bytes", "newest_bytes", "notes", "note_bytes")
+
+_Faults = Iterator[str]
+
+
+def verify(store: Store, progress: Callable[[int], object]) -> Iterator[str]:
+    """One line for each inconsistency, all from one snapshot.
+
+    `progress` is told how many more entries have been checked.
+    """
+    with store.read() as snapshot:
+        try:
+            audit = _Audit(snapshot, progress)
+        except MsgspecError:
+            yield "the totals or the limits are unreadable"
+            return
+        for check in (audit.rooms, audit.nonces, audit.notes, audit.receipts, audit.totals):
+            try:
+                yield from check()
+            except _UNREADABLE:
+                yield f"checking {check.__name__} stopped at an unreadable record"
+
+
+class _Audit:
+    """Looks up what each record implies in the other tables, and counts it.
+
+    A table that holds more than was counted has strays. So no table is ever held in memory.
+    """
+
+    def __init__(self, snapshot: Snapshot, progress: Callable[[int], object]) -> None:
+        self._snapshot = snapshot
+        self._tables = snapshot.tables
+        self._progress = progress
+        self._seen = 0
+        self._stated = snapshot.read_totals()
+        snapshot.read_limits()
+        self._counted = Totals()
+        self._found: Counter[str] = Counter()
+
+    def rooms(self) -> _Faults:
+        for key, stored in self._entries(self._tables.rooms):
+            name = key.decode()
+            try:
+                room = decode_room(stored)
+                for check in (self._room_record, self._room_messages):
+                    yield from (f"room {name}: {fault}" for fault in check(name, room))
+            except _UNREADABLE:
+                yield f"room {name}: its record is unreadable"
+
+    def _room_record(self, name: str, room: Room) -> _Faults:
+        classes, counted = classes_of(name), self._counted
+        counted.rooms_by_classes[classes] += room.live
+        if room.count < 0 or (room.count and not room.live):
+            yield f"it cannot hold seqs {room.floor} to {room.head}"
+        if room.edition > self._stated.last_edition or room.rank > self._stated.last_rank:
+            yield "its edition or rank is ahead of the store's"
+        if room.live and bool(room.rank) == bool(classes & UNLISTED):
+            yield "its rank does not fit its name"
+        yield from self._indexed("recent", layout.recent_key(name, room))
+        yield from self._indexed("listed", layout.listed_key(name) if room.live else None)
+        yield from self._indexed("sizes", layout.size_key(name, room))
+        if room.queue is None or room.live == (room.queue is Queue.DEAD_ROOMS):
+            yield "the reaper does not have it in the right queue"
+        else:
+            yield from self._queued(room.queue, room.queued, name.encode())
+
+    def _room_messages(self, name: str, room: Room) -> _Faults:
+        count = size = newest = 0
+        for key, line in self._entries(self._tables.messages, name.encode() + b"\0"):
+            seq, newest = int.from_bytes(key[-8:]), len(line)
+            size += newest
+            self._found["messages"] += 1
+            if room.floor <= seq <= room.head:
+                count += 1
+            else:
+                yield f"message {seq} is outside seqs {room.floor} to {room.head}"
+            yield from (f"message {seq} {fault}" for fault in self._message(name, seq, line))
+        yield from _compare("the count of messages", room.count, count)
+        yield from _compare("the size", room.bytes, size)
+        yield from _compare("the size of the newest message", room.newest_bytes, newest)
+        self._counted.room_bytes += size
+        self._counted.newest_bytes += newest
+        if not classes_of(name) & UNLISTED:
+            self._counted.listed_bytes += size
+
+    def _message(self, room: str, seq: int, line: bytes) -> _Faults:
+        try:
+            message = decode_message(line)
+        except _UNREADABLE:
+            yield "is unreadable"
+            return
+        if message.seq != seq or line.find(b"\n") != len(line) - 1:
+            yield "is not one line that states its own seq"
+        if message.sig is not None and not _is_authentic(room, message):
+            yield "has a signature that does not verify"
+        if message.nonce is not None:
+            use = self._snapshot.nonce_use(room, message.author, message.nonce)
+            # An imported room may hold a replay, and then the nonce belongs to the later message.
+            if use is None or use.seq < seq:
+                yield "could be replayed: its nonce is not recorded"
+            elif use.seq == seq and message.sig and use.sig_start != message.sig[:SIG_START_CHARS]:
+                yield "differs from the record of its nonce"
+
+    def nonces(self) -> _Faults:
+        spent = 0
+        entries = self._entries(self._tables.nonces)
+        for prefix, alike in groupby(entries, lambda entry: entry[0][: entry[0].index(0) + 5]):
+            abbreviated = set()
+            for key, stored in alike:
+                spent += not self._is_retained(key, stored)
+                if not decode_nonce_use(stored).lookalike:
+                    abbreviated.add(key[:-8])
+            if len(abbreviated) > 1:
+                yield f"room {prefix[:-5].decode()}: two keys are shown as one author"
+        queued = 0
+        for _, key in self._snapshot.queue(Queue.SPENT_NONCES):
+            use = self._snapshot.txn.get(key, None, self._tables.nonces)
+            queued += use is not None and not self._is_retained(key, use)
+        self._counted.queued[Queue.SPENT_NONCES] = queued
+        self._found["queues"] += queued
+        yield from _compare("the count of spent nonces in the reaper's queue", queued, spent)
+
+    def _is_retained(self, key: bytes, use: bytes) -> bool:
+        room = key[: key.index(0)].decode()
+        try:
+            message = self._snapshot.message(room, decode_nonce_use(use).seq)
+        except _UNREADABLE:
+            return False
+        nonce = message.nonce
+        return nonce is not None and layout.nonce_key(room, message.author, nonce) == key
+
+    def notes(self) -> _Faults:
+        entries = self._entries(self._tables.notes)
+        for namespace, notes in groupby(entries, lambda entry: layout.split_note_key(entry[0])[0]):
+            count = 0
+            for stored_key, stored in notes:
+                count += 1
+                key = layout.split_note_key(stored_key)[1]
+                for fault in self._note(namespace, key, stored_key, stored):
+                    yield f"note {namespace}/{key}: {fault}"
+            stated = self._snapshot.notes_in(namespace)
+            yield from _compare(f"namespace {namespace}: the count of notes", stated, count)
+            self._found["namespaces"] += bool(stated)
+            self._counted.notes += count
+
+    def _note(self, namespace: str, key: str, stored_key: bytes, stored: bytes) -> _Faults:
+        try:
+            note = decode_note(stored)
+            note.value.decode()
+        except _UNREADABLE:
+            yield "it is unreadable"
+            return
+        self._counted.note_bytes += len(note.value)
+        if stored_key != layout.note_key(namespace, key):
+            yield "it is under the wrong key"
+        if note.version > self._stated.last_version:
+            yield "its version is ahead of the store's"
+        if namespace == NONCES and not note.value.isdigit():
+            yield "it is not a nonce"
+        if note.queued is not None:
+            yield from self._queued(note.queue, note.queued, stored_key)
+        elif not (namespace == NONCES and is_key_owned(key)):
+            yield "the reaper does not have it in a queue"
+
+    def receipts(self) -> _Faults:
+        for key, stored in self._entries(self._tables.receipts):
+            for fault in self._queued(Queue.RECEIPTS, decode_receipt(stored).written, key):
+                yield f"a retry id: {fault}"
+
+    def totals(self) -> _Faults:
+        for name in (*_SUMS, "queued"):
+            stated, counted = getattr(self._stated, name), getattr(self._counted, name)
+            yield from _compare(f"the total {name}", stated, counted)
+        for name in ("messages", "recent", "listed", "sizes", "namespaces", "queues"):
+            length = self._snapshot.txn.stat(getattr(self._tables, name))["entries"]
+            yield from _compare(f"the length of the {name} table", length, self._found[name])
+
+    def _queued(self, queue: Queue, time: int, subject: bytes) -> _Faults:
+        self._counted.queued[queue] += 1
+        return self._indexed("queues", layout.queue_key(queue, time, subject))
+
+    def _indexed(self, table: str, key: bytes | None) -> _Faults:
+        if key is not None:
+            if self._snapshot.txn.get(key, None, getattr(self._tables, table)) is None:
+                yield f"it is missing from the {table} table"
+            else:
+                self._found[table] += 1
+
+    def _entries(self, table: Table, prefix: bytes = b"") -> Iterator[tuple[bytes, bytes]]:
+        for entry in scan(self._snapshot.txn, table, prefix):
+            yield entry
+            self._seen += 1
+            if self._seen % _PROGRESS_STEP == 0:
+                self._progress(_PROGRESS_STEP)
+
+
+def _is_authentic(room: str, message: Message) -> bool:
+    # technocore-chat stored a nonce as a number, and so lost any zeros that were signed before it.
+    digits = str(message.nonce)
+    spellings = (digits.zfill(width) for width in range(len(digits), _LONGEST_NONCE + 1))
+    for nonce in [message.nonce_str] if message.nonce_str else spellings:
+        try:
+            signature = Signature(message.author, message.sig or "", nonce)
+            signature.verify(message_payload(room, nonce, message.text))
+        except Refusal:
+            continue
+        return int(nonce) == message.nonce
+    return False
+
+
+def _compare(what: str, stated: object, counted: object) -> _Faults:
+    if stated != counted:
+        yield f"{what} is {stated}, but the records make it {counted}"

@@ -1,0 +1,70 @@
+"""Applies commands through the running daemon, or directly to the store when there is none."""
+
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing, contextmanager, suppress
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from tcchat.admin.client import AdminClient
+from tcchat.admin.protocol import SOCKET_NAME, ChangeChat, ChangeFeed
+from tcchat.chat.store.store import Store
+from tcchat.cli.errors import CommandError
+from tcchat.cli.stores import CHAT, creating, opened
+from tcchat.feed.store import FeedStore
+from tcchat.storage.database import Schema
+from tcchat.storage.root import RootInUse, RootLock
+
+Submit = Callable[[Any], Any]
+"""Returns a command's result once it is committed, or raises its Refusal."""
+
+_ATTEMPTS = 100
+_RETRY_SECONDS = 0.1
+
+
+def now() -> int:
+    return time.time_ns() // 1000
+
+
+@contextmanager
+def changing(root: Path, schema: Schema) -> Iterator[Submit]:
+    with ExitStack() as resources:
+        access = _gain_access(root)
+        if isinstance(access, AdminClient):
+            client = resources.enter_context(closing(access))
+            request = ChangeChat if schema is CHAT else ChangeFeed
+            yield lambda command: client.ask(request(command))
+            return
+        resources.callback(access.release)
+        database = resources.enter_context(opened(root, schema, writable=True))
+        with database.read() as txn:
+            if txn.get(b"cluster", None, database.meta) is not None:
+                raise CommandError(
+                    f"{root} belongs to a cluster, and the other nodes would miss this change: "
+                    "start this node, or run the command on one that is up"
+                )
+        resources.callback(database.pad)
+        yield partial(_apply, Store(database) if schema is CHAT else FeedStore(database))
+
+
+def _gain_access(root: Path) -> AdminClient | RootLock:
+    # A daemon that is starting or stopping holds the lock, but has no socket.
+    for _ in range(_ATTEMPTS):
+        if client := AdminClient.connect(root):
+            return client
+        with suppress(RootInUse), creating(root, [root / "lock"]):
+            return RootLock(root)
+        time.sleep(_RETRY_SECONDS)
+    raise CommandError(
+        f"{root} is in use, but nothing answers on its {SOCKET_NAME}: wait for the other "
+        "tcchat command to finish, or for the daemon to start"
+    )
+
+
+def _apply(store: Store | FeedStore, command: Any) -> Any:
+    with store.database.env.begin(write=True) as txn:
+        batch = store.begin(txn)
+        result = command.apply(batch)
+        batch.finish()
+    return result

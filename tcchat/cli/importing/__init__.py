@@ -1,0 +1,1 @@
+"""`tcchat import`: reads a technocore-chat data directory."""

@@ -1,0 +1,143 @@
+"""What may be taken from a room's file or a note's. Does no I/O."""
+
+import re
+from bisect import bisect_left
+from codecs import BOM_UTF8
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+from msgspec import DecodeError, ValidationError
+
+from tcchat.chat.rules.identity import DID_PATTERN, NONCE_PATTERN
+from tcchat.chat.rules.names import NONCES, is_key_owned
+from tcchat.chat.rules.text import MOST_NOTE_CHARS, sweep
+from tcchat.chat.store.records import Message, decode_message
+
+LARGEST_SEQ = 10**18
+LOST_TEXT = "[lost before import]"
+
+_MOST_PLACEHOLDERS = 10_000
+_LONGEST_LINE_BYTES = 64 * 1024
+
+_is_did = re.compile(DID_PATTERN).fullmatch
+_is_nonce = re.compile(NONCE_PATTERN).fullmatch
+_is_nick = re.compile(r"(?!did:)[^\s<>]{1,64}").fullmatch
+
+Report = Callable[[str], None]
+
+
+class Unusable(Exception):
+    """Why a line or a file is skipped."""
+
+
+class _Line(NamedTuple):
+    number: int
+    seq: int
+    stored: bytes
+
+
+def note_value(namespace: str, key: str, content: bytes) -> bytes:
+    if is_key_owned(key if namespace == NONCES else namespace):
+        raise Unusable("here only a key's signed writes can make this note, and nobody signed it")
+    try:
+        value = content.removeprefix(BOM_UTF8).decode().strip()
+    except UnicodeDecodeError:
+        raise Unusable("it is not UTF-8") from None
+    if not 0 < len(value) <= MOST_NOTE_CHARS:
+        raise Unusable(f"it does not hold 1 to {MOST_NOTE_CHARS} characters")
+    if not _is_swept(value):
+        raise Unusable("it holds a line break or a control character")
+    if namespace == NONCES and not _is_nonce(value):
+        raise Unusable("it does not hold a nonce")
+    return value.encode()
+
+
+def room_lines(content: bytes, skip: Report, fill: Report) -> tuple[int, list[bytes]]:
+    """The first seq, and a line for it and for each seq after it, as the store needs them."""
+    lines = list(_usable_lines(content, skip))
+    if not lines:
+        return 0, []
+    if all(line.seq == seq for seq, line in enumerate(lines, lines[0].seq)):
+        return lines[0].seq, [line.stored for line in lines]
+    rising = _longest_rising(lines)
+    kept = _newest_within_reach(rising)
+    for line in sorted(set(lines) - set(rising)):
+        skip(f"line {line.number}: seq {line.seq} is repeated or out of order")
+    for line in sorted(set(rising) - set(kept)):
+        skip(f"line {line.number}: seq {line.seq} is too far from the room's other messages")
+    return kept[0].seq, list(_without_holes(kept, fill))
+
+
+def _usable_lines(content: bytes, skip: Report) -> Iterator[_Line]:
+    for number, line in enumerate(content.removeprefix(BOM_UTF8).split(b"\n"), 1):
+        if line := line.strip():
+            try:
+                yield _Line(number, _message(line).seq, line + b"\n")
+            except Unusable as reason:
+                skip(f"line {number}: {reason}")
+
+
+def _message(line: bytes) -> Message:
+    if len(line) > _LONGEST_LINE_BYTES:
+        raise Unusable(f"it is longer than {_LONGEST_LINE_BYTES} bytes")
+    try:
+        message = decode_message(line.decode())
+    except UnicodeDecodeError:
+        raise Unusable("it is not UTF-8") from None
+    except ValidationError as error:
+        raise Unusable(f"it is not a message: {error}") from None
+    except (DecodeError, RecursionError):
+        raise Unusable("it is torn, or is not JSON") from None
+    if not 0 < message.seq <= LARGEST_SEQ:
+        raise Unusable("its seq is out of range")
+    if b"\r" in line or not _is_swept(message.ts + message.author + message.text):
+        raise Unusable("it holds a line break or a control character")
+    if message.nonce is not None or message.sig is not None:
+        if not (_is_did(message.author) and _is_nonce(str(message.nonce))):
+            raise Unusable("it is signed, but lacks a did:key or a nonce")
+    elif not (_is_nick(message.author) or _is_did(message.author)):
+        raise Unusable("its author is neither a nick nor a did:key")
+    return message
+
+
+def _is_swept(text: str) -> bool:
+    return text.isprintable() or sweep(f".{text}.") == f".{text}."
+
+
+def _longest_rising(lines: list[_Line]) -> list[_Line]:
+    """So that one wild seq costs one line, and not all that follow it. Of repeats, the first."""
+    ends: list[_Line] = []
+    previous: dict[int, _Line | None] = {}
+    for line in lines:
+        length = bisect_left(ends, line.seq, key=lambda end: end.seq)
+        if length == len(ends) or ends[length].seq != line.seq:
+            previous[line.number] = ends[length - 1] if length else None
+            ends[length : length + 1] = [line]
+    chain = [ends[-1]]
+    while earlier := previous[chain[-1].number]:
+        chain.append(earlier)
+    return chain[::-1]
+
+
+def _newest_within_reach(lines: list[_Line]) -> list[_Line]:
+    """The newest lines whose holes are few enough to fill, apart from a lone wild one."""
+    if len(lines) > 2 and lines[-1].seq - lines[-2].seq - 1 > _MOST_PLACEHOLDERS:
+        lines = lines[:-1]
+    return [
+        line
+        for later, line in zip(range(len(lines) - 1, -1, -1), lines, strict=True)
+        if lines[-1].seq - line.seq - later <= _MOST_PLACEHOLDERS
+    ]
+
+
+def _without_holes(lines: list[_Line], fill: Report) -> Iterator[bytes]:
+    before = lines[0]
+    for line in lines:
+        if missing := range(before.seq + 1, line.seq):
+            span = f"seq {missing[0]}" if len(missing) == 1 else f"seqs {missing[0]}-{missing[-1]}"
+            fill(f"{span}: missing, and stored as {LOST_TEXT}")
+            ts = decode_message(before.stored).ts[:32]
+            for seq in missing:
+                yield Message(seq, ts, "server", LOST_TEXT, redacted=True).line()
+        yield line.stored
+        before = line

@@ -1,0 +1,118 @@
+"""The operator's subcommands and their arguments. Each one's module is imported when it runs."""
+
+import argparse
+import os
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from pkgutil import resolve_name
+
+from tcchat.cli.errors import CommandError
+from tcchat.refusal import Refusal
+from tcchat.settings import SETTINGS, SettingError, Settings
+from tcchat.settings.parsers import whole
+from tcchat.storage.root import StoreError
+
+_Add = Callable[[str, str, str], argparse.ArgumentParser]
+
+
+def register(subparsers: "argparse._SubParsersAction[argparse.ArgumentParser]") -> None:
+    def add(name: str, function: str, summary: str) -> argparse.ArgumentParser:
+        parser = subparsers.add_parser(name, help=summary, description=summary)
+        parser.set_defaults(run=partial(_run, f"tcchat.cli.{function}"))
+        parser.add_argument(
+            "--root",
+            type=lambda text: Path(text.strip() or _default_root()),
+            default=_default_root(),
+            metavar="DIR",
+            help="the data directory (default: CHAT_ROOT, else ./tcchat-data)",
+        )
+        return parser
+
+    _add_inspection(add)
+    _add_copying(add)
+    _add_moderation(add)
+
+
+def _default_root() -> str:
+    return os.environ.get("CHAT_ROOT", "").strip() or str(Settings().root)
+
+
+def _add_inspection(add: _Add) -> None:
+    status = add("status", "status:run", "show use against the caps, activity, blocks and pins")
+    status.add_argument("--json", action="store_true", help="print JSON")
+
+    add("verify", "verify:run", "check indexes, totals and signatures against the records")
+
+    check = add("check-config", "check_config:run", "check the daemon's settings and its stores")
+    check.epilog = "Every option --some-name is also read from CHAT_SOME_NAME. The option wins."
+    for setting in SETTINGS:
+        flag, meaning = f"--{setting.flag}", setting.meaning.replace("%", "%%")
+        if setting.is_switch:
+            check.add_argument(flag, action="store_const", const="1", help=meaning)
+        elif setting.name != "root":
+            check.add_argument(flag, metavar="VALUE", help=meaning)
+
+
+def _add_copying(add: _Add) -> None:
+    backup = add("backup", "backup:run", "write a consistent, compacted copy that is itself a root")
+    backup.add_argument("dest", type=Path, metavar="DEST", help="a new or empty directory")
+    backup.add_argument(
+        "--keep",
+        type=_positive,
+        metavar="N",
+        help="write a dated copy inside DEST, then delete all but the newest N",
+    )
+
+    load = add("import", "importing.command:run", "add a technocore-chat data directory")
+    load.add_argument("source", type=Path, metavar="SOURCE", help="it holds rooms/ and notes/")
+    load.epilog = "SOURCE is only read. After an interruption, run the same command again."
+
+
+def _add_moderation(add: _Add) -> None:
+    redact = add("redact", "moderation:redact", "remove a message's text and signature")
+    redact.usage = "%(prog)s [--root DIR] (ROOM SEQ | --feed ID)"
+    redact.add_argument("room", nargs="?", metavar="ROOM")
+    redact.add_argument("seq", nargs="?", type=_positive, metavar="SEQ")
+    redact.add_argument("--feed", metavar="ID", help="a feed message instead")
+
+    drop = add("drop", "moderation:drop", "delete a room's messages, or a note")
+    drop.add_argument("target", metavar="TARGET", help="ROOM, or NAMESPACE/KEY for a note")
+
+    for name, summary in (
+        ("block", "refuse a key's writes, or every request from a network"),
+        ("unblock", "lift a block"),
+    ):
+        block = add(name, "moderation:block", summary)
+        block.add_argument("who", metavar="WHO", help="a did:key, an address or a network")
+        block.set_defaults(marked=name == "block")
+
+    for name, summary in (
+        ("pin", "keep a room or namespace however long it is idle"),
+        ("unpin", "let a room or namespace be reaped again"),
+    ):
+        pin = add(name, "moderation:pin", summary)
+        target = pin.add_mutually_exclusive_group(required=True)
+        target.add_argument("room", nargs="?", metavar="ROOM")
+        target.add_argument("--namespace", metavar="NAMESPACE", help="its notes instead")
+        pin.set_defaults(marked=name == "pin")
+
+
+def _positive(text: str) -> int:
+    try:
+        return whole(1, 2**63 - 1)(text)
+    except ValueError:
+        raise argparse.ArgumentTypeError("must be a whole number, 1 or more") from None
+
+
+def _run(function: str, args: argparse.Namespace) -> int | None:
+    run: Callable[[argparse.Namespace], int | None] = resolve_name(function)
+    try:
+        return run(args)
+    except (Refusal, SettingError, StoreError) as error:
+        # A refusal's further lines are advice for callers over HTTP.
+        raise CommandError(str(error).partition("\n")[0]) from None
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        raise CommandError(f"{error.filename or args.root}: {error.strerror}") from None

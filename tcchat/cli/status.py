@@ -1,0 +1,47 @@
+"""`tcchat status`."""
+
+from argparse import Namespace
+from contextlib import closing
+from pathlib import Path
+
+import msgspec
+
+from tcchat.admin.client import AdminClient
+from tcchat.admin.protocol import AskActivity
+from tcchat.admin.status import Activity, ChatStatus, FeedStatus, Status, Usage
+from tcchat.chat.store.store import Store
+from tcchat.cli.stores import CHAT, FEED, check_is_root, opened, schemas_in
+from tcchat.feed.store import FeedStore
+
+
+def run(args: Namespace) -> None:
+    root = args.root
+    check_is_root(root)
+    daemon = _activity(root)
+    feed = _feed(root, daemon.feed_cap if daemon else None) if FEED in schemas_in(root) else None
+    status = Status(daemon, chat_status(root), feed)
+    if args.json:
+        print(msgspec.json.format(msgspec.json.encode(status)).decode())
+    else:
+        print(status.as_text(), end="")
+
+
+def _activity(root: Path) -> Activity | None:
+    client = AdminClient.connect(root)
+    if client is None:
+        return None
+    with closing(client):
+        return msgspec.convert(client.ask(AskActivity()), Activity)
+
+
+def chat_status(root: Path) -> ChatStatus:
+    with opened(root, CHAT) as database, Store(database).read() as snapshot:
+        return ChatStatus.of(snapshot, database.file_bytes())
+
+
+def _feed(root: Path, cap: int | None) -> FeedStatus:
+    with opened(root, FEED) as database, FeedStore(database).read() as reader:
+        totals = reader.totals()
+        return FeedStatus(
+            totals.messages, reader.topic_count(), Usage(totals.size, cap), database.file_bytes()
+        )

@@ -1,0 +1,67 @@
+"""`tcchat verify`."""
+
+from argparse import Namespace
+from collections.abc import Callable, Iterator
+
+from lmdb.verify import VerifyError
+from lmdb.verify import verify as verify_pages
+
+from tcchat.chat.store import verify as chat
+from tcchat.chat.store.store import Store
+from tcchat.cli.errors import CommandError
+from tcchat.cli.progress import progress_bar
+from tcchat.cli.stores import CHAT, check_is_root, opened, schemas_in
+from tcchat.feed import verify as feed
+from tcchat.feed.store import FeedStore
+from tcchat.storage.database import Database
+
+_MOST_SHOWN = 100
+_WALKED = {
+    "chat": ("rooms", "messages", "nonces", "notes", "receipts"),
+    "feed": ("messages", "changes", "topics", "topic_messages", "topic_changes", "replies"),
+}
+"""The tables whose lengths add up to about the work."""
+
+
+def run(args: Namespace) -> None:
+    check_is_root(args.root)
+    faults = 0
+    for schema in schemas_in(args.root):
+        with opened(args.root, schema) as database:
+            faults += _verify(database)
+    if faults:
+        raise CommandError(f"{args.root} is damaged (faults: {faults:,}): restore a backup")
+
+
+def _verify(database: Database) -> int:
+    name, faults = database.schema.name, 0
+    with database.read() as txn:
+        entries = sum(txn.stat(database.tables[table])["entries"] for table in _WALKED[name])
+    with progress_bar(name, " entries", entries) as bar:
+        for faults, fault in enumerate(_faults(database, bar.update), 1):
+            if faults <= _MOST_SHOWN:
+                bar.write(f"{name}: {fault if fault.isprintable() else repr(fault)}")
+    if not faults:
+        print(f"{name}: ok, {entries:,} entries")
+    elif faults > _MOST_SHOWN:
+        print(f"{name}: and {faults - _MOST_SHOWN:,} more")
+    return faults
+
+
+def _faults(database: Database, progress: Callable[[int], object]) -> Iterator[str]:
+    # Pages come first, because LMDB trusts them and can crash on a bad one. The file can outgrow
+    # the length that one look began with, so only what a second look confirms is damage.
+    if faults := _page_faults(database) and _page_faults(database):
+        return iter(faults)
+    if database.schema is CHAT:
+        return chat.verify(Store(database), progress)
+    return feed.verify(FeedStore(database), progress)
+
+
+def _page_faults(database: Database) -> list[str]:
+    with database.read():  # keeps a running daemon from reusing the pages
+        try:
+            faults: list[str] = verify_pages(str(database.path))  # type: ignore[no-untyped-call]
+        except VerifyError as error:
+            return [str(error)]
+    return faults

@@ -1,0 +1,44 @@
+"""Wires the admin socket."""
+
+import os
+from typing import TYPE_CHECKING
+
+from msgspec.structs import asdict
+
+from tcchat import __version__
+from tcchat.admin.rates import Rates
+from tcchat.admin.server import AdminServer
+from tcchat.admin.status import Activity, Usage
+from tcchat.service.chat import Chat
+from tcchat.service.parts import Parts
+
+if TYPE_CHECKING:
+    from tcchat.bridge.service import Bridge
+    from tcchat.service.feed import Feed
+
+
+def build_admin(parts: Parts, chat: Chat, feed: "Feed | None", bridge: "Bridge | None") -> None:
+    settings, clock = parts.settings, parts.runtime.clock
+    started = clock.seconds()
+    rates = Rates(clock, chat.operations.budgets.counts)
+    chat_log, feed_log = chat.context.log, feed.log if feed else None
+
+    def activity() -> Activity:
+        return Activity(
+            version=__version__,
+            pid=os.getpid(),
+            uptime_seconds=int(clock.seconds() - started),
+            connections=Usage(len(parts.connections), settings.max_connections),
+            waiters=Usage(len(parts.waiters), settings.max_waiters_total),
+            reads_per_second=rates.per_second("read"),
+            writes_per_second=rates.per_second("write"),
+            rate_limited_per_second=rates.per_second("rate_limited"),
+            queued_writes=sum(writer.queued for writer in parts.writers.values()),
+            troubles=[log.trouble for log in (chat_log, feed_log) if log and log.trouble],
+            feed_cap=settings.feed_max_bytes if feed else None,
+            bridge=asdict(bridge.status()) if bridge else None,
+        )
+
+    server = AdminServer(parts.runtime.reactor, settings.root, chat_log, feed_log, activity)
+    # Ahead of the listeners, so that a daemon that serves can always be reached.
+    parts.serving[:0] = rates, server

@@ -112,7 +112,9 @@ def agreed_revision(call: Call) -> str:
 
 
 def text_block(text: bytes) -> dict[str, object]:
-    """Quote a view's UTF-8 as it is: decoding and encoding a long one costs more than its GET."""
+    if text.isascii():
+        return {"type": "text", "text": text.decode()}
+    # Quoted as bytes: decoding and encoding a long reply would cost twice as much as its GET.
     escaped = text.translate(_BLANK_CONTROLS).replace(b"\\", b"\\\\").replace(b'"', b'\\"')
     return {"type": "text", "text": msgspec.Raw(b'"%b"' % escaped.replace(b"\n", b"\\n"))}
 

@@ -56,13 +56,14 @@ class Settle(Command):
     doubt: Intent | None = None
 
     def apply(self, batch: Batch) -> None:
-        _advance(batch, self.intent.room, self.cursor)
+        if self.cursor <= batch.room(self.intent.room).head:  # or the room has been forgotten
+            _advance(batch, self.intent.room, self.cursor)
         if state.read_intent(batch) == self.intent:
             batch.put_mark(Mark.BRIDGE, state.INTENT, encode(self.doubt) if self.doubt else None)
 
 
 def _advance(batch: Batch, room: str, seq: int) -> None:
-    if state.read_cursor(batch, room) < seq <= batch.room(room).head:
+    if state.read_cursor(batch, room) < seq:
         batch.put_mark(Mark.BRIDGE, room, seq.to_bytes(8))
 
 

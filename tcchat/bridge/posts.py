@@ -7,8 +7,9 @@ from typing import NamedTuple
 
 from tcchat.bridge.state import Promise
 from tcchat.chat.store.records import Message
+from tcchat.settings import SettingError
 
-MOST_PREFIX_CHARS = 152
+_MOST_PREFIX_CHARS = 152
 """A topic holds 200 characters, and a room's name up to 48."""
 
 
@@ -59,3 +60,11 @@ class Wording:
 
 def digest(text: str) -> bytes:
     return hashlib.blake2b(text.encode(), digest_size=16).digest()
+
+
+def check_topic_prefix(prefix: str) -> None:
+    # Counted in UTF-16, as a feed written in JavaScript would.
+    if len(prefix.encode("utf-16-le")) > 2 * _MOST_PREFIX_CHARS:
+        raise SettingError(
+            "bridge_topic_prefix", f"must be at most {_MOST_PREFIX_CHARS} characters"
+        )

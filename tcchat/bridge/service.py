@@ -13,13 +13,13 @@ from tcchat.bridge.backlog import MOST_ROOMS, Backlog
 from tcchat.bridge.client import FeedClient
 from tcchat.bridge.commands import Enrol
 from tcchat.bridge.courier import Courier
-from tcchat.bridge.posts import MOST_PREFIX_CHARS, Wording
+from tcchat.bridge.posts import Wording, check_topic_prefix
 from tcchat.bridge.progress import Progress
 from tcchat.bridge.transport import Trouble
 from tcchat.chat.operations.context import Context
 from tcchat.chat.rules.mirroring import MirroredRooms
 from tcchat.refusal import Refusal
-from tcchat.settings import SettingError, Settings
+from tcchat.settings import Settings
 
 _log = Logger()
 
@@ -71,11 +71,7 @@ class Bridge(Service):
         url: str,
         settings: Settings,
     ) -> None:
-        # Counted in UTF-16, as a feed written in JavaScript would.
-        if len(settings.bridge_topic_prefix.encode("utf-16-le")) > 2 * MOST_PREFIX_CHARS:
-            raise SettingError(
-                "bridge_topic_prefix", f"must be at most {MOST_PREFIX_CHARS} characters"
-            )
+        check_topic_prefix(settings.bridge_topic_prefix)
         self._context = context
         self._mirrored = mirrored
         self._enrolment = enrolment

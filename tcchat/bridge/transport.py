@@ -78,7 +78,7 @@ class Transport:
             raise _network_trouble(error, was_connected=connection is not None) from None
 
     def close(self) -> None:
-        HTTPConnectionPool.closeCachedConnections(self._pool)
+        self._pool.closeCachedConnections()  # type: ignore[no-untyped-call]
 
 
 def _network_trouble(error: Exception, was_connected: bool) -> Trouble:

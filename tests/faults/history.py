@@ -1,0 +1,110 @@
+"""What clients asked and what they were told, in the order that they saw it happen."""
+
+import itertools
+from collections import Counter
+from enum import StrEnum
+
+import msgspec
+
+FEED = "the feed"
+"""The feed's change stream is a log like a room, under a name that no room can have."""
+
+
+class Outcome(StrEnum):
+    DONE = "done"
+    REFUSED = "refused"
+    """The server said that nothing was written."""
+    UNKNOWN = "unknown"
+    """It may have taken effect, or may yet, at any time after it was sent."""
+
+
+class Event(msgspec.Struct, kw_only=True, tag=True):
+    start: int
+    end: int
+
+
+class Write(Event, kw_only=True):
+    text: str | None
+    """Unique to a write and its resends. None deletes a note."""
+    outcome: Outcome
+    signed: bool = False
+
+
+class Append(Write, kw_only=True):
+    log: str
+    id: int | str | None = None
+    """What the acknowledgement named: a seq in a room, a message's id in the feed."""
+
+
+class NoteWrite(Write, kw_only=True):
+    key: str
+    conditional: bool = False
+    expected: str | None = None
+    """The value that the condition names, by itself or by its version. None is absence."""
+    version: int | None = None
+    conflicted: bool = False
+    found: str | None = None
+    """The current value, as a conflict reported it."""
+
+
+class Entry(msgspec.Struct, frozen=True, array_like=True):
+    seq: int
+    id: int | str
+    text: str
+
+
+class Read(Event, kw_only=True):
+    log: str
+    after: int
+    entries: list[Entry]
+    cursor: int
+    """Where the reply said to go on from."""
+    head: int | None
+    """The log's last seq, if the reply told."""
+    dropped: int = 0
+    reader: str | None = None
+    """Reads with the same reader follow one cursor."""
+    fresh: bool = True
+    """False if it came from a replica that is allowed to lag."""
+
+
+class NoteRead(Event, kw_only=True):
+    key: str
+    value: str | None
+    version: int | None = None
+    fresh: bool = True
+
+
+class Publication(Event, kw_only=True):
+    """Something that anyone may see without knowing a name."""
+
+    source: str
+    body: str
+
+
+class History:
+    def __init__(self):
+        self.events = []
+        self.secrets = set()
+        self.statuses = Counter()
+        """Replies by status, with None for those that never came."""
+        self.surprises = []
+        """Replies that no fault excuses, such as a 500."""
+        self.tick = itertools.count(1).__next__
+
+    def add(self, kind, start, **fields):
+        self.events.append(kind(start=start, end=self.tick(), **fields))
+        return self.events[-1]
+
+    def of(self, *kinds):
+        return [event for event in self.events if isinstance(event, kinds)]
+
+    def save(self, path):
+        path.write_bytes(msgspec.json.Encoder().encode_lines(self.events))
+
+
+def grouped(events, field):
+    groups = {}
+    for event in events:
+        groups.setdefault(getattr(event, field), []).append(event)
+    return groups

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from twisted.internet.endpoints import serverFromString
 
+from tcchat.bridge.posts import check_topic_prefix
 from tcchat.chat.rules.mirroring import MirroredRooms
 from tcchat.cli.stores import CHAT, opened, schemas_in
 from tcchat.settings import SETTINGS, SettingError, Settings, load
@@ -17,6 +18,7 @@ def run(args: Namespace) -> None:
     given = {name: str(value) for name, value in flags.items() if value is not None}
     settings = load(given, os.environ)
     MirroredRooms(settings.bridge_rooms)
+    check_topic_prefix(settings.bridge_topic_prefix)
     if settings.cluster_url and find_spec("nats") is None:
         raise SettingError("cluster_url", "needs the extra: pip install 'tcchat[cluster]'")
     _check_endpoints(settings)

@@ -1,20 +1,12 @@
 """Progress bars."""
 
-from typing import NoReturn
+from typing import NoReturn, TypeAlias
 
 from tqdm import tqdm
 
-_QUIET_SECONDS = 0.5
+ProgressBar: TypeAlias = "tqdm[NoReturn]"
 
 
-def progress_bar(label: str, unit: str, total: int | None) -> "tqdm[NoReturn]":
-    """Drawn only on a terminal, and only once the work has proved to be long."""
-    return tqdm(
-        desc=label,
-        unit=unit,
-        total=total,
-        unit_scale=True,
-        disable=None,
-        leave=False,
-        delay=_QUIET_SECONDS,
-    )
+def progress_bar(label: str, unit: str, total: int | None) -> ProgressBar:
+    """Drawn only on a terminal, and erased at the end."""
+    return tqdm(desc=label, unit=unit, total=total, unit_scale=True, disable=None, leave=False)

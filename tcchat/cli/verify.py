@@ -1,7 +1,7 @@
 """`tcchat verify`."""
 
 from argparse import Namespace
-from collections.abc import Callable, Iterator
+from collections.abc import Iterable
 
 from lmdb.verify import VerifyError
 from lmdb.verify import verify as verify_pages
@@ -9,7 +9,7 @@ from lmdb.verify import verify as verify_pages
 from tcchat.chat.store import verify as chat
 from tcchat.chat.store.store import Store
 from tcchat.cli.errors import CommandError
-from tcchat.cli.progress import progress_bar
+from tcchat.cli.progress import ProgressBar, progress_bar
 from tcchat.cli.stores import CHAT, check_is_root, opened, schemas_in
 from tcchat.feed import verify as feed
 from tcchat.feed.store import FeedStore
@@ -28,34 +28,35 @@ def run(args: Namespace) -> None:
     faults = 0
     for schema in schemas_in(args.root):
         with opened(args.root, schema) as database:
-            faults += _verify(database)
+            faults += _report(database)
     if faults:
         raise CommandError(f"{args.root} is damaged (faults: {faults:,}): restore a backup")
 
 
-def _verify(database: Database) -> int:
+def _report(database: Database) -> int:
     name, faults = database.schema.name, 0
-    with database.read() as txn:
-        entries = sum(txn.stat(database.tables[table])["entries"] for table in _WALKED[name])
-    with progress_bar(name, " entries", entries) as bar:
-        for faults, fault in enumerate(_faults(database, bar.update), 1):
+    with progress_bar(name, " entries", None) as bar:
+        for faults, fault in enumerate(_faults(database, bar), 1):
             if faults <= _MOST_SHOWN:
                 bar.write(f"{name}: {fault if fault.isprintable() else repr(fault)}")
     if not faults:
-        print(f"{name}: ok, {entries:,} entries")
+        print(f"{name}: ok")
     elif faults > _MOST_SHOWN:
         print(f"{name}: and {faults - _MOST_SHOWN:,} more")
     return faults
 
 
-def _faults(database: Database, progress: Callable[[int], object]) -> Iterator[str]:
+def _faults(database: Database, bar: ProgressBar) -> Iterable[str]:
     # Pages come first, because LMDB trusts them and can crash on a bad one. The file can outgrow
     # the length that one look began with, so only what a second look confirms is damage.
     if faults := _page_faults(database) and _page_faults(database):
-        return iter(faults)
+        return faults
+    with database.read() as txn:
+        tables = (database.tables[name] for name in _WALKED[database.schema.name])
+        bar.reset(sum(txn.stat(table)["entries"] for table in tables))
     if database.schema is CHAT:
-        return chat.verify(Store(database), progress)
-    return feed.verify(FeedStore(database), progress)
+        return chat.verify(Store(database), bar.update)
+    return feed.verify(FeedStore(database), bar.update)
 
 
 def _page_faults(database: Database) -> list[str]:

@@ -14,6 +14,7 @@ from msgspec.structs import astuple
 from tcchat.chat.commands.base import Command
 from tcchat.chat.rules.names import ALLOW_LISTS, NONCES, OWNERS
 from tcchat.chat.store.batch import Batch
+from tcchat.chat.store.layout import Mark
 from tcchat.chat.store.records import Counters, decode_message
 
 _IMPORTED_UP_TO = b"imported"
@@ -57,6 +58,7 @@ class RoomPart(_Item):
         elif last_seq <= room.head:
             return Outcome.PRESENT
         self._append(batch, self.lines[room.head + 1 - self.first_seq :])
+        _keep_from_bridge(batch, name)
         return Outcome.ADDED
 
     def _agrees_at(self, batch: Batch, seq: int) -> bool:
@@ -102,6 +104,7 @@ class ReapedRoom(_Item):
         room.head, room.floor = self.head, self.head + 1
         room.generation = max(room.generation, self.generation)
         batch.schedule_room(self.name)
+        _keep_from_bridge(batch, self.name)
         return Outcome.ADDED
 
 
@@ -159,6 +162,12 @@ class Import(Command):
         if only_imports:
             batch.txn.put(_IMPORTED_UP_TO, b"%d" % batch.totals.last_version, db=meta)
         return outcomes
+
+
+def _keep_from_bridge(batch: Batch, name: str) -> None:
+    """A bridge would take the room for a new one, and publish what nobody wrote for a feed."""
+    if any(batch.marks(Mark.BRIDGE)):
+        batch.put_mark(Mark.BRIDGE, name, batch.room(name).head.to_bytes(8))
 
 
 @contextmanager

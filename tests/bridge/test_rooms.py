@@ -7,11 +7,14 @@ import pytest
 from nacl.signing import VerifyKey
 
 from tcchat.chat.commands import DropRoom
+from tcchat.chat.commands.importing import Import, RoomPart
+from tcchat.chat.store.records import Message
 from tcchat.service.daemon import StartupError
 from tests.bridge.proxy import answer
 from tests.bridge.support import mirrored
 from tests.support.client import until
 from tests.support.keys import Key
+from tests.support.server import START
 
 OFF = {"bridge_url": "", "bridge_rooms": ""}
 
@@ -171,6 +174,16 @@ async def test_a_room_dropped_before_it_was_bridged_leaves_no_gap(bridge):
     await rig.say("lobby", "new")
     await rig.drain()
 
+    assert await rig.texts() == ["new"]
+
+
+async def test_history_imported_into_a_bridged_store_is_not_mirrored(rig):
+    line = Message.of(5, 0, "ann", "imported").line()
+    await rig.commit(Import(0, [RoomPart("lobby", 1, START * 10**6, 5, [line], is_first=True)]))
+    await rig.say("lobby", "new")
+    await rig.drain()
+
+    assert (await rig.chat.json("/r/lobby?format=json"))["messages"][0]["text"] == "imported"
     assert await rig.texts() == ["new"]
 
 

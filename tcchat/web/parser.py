@@ -193,10 +193,8 @@ class RequestParser:
         if self._body_left is not None:
             self._body_left -= self._feed_buffered(min(self._body_left, len(self.buffer)))
             return
-        # A chunked body can only end at a blank line; one that may be half here is held back.
-        while not self._message.complete and len(self.buffer) > 3:
-            end = self.buffer.find(_BLANK_LINE)
-            self._feed_buffered(len(self.buffer) - 3 if end < 0 else end + 4)
+        while not self._message.complete and (count := _safe_to_feed(self.buffer)):
+            self._feed_buffered(count)
             received = len(self._message.body)
             if received > MOST_BODY_BYTES or self._fed - received > _MOST_FRAMING_BYTES:
                 raise _body_too_large("the stream passed that size before it ended")
@@ -217,6 +215,14 @@ class RequestParser:
         taken = taken[:count]
         del self.buffer[:count]
         return taken
+
+
+def _safe_to_feed(chunks: bytearray) -> int:
+    """A chunked body can only end at a blank line. One that may be half here is held back."""
+    end = chunks.find(_BLANK_LINE)
+    if end >= 0:
+        return end + len(_BLANK_LINE)
+    return len(chunks) - max(size for size in range(4) if chunks.endswith(_BLANK_LINE[:size]))
 
 
 def _stays(request: Request) -> bool:

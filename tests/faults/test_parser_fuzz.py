@@ -18,6 +18,7 @@ from tcchat.web.request import Request
 from tcchat.web.router import Router
 from tcchat.web.urls import parse_query, unquote
 from tests.web.toy import Toy
+from tests.web.wire import CHUNKED
 
 fuzz = settings(max_examples=20_000 if os.environ.get("TCCHAT_SOAK") == "1" else 200)
 
@@ -152,7 +153,7 @@ def check_framing(data, cuts):
     found, expected = ours(data, cuts), theirs(data)
     assert accepted(found) == accepted(ours(data)), "the cuts changed the result"
     taken, agreed = framing(found), framing(expected)
-    assert taken == (agreed[: len(taken)] if REFUSED in found else agreed)
+    assert taken == (agreed[: len(taken)] if REFUSED in found else agreed), data
 
 
 @fuzz
@@ -165,6 +166,8 @@ def test_sound_requests_are_read_however_they_are_cut(some, cuts):
 @given(damaged_streams(), cut_points)
 @example(b"GET  / HTTP/1.1\r\nHost: h\r\n\r\n", [])
 @example(b"GET /\t HTTP/1.1\r\nHost: h\r\n\r\n", [])
+@example(CHUNKED + b"0\r\nA: b\n\r\n", [])
+@example(CHUNKED + b"0\r\n\n", [])
 @example(b"\nGET / HTTP/1.1\r\nHost: h\r\n\r\n", [1])
 @example(b"GET http://a/ HTTP/1.1\r\nHost: h\r\nHost: i\r\n\r\n", [])
 def test_we_frame_requests_as_h11_does_or_refuse_them(data, cuts):

@@ -54,7 +54,6 @@ class Site:
         self.chromium = chromium
         self.server = server
         self.requests = []
-        self._agents = server.client(source="127.0.0.2")  # with a rate budget of their own
         self._contexts = []
         self._faults = []
 
@@ -68,12 +67,12 @@ class Site:
         return blockingCallFromThread(reactor, lambda: Deferred.fromCoroutine(on_reactor()))
 
     def get(self, path):
-        response = self.call(self._agents.get, path)
+        response = self.call(self.server.get, path)
         assert response.status == 200, response.text
         return response
 
     def post(self, path, **body):
-        response = self.call(self._agents.post, path, body)
+        response = self.call(self.server.post, path, body)
         assert response.status == 200, response.text
 
     def say(self, room, text, nick="planner"):
@@ -86,10 +85,13 @@ class Site:
             for start in range(0, count, 50):
                 numbers = range(start, min(count, start + 50))
                 paths = [f"/r/{room}/say/worker/job%20{each}?reply=short" for each in numbers]
-                responses = await gatherResults([self._agents.get(path) for path in paths])
+                responses = await gatherResults([self.server.get(path) for path in paths])
                 assert {response.status for response in responses} == {200}
 
         self.call(post_all)
+
+    def advance(self, seconds):
+        self.call(self.server.advance, seconds)
 
     def stored(self, room):
         return self.get(f"/r/{room}?format=json").json()["messages"]
@@ -154,3 +156,9 @@ def send(tab, text):
     box.fill(text)
     box.press("Enter")
     return box
+
+
+def search(tab, query):
+    box = tab.get_by_role("searchbox")
+    box.fill(query)
+    box.press("Enter")

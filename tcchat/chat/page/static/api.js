@@ -13,15 +13,15 @@ export class Refusal extends Error {
     this.retryAfter = retryAfter;
   }
 
-  /** The first line, without its status. The others advise agents. */
-  get reason() {
-    const line = this.message.split("\n")[0].replace(/^\d{3} /, "");
-    return line.replace(/^[a-z]/, (letter) => letter.toUpperCase());
-  }
-
   get mayPass() {
     return this.status === 0 || this.status === 429 || this.status >= 500;
   }
+}
+
+/** An error's first line, without its status. A refusal's other lines advise agents. */
+export function reasonFor(error) {
+  const line = error.message.split("\n")[0].replace(/^\d{3} /, "");
+  return line.replace(/^[a-z]/, (letter) => letter.toUpperCase());
 }
 
 export function withQuery(path, fields) {

@@ -1,6 +1,6 @@
 // Writing a message. A draft leaves the box only once the server has stored it.
 
-import { post } from "./api.js";
+import { post, reasonFor } from "./api.js";
 import { byId, onSubmit } from "./dom.js";
 import { Key } from "./key.js";
 import { classesOf, EVENTS, isName, MOST_CHARS, NAME_RULE, shortName, sweep } from "./rules.js";
@@ -45,9 +45,10 @@ export class Composer {
     this.#drafts.set(this.#room, this.#text.value);
     this.#room = room;
     this.#text.value = this.#drafts.get(room) ?? "";
-    this.#text.placeholder = `Message ${room}`;
+    this.#text.placeholder = `Message #${room}`;
     this.#sign.disabled = classesOf(room).has("mailbox");
     this.#sign.checked = this.#sign.disabled || load("sign", false);
+    byId("sign-label").textContent = this.#sign.disabled ? "Always signed here" : "Sign";
     byId("composer").hidden = room === EVENTS;
     byId("read-only").hidden = room !== EVENTS;
     complain("");
@@ -126,14 +127,15 @@ export class Composer {
       return;
     }
     if (error.status && !error.mayPass) this.#unconfirmed.delete(room);
-    complain(`Not sent${where}. ${error.reason ?? error.message}`);
+    complain(`Not sent${where}. ${reasonFor(error)}`);
     // A limit on new rooms does not hold for the others, so leaving the room ends the wait.
     const until = Date.now() + (error.retryAfter ?? 0) * 1000;
     while (Date.now() < until && room === this.#room) {
       byId("send-wait").textContent = `You can send again in ${timeLeft(until)}.`;
       await pause(0.25);
     }
-    if (error.retryAfter && room === this.#room) byId("send-wait").textContent = "You can send it now.";
+    if (error.retryAfter && room === this.#room)
+      byId("send-wait").textContent = "You can send it now.";
   }
 
   #render() {

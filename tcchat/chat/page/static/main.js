@@ -25,7 +25,7 @@ const reader = new Reader(status);
 const rooms = new Rooms(reader);
 const sidebar = new Sidebar(rooms);
 const timeline = new Timeline(reader, rooms);
-const search = new Search(reader, rooms);
+const search = new Search(reader, rooms, () => timeline.uncover());
 const notes = new Notes(reader);
 const composer = new Composer((page) => {
   receive(page);
@@ -80,7 +80,8 @@ function navigate() {
     timeline.close();
     notes.open(place.namespace, place.key);
   }
-  if (isBroken) byId("room-notice").textContent = `That link names no room. A name has ${NAME_RULE}.`;
+  if (isBroken)
+    byId("room-notice").textContent = `That link names no room. A name has ${NAME_RULE}.`;
 }
 
 async function showRoom({ room, seq }) {
@@ -95,7 +96,8 @@ async function showRoom({ room, seq }) {
 function focusView() {
   if (!byId("notes").hidden) byId("namespace").focus();
   // On a phone, focusing the box would raise a keyboard over the conversation.
-  else if (byId("composer").hidden || matchMedia("(pointer: coarse)").matches) byId("room-name").focus();
+  else if (byId("composer").hidden || matchMedia("(pointer: coarse)").matches)
+    byId("room-name").focus();
   else byId("text").focus();
 }
 
@@ -135,9 +137,7 @@ byId("forget-room").addEventListener("click", () => {
 });
 
 if (currentPlace()) navigate();
-new Latest((refusal) => status.hold(rooms, refusal, 0)).run(async (signal) => {
-  await rooms.refresh(signal);
-  if (!currentPlace()) navigate();
-  await rooms.keepFresh(signal);
-});
+// With no place in the URL, the directory decides which room to show.
+else rooms.addEventListener("change", () => currentPlace() || navigate(), { once: true });
+new Latest((refusal) => status.hold(rooms, refusal, 0)).run((signal) => rooms.keepFresh(signal));
 offerTools();

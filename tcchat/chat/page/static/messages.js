@@ -25,7 +25,9 @@ export function messageRow(room, message, words = []) {
   part(".permalink").href = roomLink(room, seq);
   part(".permalink").title = `Link to message ${seq}, ${fullTime(ts)}`;
   Object.assign(part("time"), { dateTime: ts, textContent: clockTime(ts) });
-  part(".text").append(...(redacted ? [element("i", "Removed by the operator")] : marked(text, words)));
+  part(".text").append(
+    ...(redacted ? [element("i", "Removed by the operator")] : marked(text, words)),
+  );
   return row;
 }
 

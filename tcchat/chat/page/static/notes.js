@@ -1,5 +1,6 @@
 // The notes browser: one namespace, a page at a time.
 
+import { reasonFor } from "./api.js";
 import { byId, counted, fromTemplate, onSubmit } from "./dom.js";
 import { go, notesLink } from "./places.js";
 import { isName, isUnlisted, NAME_RULE } from "./rules.js";
@@ -9,7 +10,7 @@ import { Latest } from "./waiting.js";
 export class Notes {
   #reader;
   #list = byId("note-list");
-  #task = new Latest((error) => summarise(error.reason ?? error.message));
+  #task = new Latest((error) => summarise(reasonFor(error)));
   #namespace;
   #key;
   #after;

@@ -90,13 +90,12 @@ export class Rooms extends EventTarget {
   async keepFresh(signal) {
     for (;;) {
       const due = pause(REFRESH_SECONDS, signal, this, "announced");
-      await pause(LEAST_REFRESH_SECONDS, signal);
-      await due;
-      await this.refresh(signal);
+      await this.#refresh(signal);
+      await Promise.all([due, pause(LEAST_REFRESH_SECONDS, signal)]);
     }
   }
 
-  async refresh(signal) {
+  async #refresh(signal) {
     const listing = await this.#reader.json("rooms", {}, signal);
     const listed = new Set(listing.rooms.map((entry) => entry.room));
     const stays = ([name, room]) => room.asked || listed.has(name) || name === EVENTS;

@@ -1,5 +1,6 @@
 // Search in the open room. The results cover the timeline, which keeps its place beneath them.
 
+import { reasonFor } from "./api.js";
 import { byId, counted, onSubmit } from "./dom.js";
 import { group, messageRow } from "./messages.js";
 import { Latest } from "./waiting.js";
@@ -10,17 +11,19 @@ const MOST_REQUESTS = 10;
 export class Search {
   #reader;
   #rooms;
+  #onClosed;
   #input = byId("query");
   #list = byId("matches");
-  #task = new Latest((error) => summarise(error.reason ?? error.message));
+  #task = new Latest((error) => summarise(reasonFor(error)));
   #filter;
   #before;
 
-  constructor(reader, rooms) {
+  constructor(reader, rooms, onClosed) {
+    this.#onClosed = onClosed;
     this.#reader = reader;
     this.#rooms = rooms;
     onSubmit(byId("search"), () => this.find(this.#input.value));
-    this.#input.addEventListener("input", () => this.#input.value || this.close());
+    this.#input.addEventListener("input", () => this.#input.value || this.#uncover());
     byId("search-older").addEventListener("click", () => this.#scan());
     byId("close-results").addEventListener("click", () => this.#dismiss());
     byId("room").addEventListener("keydown", ({ key }) => {
@@ -51,11 +54,14 @@ export class Search {
     byId("timeline").inert = false;
   }
 
-  #dismiss() {
+  #uncover() {
     this.close();
+    this.#onClosed();
+  }
+
+  #dismiss() {
+    this.#uncover();
     byId("timeline").focus();
-    // Messages that came meanwhile are now in view.
-    byId("timeline").dispatchEvent(new Event("scroll"));
   }
 
   #scan() {

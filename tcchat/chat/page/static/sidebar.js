@@ -50,7 +50,10 @@ export class Sidebar {
       .sort((a, b) => (a === EVENTS) - (b === EVENTS));
     this.#rows = new Map(shown.map((name) => [name, this.#row(name)]));
     this.#fill("unlisted", shown.filter(isUnlisted));
-    this.#fill("listed", shown.filter((name) => !isUnlisted(name)));
+    this.#fill(
+      "listed",
+      shown.filter((name) => !isUnlisted(name)),
+    );
 
     const opener = byId("open-by-name");
     opener.hidden = !isName(wanted) || shown.includes(wanted);
@@ -64,7 +67,10 @@ export class Sidebar {
 
   #fill(id, names) {
     byId(id).hidden = !names.length;
-    arrange(byId(id).querySelector("ul"), names.map((name) => this.#rows.get(name)));
+    arrange(
+      byId(id).querySelector("ul"),
+      names.map((name) => this.#rows.get(name)),
+    );
   }
 
   #row(name) {
@@ -114,7 +120,9 @@ function newRow(name) {
   const row = fromTemplate("room-row");
   row.firstElementChild.href = roomLink(name);
   row.querySelector(".name").textContent = name;
-  row.querySelector(".unread").append("", element("span", " unread", { className: "visually-hidden" }));
-  if (isUnlisted(name)) row.querySelector("use").setAttribute("href", "#icon-lock");
+  row
+    .querySelector(".unread")
+    .append("", element("span", " unread", { className: "visually-hidden" }));
+  if (isUnlisted(name)) row.querySelector("use").setAttribute("href", "#icon-unlisted");
   return row;
 }

@@ -1,5 +1,6 @@
 // Whether the page is live, and if not, why and for how long.
 
+import { reasonFor } from "./api.js";
 import { byId } from "./dom.js";
 import { timeLeft } from "./waiting.js";
 
@@ -49,7 +50,7 @@ export class Status {
 }
 
 function describe(refusal) {
-  if (refusal.status === 429) return ["limited", refusal.reason];
-  if (!refusal.mayPass) return ["refused", refusal.reason];
+  if (refusal.status === 429) return ["limited", reasonFor(refusal)];
+  if (!refusal.mayPass) return ["refused", reasonFor(refusal)];
   return ["offline", "Offline: the server cannot be reached. The page catches up when it can."];
 }

@@ -1,5 +1,6 @@
 // A window onto one room: a run of messages with no gap, which grows at either end.
 
+import { reasonFor } from "./api.js";
 import { byId, counted } from "./dom.js";
 import { group, messageRow, rowsInView } from "./messages.js";
 import { shortName } from "./rules.js";
@@ -15,7 +16,7 @@ export class Timeline {
   #rooms;
   #scroller = byId("timeline");
   #list = byId("messages");
-  #task = new Latest((error) => notify(error.reason ?? error.message));
+  #task = new Latest((error) => notify(reasonFor(error)));
 
   #room = null;
   #isLoaded = false;
@@ -70,6 +71,11 @@ export class Timeline {
     }
   }
 
+  /** Catch up with what came while something else lay over the timeline. */
+  uncover() {
+    this.#settle();
+  }
+
   showLatest() {
     notify("");
     this.#following = true;
@@ -115,7 +121,9 @@ export class Timeline {
   }
 
   #loadOlder() {
-    this.#load({ before: this.#first }, (page) => {
+    const before = this.#first;
+    this.#load({ before }, (page) => {
+      if (before !== this.#first) return; // live messages have pushed the window on meanwhile
       this.#first = page.first_seq ?? this.#first;
       this.#keepingPlace(() => {
         this.#list.prepend(...this.#rows(page.messages));
@@ -130,7 +138,9 @@ export class Timeline {
   #loadNewer() {
     this.#load({ after: this.#last }, (page) => {
       if (page.dropped && page.count) {
-        notify(`${counted(page.dropped, "message")} left the room before this page could load them.`);
+        notify(
+          `${counted(page.dropped, "message")} left the room before this page could load them.`,
+        );
         this.#replace(page);
       } else {
         this.#append(page);

@@ -1,0 +1,142 @@
+"""Posting, signing, and what happens when the server says no or says nothing."""
+
+import sys
+import unicodedata
+
+import pytest
+from playwright.sync_api import expect
+
+from tcchat.chat.rules.text import sweep
+from tests.page.browser import in_browser, room_link, search, send, texts
+
+
+@in_browser
+def test_a_post_shows_once_and_a_refused_one_keeps_its_draft(site):
+    site.say("lobby", "hello")
+    site.say("builds", "green")
+    tab = site.open()
+    error, nick = tab.locator("#send-error"), tab.get_by_label("Nickname")
+    nick.fill("not valid")
+    box = send(tab, "a/b?c#d 100%")
+    expect(error).to_contain_text("Choose a nickname")
+    nick.fill("Operator")
+    room_link(tab, "builds").click()
+    expect(box).to_have_value("")
+    room_link(tab, "lobby").click()
+    expect(box).to_have_value("a/b?c#d 100%")
+    tab.get_by_role("button", name="Send").click()
+    expect(box).to_have_value("")
+    expect(texts(tab)).to_have_text(["hello", "a/b?c#d 100%"])
+    assert site.stored("lobby")[1]["from"] == "operator"
+
+    send(tab, "😀" * 4097)
+    expect(tab.locator("#length")).to_have_text("4097 / 4096")
+    expect(error).to_contain_text("Text too long")
+    expect(box).to_have_value("😀" * 4097)
+
+
+@in_browser
+def test_a_key_made_in_the_browser_signs_swept_text_until_it_is_deleted(site):
+    tab = site.open("#r/lobby")
+    tab.get_by_role("switch", name="Sign").check()
+    typed = "\u00a0 two\nlines\u200d|\u202e日本語 😀\ue000 \u3000"
+    expect(send(tab, typed)).to_have_value("")
+    tab.reload()
+    expect(send(tab, "after a reload")).to_have_value("")
+    first, second = site.stored("lobby")
+    assert first["text"] == sweep(typed)
+    assert first["from"] == second["from"]
+    expect(tab.locator("#messages .signed")).to_have_count(2)
+
+    tab.locator("#as-key").click()
+    expect(tab.get_by_role("dialog", name="Your key")).to_contain_text(first["from"])
+    tab.once("dialog", lambda confirmation: confirmation.accept())
+    tab.get_by_role("button", name="Delete key").click()
+    expect(tab.get_by_role("switch")).not_to_be_checked()
+    site.open("#r/mb-inbox", tab)
+    expect(tab.get_by_role("switch")).to_be_checked()
+    expect(send(tab, "mail")).to_have_value("")
+    assert site.stored("mb-inbox")[0]["from"] != first["from"]
+
+
+@in_browser
+def test_the_sweep_agrees_with_the_servers_on_every_character(site):
+    replaced, trimmed = site.open().evaluate("""async () => {
+        const { sweep } = await import("./humans/rules.js");
+        const replaced = [], trimmed = [];
+        for (let code = 0; code <= 0x10ffff; code++) {
+            const character = String.fromCodePoint(code);
+            if (sweep(`a${character}a`) !== `a${character}a`) replaced.push(code);
+            if (!sweep(character)) trimmed.push(code);
+        }
+        return [replaced.join(), trimmed.join()];
+    }""")
+    replaced, trimmed = ({int(code) for code in each.split(",")} for each in (replaced, trimmed))
+    # A browser may know characters that Python does not. Sweeping those too breaks no signature,
+    # since the page sends the text that it signed.
+    for code in range(sys.maxunicode + 1):
+        if unicodedata.category(character := chr(code)) != "Cn":
+            assert (code in replaced) == (sweep(f"a{character}a") != f"a{character}a"), code
+            assert (code in trimmed) == (not sweep(character)), code
+
+
+@pytest.mark.parametrize("room", ["lobby", "mb-signed"])
+@in_browser
+def test_a_post_whose_answer_was_lost_is_stored_once(site, room):
+    def lose_answer(route):
+        site.post(f"/r/{room}", **route.request.post_data_json)
+        route.abort()
+
+    tab = site.open(f"#r/{room}")
+    tab.route(f"**/r/{room}?format=json", lose_answer, times=1)
+    box = send(tab, "only once")
+    expect(tab.locator("#send-error")).to_contain_text("No answer")
+    box.press("Enter")
+    expect(box).to_have_value("")
+    assert [each["text"] for each in site.stored(room)] == ["only once"]
+
+
+@in_browser
+def test_the_page_says_when_it_is_offline_and_catches_up_afterwards(site):
+    site.say("lobby", "before")
+    site.say("builds", "before")
+    tab = site.open()
+    expect(texts(tab)).to_have_count(1)
+    tab.context.set_offline(True)
+    expect(tab.locator("#trouble")).to_contain_text("Offline")
+    site.say("lobby", "during")
+    site.say("builds", "during")
+    tab.context.set_offline(False)
+    expect(texts(tab)).to_have_text(["before", "during"])
+    expect(room_link(tab, "builds").locator(".unread")).to_have_text("1 unread")
+    expect(tab.locator("#trouble")).to_be_hidden()
+
+    site.call(site.server.restart, listen=site.server.url.rpartition(":")[2])
+    site.say("lobby", "after a restart")
+    expect(texts(tab)).to_have_text(["before", "during", "after a restart"])
+
+
+@pytest.mark.parametrize("settings", [{"rate_read": 12, "rate_write": 1}])
+@in_browser
+def test_rate_limits_are_explained_and_waited_out(site):
+    tab = site.tab()
+    tab.clock.install()
+    site.open("#r/lobby", tab)
+    expect(send(tab, "one")).to_have_value("")
+    box = send(tab, "two")
+    expect(tab.locator("#send-error")).to_contain_text("Rate limited: the write budget")
+    expect(tab.locator("#send-wait")).to_contain_text("You can send again in")
+    expect(tab.get_by_role("button", name="Send")).to_be_disabled()
+
+    for _ in range(12):
+        site.call(site.server.get, "/rooms")
+    search(tab, "one")
+    expect(tab.locator("#trouble")).to_contain_text("Rate limited: the read budget")
+    expect(tab.locator("#connection")).to_have_text("Rate limited")
+
+    site.advance(60)
+    tab.clock.fast_forward(60_000)
+    expect(tab.locator("#results-summary")).to_have_text("1 match")
+    expect(tab.locator("#send-wait")).to_have_text("You can send it now.")
+    box.press("Enter")
+    expect(texts(tab)).to_have_text(["one", "two"])

@@ -1,0 +1,151 @@
+"""The sidebar, and getting about by keyboard and on a phone."""
+
+import pytest
+from playwright.sync_api import expect
+from twisted.logger import formatEvent, globalLogPublisher
+
+from tests.page.browser import in_browser, message, room_link, send, texts
+
+
+@pytest.fixture
+def log():
+    lines = []
+
+    def observe(event):
+        lines.append(formatEvent(event))
+
+    globalLogPublisher.addObserver(observe)
+    yield lines
+    globalLogPublisher.removeObserver(observe)
+
+
+def open_by_name(tab, typed):
+    tab.keyboard.press("Control+k")
+    tab.keyboard.type(typed)
+    tab.keyboard.press("Enter")
+
+
+@in_browser
+def test_unread_counts_rise_live_outlast_a_reload_and_clear_on_reading(site):
+    site.say("lobby", "hello")
+    site.say("builds", "old")
+    tab = site.open()
+    unread = room_link(tab, "builds").locator(".unread")
+    expect(unread).to_be_hidden()
+    site.fill("builds", 2)
+    expect(unread).to_have_text("2 unread")
+    expect(tab).to_have_title("(2) lobby · tcchat")
+    tab.reload()
+    expect(unread).to_have_text("2 unread")
+
+    room_link(tab, "builds").click()
+    expect(message(tab, 2).locator(".new")).to_be_visible()
+    expect(tab).to_have_title("builds · tcchat")
+    site.say("fresh", "a new room")
+    expect(room_link(tab, "fresh").locator(".unread")).to_have_text("1 unread")
+
+
+@in_browser
+def test_a_tab_in_the_background_gives_up_its_connection_and_reads_nothing(site):
+    site.say("lobby", "seen")
+    tab = site.open()
+    expect(texts(tab)).to_have_count(1)
+    tab.clock.install()
+    set_hidden = """hidden => {
+        Object.defineProperty(document, "hidden", { value: hidden, configurable: true });
+        document.dispatchEvent(new Event("visibilitychange"));
+    }"""
+    with tab.expect_response("**/watch?*"):
+        tab.evaluate(set_hidden, True)
+    site.call(site.server.parked, 0)
+    site.say("lobby", "unseen")
+    tab.clock.fast_forward(20_000)
+    expect(tab).to_have_title("(1) lobby · tcchat")
+    tab.evaluate(set_hidden, False)
+    expect(texts(tab)).to_have_text(["seen", "unseen"])
+    expect(tab).to_have_title("lobby · tcchat")
+
+
+@in_browser
+def test_every_listed_room_can_be_reached_and_an_unlisted_name_goes_nowhere(site, log):
+    for number in range(56):
+        site.say(f"room-{number:02}", "hello")
+    site.say("p-secret", "private")
+    tab = site.open()
+    expect(tab.locator("#listed li")).to_have_count(50)
+    tab.get_by_label("Find or open a room").fill("room-00")
+    room_link(tab, "room-00").click()
+    expect(tab.get_by_role("heading", level=1)).to_have_text("room-00")
+
+    tab.clock.install()
+    tab.get_by_label("Find or open a room").fill("p-secret")
+    tab.clock.run_for(1000)  # past the delay before a look-up
+    tab.keyboard.press("Enter")
+    send(tab, "reply")
+    expect(texts(tab)).to_have_text(["private", "reply"])
+    expect(tab).to_have_title("Unlisted room · tcchat")
+    site.open("#r/room-55", tab)
+    tab.reload()
+    tab.get_by_role("button", name="More rooms").click()
+    expect(tab.locator("#listed li")).to_have_count(57)
+
+    room_link(tab, "p-secret").click()
+    tab.get_by_role("button", name="Forget").click()
+    expect(room_link(tab, "p-secret")).to_have_count(0)
+    assert "secret" not in tab.evaluate("JSON.stringify(localStorage)")
+    assert not any(request.headers.get("referer") for request in site.requests)
+    assert not any("prefix=p-" in request.url for request in site.requests)
+    assert "secret" not in "".join(log)
+
+
+@in_browser
+def test_everything_is_in_reach_of_the_keyboard(site):
+    site.say("lobby", "hello")
+    site.say("builds", "green")
+    site.say("builds", "red", nick="tester")
+    tab = site.open()
+    keys, heading = tab.keyboard, tab.get_by_role("heading", level=1)
+    keys.press("Tab")
+    keys.press("Enter")
+    expect(tab.get_by_role("log")).to_be_focused()
+
+    open_by_name(tab, "BUI")
+    expect(texts(tab)).to_have_text(["green", "red"])
+    keys.type("a/b\n")
+    expect(texts(tab)).to_have_text(["green", "red", "a/b"])
+    for key in ["Shift+Tab", "ArrowUp", "ArrowUp", "Tab", "Enter"]:
+        keys.press(key)
+    expect(tab.get_by_role("dialog", name="A nickname")).to_contain_text("tester")
+    keys.press("Escape")
+    expect(message(tab, 2).get_by_role("button")).to_be_focused()
+
+    keys.type("/green\n")
+    expect(tab.locator("#results-summary")).to_have_text("1 match")
+    keys.press("Escape")
+    expect(tab.get_by_role("log")).to_be_focused()
+    keys.press("Alt+ArrowDown")
+    expect(heading).to_have_text("lobby")
+    open_by_name(tab, "/r/events?since=1")
+    expect(texts(tab)).to_have_text(["created lobby", "created builds"])
+    expect(tab.locator("#composer")).to_be_hidden()
+    open_by_name(tab, "no such!")
+    expect(tab.locator("#find-hint")).to_contain_text("No room matches")
+
+
+@in_browser
+def test_on_a_phone_the_rooms_and_the_conversation_take_turns(site):
+    site.say("lobby", "hello")
+    site.fill("builds", 40)
+    screen = {"width": 320, "height": 568}
+    tab = site.open(viewport=screen, is_mobile=True, has_touch=True, color_scheme="dark")
+    expect(tab.get_by_role("navigation")).to_be_hidden()
+    for _ in range(2):  # the second time, the room is open already
+        tab.get_by_role("button", name="Show rooms").tap()
+        expect(tab.get_by_role("main")).to_be_hidden()
+        room_link(tab, "builds").tap()
+        expect(message(tab, 40)).to_be_in_viewport()
+    expect(tab.get_by_role("button", name="Send")).to_be_in_viewport(ratio=1)
+    background = "getComputedStyle(document.body).backgroundColor"
+    dark = tab.evaluate(background)
+    tab.emulate_media(color_scheme="light")
+    assert dark != tab.evaluate(background) == "rgb(255, 255, 255)"

@@ -117,7 +117,7 @@ class Router:
     def _walk(self, path: str) -> tuple[_Node | None, list[str]]:
         segments = path.split("/", self._depth)
         if "%" in path:
-            segments = [unquote(segment) for segment in segments]
+            segments = [unquote(each) if "%" in each else each for each in segments]
         node = self._root
         values: list[str] = []
         remaining = iter(segments)

@@ -1,6 +1,7 @@
 """Percent-decoding of path segments and queries."""
 
 import re
+from binascii import a2b_qp
 
 from tcchat.refusal import BadRequest
 
@@ -13,14 +14,21 @@ def unquote(text: str) -> str:
     """Decode once. A malformed escape stays as typed, and invalid UTF-8 is refused."""
     if "%" not in text:
         return text
-    # As string escapes they decode in C: urllib takes a millisecond over a long CJK text.
-    escaped = _STRAY_PERCENT.sub("%25", text).replace("\\", "\\\\").replace("%", "\\x")
+    raw = _unescape(text)
+    if len(raw) != len(text) - 2 * text.count("%"):
+        raw = _unescape(_STRAY_PERCENT.sub("%25", text))
     try:
-        return escaped.encode().decode("unicode_escape").encode("latin-1").decode()
+        return raw.decode()
     except UnicodeDecodeError:
         raise BadRequest(
             "the URL holds invalid UTF-8: encode text as UTF-8, then percent-encode those bytes."
         ) from None
+
+
+def _unescape(text: str) -> bytes:
+    # Quoted-printable is percent-encoding with another sign, and its decoder is written in C.
+    # urllib's takes a millisecond over the longest CJK message.
+    return a2b_qp(text.replace("=", "=3D").replace("%", "="))
 
 
 def parse_query(query: str) -> list[tuple[str, str]]:

@@ -32,9 +32,7 @@ class ChatApp:
         self._budgets = budgets
         self._is_blocked = is_blocked
         self._cors = Cors(settings.cors_origins)
-        charged = [route for route in self.router.routes if route.cost is not Cost.FREE]
-        lines = sorted(f"  {route.method:4} {route.pattern}\n" for route in charged)
-        self._route_list = f"routes:\n{''.join(lines)}the manual: /llms.txt\n".replace("path:", "")
+        self._route_list = _list_routes(self.router.routes)
 
     def admit(self, request: Request, route: Route) -> None:
         if self._is_blocked(request.caller):
@@ -56,3 +54,13 @@ class ChatApp:
         text = refusal_text(refusal) + (self._route_list if isinstance(refusal, NoRoute) else "")
         body = text.encode(errors="replace")
         return Reply(body, TEXT + PRIVATE + headers(refusal.headers), refusal.status)
+
+
+def _list_routes(routes: list[Route]) -> str:
+    charged = [
+        f"  {each.method:4} {each.pattern}\n" for each in routes if each.cost is not Cost.FREE
+    ]
+    # Without its token /stats must look like a path that does not exist.
+    others = {each.pattern for each in routes if each.cost is Cost.FREE} - {"/stats"}
+    text = f"routes:\n{''.join(sorted(charged))}also: {' '.join(sorted(others))}\n"
+    return text.replace("path:", "") + "the manual: /llms.txt\n"

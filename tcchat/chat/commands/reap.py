@@ -1,7 +1,7 @@
 """Removing what has expired, a little at a time."""
 
 from tcchat.chat.commands.base import Command
-from tcchat.chat.rules.names import ALLOW_LISTS, NONCES, OWNERS
+from tcchat.chat.rules.names import OWNERSHIP
 from tcchat.chat.store.batch import Batch
 from tcchat.chat.store.layout import Mark, split_note_key
 from tcchat.chat.store.records import QUEUE_BOUNDS, Queue
@@ -76,15 +76,14 @@ def _reap_room(batch: Batch, name: str, steps: int) -> int:
 def _reap_note(batch: Batch, namespace: str, key: str) -> None:
     note = batch.stored_note(namespace, key)
     assert note is not None
-    since = note.written
-    if batch.mark(Mark.PINNED_NAMESPACE, namespace) is not None:
+    since, pins = note.written, [(Mark.PINNED_NAMESPACE, namespace)]
+    if namespace in OWNERSHIP:
+        # A room in use keeps its owner, however long ago it was claimed. Whatever keeps one of
+        # these notes keeps all three: without the nonce, an old signed URL could be resent.
+        since = max(since, batch.room(key).written)
+        pins = [(Mark.PINNED_ROOM, key), *((Mark.PINNED_NAMESPACE, each) for each in OWNERSHIP)]
+    if any(batch.mark(*pin) is not None for pin in pins):
         since = batch.now
-    elif namespace in (OWNERS, ALLOW_LISTS, NONCES):
-        # A room in use keeps its owner, however long ago it was claimed.
-        if batch.mark(Mark.PINNED_ROOM, key) is not None:
-            since = batch.now
-        elif batch.room(key).live:
-            since = max(since, batch.room(key).written)
     if since + batch.limits.idle <= batch.now:
         batch.delete_note(namespace, key)
     else:

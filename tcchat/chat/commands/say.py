@@ -35,15 +35,16 @@ class Say(Command):
                 return earlier
 
         check_may_say(batch, name, signature.did if signature else None)
-        if self.is_copy:
-            raise Duplicate(f"duplicate text: /r/{name}")
         room = batch.room(name)
         creates = not room.live
+        # Ahead of the other checks: by its second try, a repeat with the same id may have landed.
+        if creates and not self.may_create:
+            raise RoomAbsent(f"room-creation budget spent: /r/{name}")
+        if self.is_copy and not (signature and self._stored_as(batch, signature)):
+            raise Duplicate(f"duplicate text: /r/{name}")
         if creates and (reason := batch.totals.why_no_new_room(batch.limits)):
             raise BadRequest(f"{reason}. Existing rooms still take writes: see /rooms.")
         lookalike = signature is not None and self._check_signer(batch, signature)
-        if creates and not self.may_create:
-            raise RoomAbsent(f"room-creation budget spent: /r/{name}")
 
         message = Message.of(room.head + 1, now, author, self.text)
         if signature:
@@ -67,12 +68,16 @@ class Say(Command):
         last, lookalike = batch.last_nonce(self.room, signature.did)
         if nonce > last:
             return lookalike
-        use = batch.nonce_use(self.room, signature.did, nonce)
-        resent = use is not None and use.sig_start == signature.sig[:SIG_START_CHARS]
-        advice = f"already stored as seq {use.seq}" if use and resent else "sign a larger one"
+        seq = self._stored_as(batch, signature)
+        advice = f"already stored as seq {seq}" if seq else "sign a larger one"
         raise BadRequest(
             f"nonce {nonce} is not greater than {last}, this key's last in /r/{self.room}: {advice}"
         )
+
+    def _stored_as(self, batch: Batch, signature: Signature) -> int | None:
+        """The seq that this very message got, if this is an exact resend."""
+        use = batch.nonce_use(self.room, signature.did, int(signature.nonce))
+        return use.seq if use and use.sig_start == signature.sig[:SIG_START_CHARS] else None
 
 
 def _append(batch: Batch, name: str, message: Message) -> None:

@@ -128,7 +128,9 @@ class RoomReader:
         page.last_seq, page.next_before = (reached, None) if forward else (seqs[-1], reached)
 
     async def export(self, name: str, after: int) -> Export:
-        if after and (catching_up := self._context.log.catch_up()):
+        with self._store.read() as snapshot:
+            is_ahead = after > snapshot.room(name).head
+        if is_ahead and (catching_up := self._context.log.catch_up()):
             await catching_up
         with self._store.read() as snapshot:
             room = snapshot.room(name)

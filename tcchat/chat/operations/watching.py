@@ -65,7 +65,13 @@ class Watcher:
             ) from None
 
     async def _events(self, request: Request, news: News) -> Stream:
-        with self._context.waiters.slot(request, tuple(news.cursors), STREAM_SECONDS) as slot:
+        try:
+            slot = self._context.waiters.slot(request, tuple(news.cursors), STREAM_SECONDS)
+        except NoSlot:
+            # Taken since the trial. A stream that ends at once makes its reader reconnect.
+            yield watch.opening(news.cursors)
+            return
+        with slot:
             yield watch.opening(news.cursors)
             due = list(news.cursors)
             while not slot.over:

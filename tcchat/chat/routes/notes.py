@@ -60,8 +60,7 @@ class NoteRoutes:
     async def post_note(self, request: Request, ns: str, key: str) -> Reply:
         body = request.json_object('{"value": "hello"}')
         value = parameters.string(body, "value") or ""
-        # A condition sent in the query must not be dropped, leaving the write unconditional.
-        fields = request.query | {name: each for name, each in body.items() if each is not None}
+        fields = parameters.of_post(request.query, body)
         return await self._write(request, ns, key, value, parameters.signature(body), fields)
 
     @app.route("/kv/<ns>/<key>/set/<path:value>", methods=["GET"])

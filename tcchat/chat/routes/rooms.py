@@ -44,7 +44,7 @@ class RoomRoutes:
         body = request.json_object('{"from": "alice", "text": "hello"}')
         text = parameters.string(body, "text") or ""
         author = parameters.signature(body) or parameters.string(body, "from") or ""
-        return await self._say(request, room, author, text, request.query | body)
+        return await self._say(request, room, author, text, parameters.of_post(request.query, body))
 
     @app.route("/r/<room>/say/<nick>/<path:text>", methods=["GET"])
     @writes

@@ -12,6 +12,7 @@ TOPICS = "topic"
 OWNERS = "room-owners"
 ALLOW_LISTS = "room-allow"
 NONCES = "room-nonce"
+OWNERSHIP = OWNERS, ALLOW_LISTS, NONCES
 
 # A name's classes are a set of these bits.
 UNLISTED, MAILBOX, OWNABLE, EPHEMERAL = 1, 2, 4, 8

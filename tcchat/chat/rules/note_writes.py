@@ -4,7 +4,14 @@ from typing import NamedTuple
 
 from tcchat.chat.rules import identity, parameters
 from tcchat.chat.rules.identity import Signature
-from tcchat.chat.rules.names import ALLOW_LISTS, NONCES, OWNERS, is_key_owned, namespace_of
+from tcchat.chat.rules.names import (
+    ALLOW_LISTS,
+    NONCES,
+    OWNERS,
+    OWNERSHIP,
+    is_key_owned,
+    namespace_of,
+)
 from tcchat.chat.rules.parameters import Fields
 from tcchat.chat.rules.text import MOST_NOTE_CHARS
 from tcchat.refusal import BadRequest, Forbidden
@@ -57,7 +64,7 @@ def check_offered(namespace: str, deletes: bool, asked: Terms) -> None:
     """Refuse what a namespace does not offer. Where it takes signatures, they cover all it does."""
     if deletes and asked.ttl:
         raise BadRequest("bad ttl: a delete cannot have one.")
-    if namespace in (OWNERS, ALLOW_LISTS, NONCES) and (deletes or asked.ttl):
+    if namespace in OWNERSHIP and (deletes or asked.ttl):
         what = "delete" if deletes else "ttl"
         raise BadRequest(f"bad {what}: {namespace} takes none, as no signature there covers it.")
     if is_key_owned(namespace) and (asked.if_value is not None or asked.if_absent):

@@ -24,6 +24,13 @@ _NAME_START = re.compile(r"[a-z0-9_-]{0,48}")
 _TRUE, _FALSE = ("1", "true", "yes", "on"), ("0", "false", "no", "off", "")
 
 
+def of_post(query: Fields, body: Fields) -> Fields:
+    """Both count: a condition or a retry id that was dropped would change what is stored."""
+    if not query:
+        return body
+    return {**query, **{name: value for name, value in body.items() if value is not None}}
+
+
 def advisory_number(fields: Fields, name: str) -> int | None:
     if name not in fields:
         return None
@@ -53,9 +60,11 @@ def number(fields: Fields, name: str) -> int | None:
     value = fields.get(name)
     if value is None:
         return None
+    if not isinstance(value, (str, int)):
+        raise BadRequest(f"bad {name}: must be a whole number, 0 or more.")
     if not _DIGITS.fullmatch(str(value)):
         raise BadRequest(f"bad {name}: {excerpt(str(value))} must be a whole number, 0 or more.")
-    return min(int(str(value)), LARGEST_NUMBER)
+    return min(int(value), LARGEST_NUMBER)
 
 
 def string(fields: Fields, name: str) -> str | None:

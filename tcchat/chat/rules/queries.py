@@ -68,12 +68,12 @@ def _filter(fields: Fields) -> Filter | None:
         public_key(author)
     elif author and not is_name(author):
         raise BadRequest(f"bad from: {excerpt(author)} must be a nick or a whole did:key.")
-    search = parameters.string(fields, "q") or ""
-    if len(search) > MOST_SEARCH_CHARS or len(search.split()) > MOST_SEARCH_WORDS:
+    # Measured as a next: link will carry it, so that following one is never refused.
+    words = tuple(sweep(parameters.string(fields, "q") or "").casefold().split())
+    if len(words) > MOST_SEARCH_WORDS or len(" ".join(words)) > MOST_SEARCH_CHARS:
         raise BadRequest(
             f"bad q: use at most {MOST_SEARCH_WORDS} words and {MOST_SEARCH_CHARS} characters."
         )
-    words = tuple(sweep(search).casefold().split())
     signed = parameters.flag(fields, "signed")
     return Filter(author, signed, words) if author or signed or words else None
 

@@ -112,6 +112,7 @@ class Batch(Snapshot):
     def forget_room(self, name: str) -> None:
         self._requeue_room(name, None, 0)
         self._rooms[name] = Room()
+        self.put_mark(Mark.BRIDGE, name, None)  # its seqs start again, so a cursor must too
 
     def renew_edition(self, name: str) -> None:
         self.totals.last_edition += 1

@@ -89,6 +89,8 @@ def notices(page: Page) -> bytes:
         )
     if page.dropped:
         text += f"# dropped: {page.dropped} messages above your cursor are no longer stored\n"
+    if query.filter and query.cursor is not None and page.has_more:
+        text += "# has_more: the search stopped short of the end; follow next: at once\n"
     if page.next_before and query.before is None and page.next_before > page.floor:
         text += f"# older: the search goes on at {_url(query, 'before', page.next_before)}\n"
     notice = text.encode() + MIRRORED if page.mirrored else text.encode()

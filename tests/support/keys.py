@@ -28,6 +28,10 @@ class Key:
     def _lane(self, nonce, payload):
         return f"{self.did}/{self.sign(payload)}/{nonce}"
 
+    def fields(self, nonce, payload):
+        """What signs a POST."""
+        return {"did": self.did, "sig": self.sign(payload), "nonce": str(nonce)}
+
     def say(self, room, nonce, text):
         """The path of a signed message."""
         return f"/r/{room}/say-signed/{self._lane(nonce, f'{room}|{nonce}|{text}')}/{escape(text)}"
@@ -48,3 +52,8 @@ class Key:
         terms = {"ttl": ttl, "if_version": if_version}
         query = "&".join(f"{name}={each}" for name, each in terms.items() if each != "")
         return path + (f"/{escape(value)}" if value else "") + (query and f"?{query}")
+
+
+def lookalikes():
+    """Two keys whose DIDs end in the same four characters."""
+    return Key(1340), Key(5162)

@@ -1,0 +1,228 @@
+"""The chat store as plain dictionaries, with no index, total or queue. Times are in seconds."""
+
+import json
+from collections import defaultdict
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+
+DAY = 86_400
+ROOMS, ROOM_BYTES, ALL_ROOM_BYTES = 5, 700, 1300
+NOTES, NOTES_PER_NAMESPACE, NOTE_BYTES = 6, 2, 220
+EPHEMERAL, STILLBORN, IDLE = 10, 100, 1000
+
+OWNERS, ALLOWED, NONCES = OWNERSHIP = "room-owners", "room-allow", "room-nonce"
+
+
+class Refused(Exception):
+    def __init__(self, status, spent_nonce=False):
+        self.status, self.spent_nonce = status, spent_nonce
+
+
+@dataclass
+class Message:
+    at: int
+    record: dict
+
+    @property
+    def line(self):
+        return json.dumps(self.record, separators=(",", ":"), ensure_ascii=False).encode() + b"\n"
+
+
+@dataclass
+class Room:
+    messages: list = field(default_factory=list)
+    head: int = 0
+    generation: int = 0
+    live: bool = False
+    taken: int = 0
+    """Messages in this generation."""
+    written: int = 0
+
+    @property
+    def bytes(self):
+        return sum(len(message.line) for message in self.messages)
+
+
+@dataclass
+class Note:
+    value: str
+    version: int
+    written: int
+    expires: int | None = None
+
+
+class Model:
+    def __init__(self):
+        self.now = 0
+        self.rooms = defaultdict(Room)
+        self.last_written = []
+        self.nonces = {}
+        self.notes = {}
+        self.version = 0
+        self.receipts = {}
+
+    def advance(self, seconds):
+        self.now += seconds
+        self.notes = {
+            name: note
+            for name, note in self.notes.items()
+            if note.expires is None or note.expires > self.now
+        }
+
+    def value(self, namespace, key):
+        note = self.notes.get((namespace, key))
+        return note and note.value
+
+    def visible(self, name):
+        lifetime = EPHEMERAL if "e" in name.split("-")[:-1] else float("inf")
+        return [each for each in self.rooms[name].messages if self.now - each.at < lifetime]
+
+    def once(self, retry_id, request, write):
+        """The number and time of a write, which a retry id makes happen only once."""
+        if retry_id[-1] is None:
+            return write(), self.now
+        if retry_id in self.receipts and self.now - self.receipts[retry_id][2] < DAY:
+            earlier, number, at = self.receipts[retry_id]
+            if earlier != request:
+                raise Refused(409)
+            return number, at
+        self.receipts[retry_id] = request, write(), self.now
+        return self.receipts[retry_id][1:]
+
+    # Rooms
+
+    def say(self, name, author, text, nonce, is_copy, may_create):
+        room, owner = self.rooms[name], self.value(OWNERS, name)
+        if owner and author not in (owner, *(self.value(ALLOWED, name) or "").split()):
+            raise Refused(403)
+        creates = not room.live
+        if creates and not may_create:
+            raise Refused(429)
+        if is_copy:
+            raise Refused(422)
+        if creates and self._is_full():
+            raise Refused(400)
+        record = {"from": author, "text": text}
+        if nonce is not None:
+            if nonce <= self.nonces.get((name, author), [-1])[0]:
+                raise Refused(400)
+            self.nonces[name, author] = nonce, self.now
+            record |= {"nonce": nonce, "sig": "sig"}
+        self._append(name, record)
+        if creates and not name.startswith("p-"):
+            self._append("events", {"from": "server", "text": f"created {name}"})
+        return room.head
+
+    def _is_full(self):
+        live = [room for room in self.rooms.values() if room.live]
+        untrimmable = sum(len(room.messages[-1].line) for room in live if room.messages)
+        return len(live) >= ROOMS or untrimmable > ALL_ROOM_BYTES - ALL_ROOM_BYTES // 8
+
+    def _append(self, name, record):
+        room = self.rooms[name]
+        if not room.live:
+            room.live, room.generation, room.taken = True, room.generation + 1, 0
+        room.head, room.taken, room.written = room.head + 1, room.taken + 1, self.now
+        ts = datetime.fromtimestamp(self.now, UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ")
+        room.messages.append(Message(self.now, {"seq": room.head, "ts": ts} | record))
+        self.last_written = [name, *(each for each in self.last_written if each != name)]
+        self._trim(room)
+
+    def _trim(self, room):
+        while room.bytes > ROOM_BYTES and len(room.messages) > 1:
+            del room.messages[0]
+        while sum(each.bytes for each in self.rooms.values()) > ALL_ROOM_BYTES:
+            spare = [name for name, each in self.rooms.items() if len(each.messages) > 1]
+            if not spare:
+                break
+            del self.rooms[max(spare, key=self._rough_size)].messages[0]
+
+    def _rough_size(self, name):
+        """Rooms are compared to four binary digits, and then by name."""
+        digits = f"{self.rooms[name].bytes:b}"
+        return len(digits), digits[:4], name
+
+    def redact(self, name, seq):
+        for message in self.rooms[name].messages:
+            if message.record["seq"] == seq:
+                message.record.pop("sig", None)
+                message.record |= {"text": "[redacted]", "redacted": True}
+                return self._trim(self.rooms[name])
+        raise Refused(404)
+
+    def drop_room(self, name):
+        if not self.rooms[name].live:
+            raise Refused(404)
+        self.rooms[name].live, self.rooms[name].messages = False, []
+
+    # Notes
+
+    def write_note(self, namespace, key, value, condition, ttl, signer, nonce):
+        if namespace in OWNERSHIP:
+            self._check_authority(namespace, key, value, signer)
+        writes = {}
+        if signer:
+            counter = key if namespace in OWNERSHIP else namespace
+            if nonce <= int(self.value(NONCES, counter) or -1):
+                raise Refused(403)
+            writes[NONCES, counter] = str(nonce)
+        note = self.notes.get((namespace, key))
+        failure = self._failure(note, value, condition)
+        if value and not failure:
+            writes[namespace, key] = value
+        self._check_capacity(writes)
+
+        for name, written in writes.items():
+            self.version += 1
+            expires = self.now + ttl if ttl and name[0] != NONCES else None
+            self.notes[name] = Note(written, self.version, self.now, expires)
+        if failure:
+            raise Refused(failure, spent_nonce=bool(signer))
+        if value is None:
+            self.version += 1
+            del self.notes[namespace, key]
+        if namespace == OWNERS and note is None:
+            self.notes.pop((ALLOWED, key), None)
+        return self.version
+
+    def _check_authority(self, namespace, room, value, signer):
+        owner = self.value(OWNERS, room)
+        may_claim = namespace == OWNERS and not self.visible(room)
+        if signer is None or signer != (owner or (may_claim and value)):
+            raise Refused(403)
+
+    def _failure(self, note, value, condition):
+        actual = {
+            "if_absent": note is None,
+            "if_value": note and note.value.encode(),
+            "if_version": note.version if note else 0,
+        }
+        if any(actual[name] != expected for name, expected in condition.items()):
+            return 409
+        return 404 if note is None and value is None else None
+
+    def _check_capacity(self, writes):
+        after = {name: note.value for name, note in self.notes.items()} | writes
+        namespaces = [namespace for namespace, _ in after]
+        if (
+            len(after) > NOTES
+            or any(namespaces.count(each) > NOTES_PER_NAMESPACE for each in namespaces)
+            or len("".join(after.values()).encode()) > NOTE_BYTES
+        ):
+            raise Refused(400)
+
+    def reap(self):
+        for name, room in self.rooms.items():
+            room.messages = self.visible(name)
+            lifetime = STILLBORN if room.taken == 1 else IDLE
+            if room.live and name != "events" and self.now - room.written >= lifetime:
+                self.drop_room(name)
+        for (namespace, key), note in list(self.notes.items()):
+            used = max(note.written, self.rooms[key].written if namespace in OWNERSHIP else 0)
+            if self.now - used >= IDLE and not key.startswith("k-"):
+                del self.notes[namespace, key]
+        for (name, did), (_, at) in list(self.nonces.items()):
+            retained = any(each.record["from"] == did for each in self.rooms[name].messages)
+            if self.now - at >= 7 * DAY and not retained:
+                del self.nonces[name, did]
+        self.receipts = {id: each for id, each in self.receipts.items() if self.now - each[2] < DAY}

@@ -1,0 +1,109 @@
+"""What expires, and when."""
+
+from tcchat.chat.commands import Say
+from tests.chat.support import (
+    DAY,
+    fill,
+    fill_notes,
+    ok,
+    reap_after,
+    seqs,
+    stored,
+    submit_each,
+    value,
+    view,
+)
+from tests.support.client import until
+from tests.support.keys import Key
+
+ANN, BOB = Key("ann"), Key("bob")
+
+
+async def rooms(server):
+    return {entry["room"] for entry in (await view(server, "/rooms"))["rooms"]}
+
+
+async def test_rooms_and_notes_go_when_idle_and_reading_does_not_keep_them(server):
+    await fill(server, "stillborn", 1)
+    await fill(server, "idle", 2)
+    await fill(server, "busy", 2)
+    await fill_notes(server, "n", ["idle", "busy"])
+    await reap_after(server, DAY - 1)
+    assert await rooms(server) == {"events", "stillborn", "idle", "busy"}
+    await reap_after(server, 1)
+    assert await rooms(server) == {"events", "idle", "busy"}
+
+    await fill(server, "busy", 1)
+    await fill_notes(server, "n", ["busy"])
+    await reap_after(server, 6 * DAY - 1)
+    assert (await view(server, "/r/idle"))["count"] == 2
+    assert await value(server, "/kv/n/idle") == "v"
+    await reap_after(server, 1)
+    assert await rooms(server) == {"events", "busy"}
+    assert (await view(server, "/kv/n"))["keys"] == ["busy"]
+
+
+async def test_the_reaper_clears_a_backlog_of_its_own_accord(server):
+    await submit_each(server, Say, [(f"p-{n}", "bot", "hi") for n in range(250)], may_create=True)
+    await fill(server, "p-long", 500)
+    await fill_notes(server, "n", map(str, range(250)))
+    await server.advance(7 * DAY)
+    await until(lambda: not (stored(server)["messages"] or stored(server)["notes"]))
+
+
+async def test_seqs_go_on_after_a_reap_in_a_new_generation(server):
+    await fill(server, "a", 3)
+    await reap_after(server, 7 * DAY)
+    for query, last_seq in [("", 0), ("since=2", 2), ("since=9", 3), ("after=0", 3)]:
+        page = await view(server, f"/r/a?{query}")
+        assert (page["count"], page["last_seq"], page["generation"]) == (0, last_seq, 1), query
+    waiting = view(server, "/r/a?since=0&wait=10")
+    await server.parked(1)
+    await ok(server.get("/r/a/say/ann/again"))
+    page = await waiting
+    assert (seqs(page), page["generation"], page["dropped"]) == ([4], 2, 3)
+    assert (await view(server, "/r/events"))["count"] == 2
+
+
+async def test_a_quiet_servers_events_are_kept(server):
+    await fill(server, "a", 1)
+    await reap_after(server, 100 * DAY)
+    assert (await view(server, "/r/events"))["count"] == 1
+
+
+async def test_ephemeral_messages_are_hidden_at_once_and_then_deleted(serve):
+    server = serve(reap_seconds=DAY)
+    await fill(server, "e-a", 2, "fleeting")
+    await server.advance(899)
+    assert seqs(await view(server, "/r/e-a/say/ann/fleeting")) == [1, 2, 3]
+    await server.advance(1)
+    for query in ("", "after=0", "before=9", "q=fleeting"):
+        assert seqs(await view(server, f"/r/e-a?{query}")) == [3]
+    assert seqs((await view(server, "/watch?r=e-a:0"))["rooms"][0]) == [3]
+    assert len((await server.get("/r/e-a/export")).lines) == 1
+
+    for step in (server.advance(899), reap_after(server, 0)):
+        await step
+        for query in ("", "since=1", "after=0"):
+            page = await view(server, f"/r/e-a?{query}")
+            assert (page["count"], page["last_seq"], page["first_retained_seq"]) == (0, 3, None)
+    assert "fleeting" not in repr(stored(server))
+
+
+async def test_a_rooms_last_message_keeps_its_owner_allow_list_and_nonce_together(server):
+    await ok(server.get(ANN.claim("d-a")))
+    await server.advance(DAY)
+    await ok(server.get(ANN.set("room-allow", "d-a", 2, BOB.did)))
+    await server.advance(5.5 * DAY)
+    await ok(server.get(BOB.say("d-a", 1, "hi")))
+    for kept in [True] * 13 + [False]:
+        await reap_after(server, DAY / 2)
+        for namespace in ("room-owners", "room-allow", "room-nonce"):
+            assert bool(await value(server, f"/kv/{namespace}/d-a")) == kept
+
+
+async def test_time_in_the_store_never_runs_backwards(server):
+    first = (await view(server, "/r/a/say/ann/one"))["posted"]["ts"]
+    server.wall_offset = -3600
+    assert (await view(server, "/r/a/say/ann/two"))["posted"]["ts"] == first
+    assert (await view(server, "/rooms"))["rooms"][0]["idle_seconds"] == 0

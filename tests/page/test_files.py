@@ -52,3 +52,14 @@ async def test_only_the_pages_own_files_are_served(server, name):
         404,
         "404 the page has no such file. Open /humans.\n",
     )
+
+
+async def test_each_module_has_a_tag_before_any_that_imports_it(server):
+    """WebKit refuses an import that no tag has fetched already."""
+    page = await server.get("/humans")
+    tagged = []
+    for name in re.findall(r'<script type="module" src="\./humans/([\w.]+)', page.text):
+        source = (await server.get(f"/humans/{name}")).text
+        assert set(re.findall(r"\./(\w+\.js)", source)) <= set(tagged), name
+        tagged.append(name)
+    assert tagged[-1] == "main.js"

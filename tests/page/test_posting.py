@@ -36,6 +36,16 @@ def test_a_post_shows_once_and_a_refused_one_keeps_its_draft(site):
 
 
 @in_browser
+def test_a_mirrored_room_warns_before_anyone_posts(site, serve):
+    mirror = site.call(serve, feed_listen=0)
+    site.call(site.server.restart, bridge_url=mirror.feed.url, bridge_rooms="lobby")
+    tab = site.open("#r/lobby")
+    expect(tab.get_by_text("permanent public feed")).to_be_visible()
+    site.open("#r/builds", tab)
+    expect(tab.get_by_text("permanent public feed")).to_be_hidden()
+
+
+@in_browser
 def test_a_key_made_in_the_browser_signs_swept_text_until_it_is_deleted(site):
     tab = site.open("#r/lobby")
     tab.get_by_role("switch", name="Sign").check()

@@ -3,8 +3,10 @@
 import base64
 import hashlib
 import json
+import re
 from collections.abc import Mapping
 from functools import cached_property
+from graphlib import TopologicalSorter
 from importlib import resources
 from pathlib import PurePath
 
@@ -14,6 +16,7 @@ from tcchat.chat.rules.names import NAME_PATTERN
 from tcchat.chat.rules.text import MOST_MESSAGE_CHARS
 
 _PACKAGE = "tcchat.chat.page"
+_IMPORT = re.compile(r'from "\./([\w.]+)";')
 _MEDIA_TYPES = {
     ".css": "text/css; charset=utf-8",
     ".html": "text/html; charset=utf-8",
@@ -88,7 +91,13 @@ def content_policy(assets: Mapping[str, File]) -> str:
 
 
 def _scripts(assets: Mapping[str, File]) -> list[File]:
-    return [file for name, file in assets.items() if name.endswith(".js")]
+    """Each after those that it imports, so that a tag has fetched it before any `import` tries."""
+    imports = {
+        name: _IMPORT.findall(file.body.decode())
+        for name, file in assets.items()
+        if name.endswith(".js")
+    }
+    return [assets[name] for name in TopologicalSorter(imports).static_order()]
 
 
 def _import_map(assets: Mapping[str, File]) -> str:

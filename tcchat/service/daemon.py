@@ -11,7 +11,7 @@ from twisted.logger import Logger
 from tcchat.runtime import Runtime
 from tcchat.service.admin import build_admin
 from tcchat.service.chat import Chat, build_chat
-from tcchat.service.parts import Parts
+from tcchat.service.parts import Cluster, Parts
 from tcchat.settings import SettingError, Settings
 from tcchat.storage.root import RootLock, StoreError
 
@@ -32,10 +32,12 @@ class Daemon(Service):
     chat: Chat
     feed: "Feed | None" = None
     bridge: "Bridge | None" = None
+    halted: str | None = None
+    """Why it stopped of its own accord."""
 
     def __init__(self, runtime: Runtime, settings: Settings) -> None:
         self.parts = Parts(runtime, settings)
-        self._started: list[IService] = []
+        self._started: list[IService | Cluster] = []
         self._resources = ExitStack()
 
     def startService(self) -> None:
@@ -47,7 +49,8 @@ class Daemon(Service):
             self._build()
             self._start(parts.storage)
             if parts.cluster:
-                parts.cluster.ready().addCallback(lambda _: self._serve())
+                self._start([parts.cluster])
+                parts.cluster.ready().addCallback(lambda _: self._serve_once_joined())
             else:
                 self._serve()
         except (StoreError, SettingError) as error:
@@ -60,7 +63,7 @@ class Daemon(Service):
         if settings.cluster_url:
             from tcchat.service.cluster import build_cluster
 
-            parts.cluster = build_cluster(parts)
+            parts.cluster = build_cluster(parts, self._halt)
         self.chat = build_chat(parts)
         if settings.feed_listen:
             from tcchat.service.feed import build_feed
@@ -77,16 +80,33 @@ class Daemon(Service):
         build_admin(parts, self.chat, self.feed, self.bridge)
 
     def _serve(self) -> None:
-        if self.running:
-            self._start([*self.parts.background, *self.parts.serving])
+        self._start([*self.parts.background, *self.parts.serving])
 
-    def _start(self, services: Iterable[IService]) -> None:
+    def _serve_once_joined(self) -> None:
+        try:
+            if self.running and not self.halted:
+                self._serve()
+        except (StoreError, SettingError) as error:
+            self._halt(str(error))
+
+    def _halt(self, reason: str) -> None:
+        if self.running and not self.halted:
+            self.halted = reason
+            self.parts.runtime.reactor.callLater(0, self._give_up, reason)
+
+    def _give_up(self, reason: str) -> None:
+        _log.error("Halting: {reason}", reason=reason)
+        self.stopService()
+
+    def _start(self, services: Iterable[IService | Cluster]) -> None:
         for service in services:
             service.startService()
             self._started.append(service)
 
     def stopService(self) -> Deferred[None]:
         self.running = False
+        if self.parts.cluster:
+            self.parts.cluster.wind_down()
         return Deferred.fromCoroutine(self._stop())
 
     async def _stop(self) -> None:

@@ -7,11 +7,13 @@ from twisted.application.service import IService
 from twisted.internet.defer import Deferred
 from twisted.logger import Logger
 
+from tcchat.cluster.position import read_position
 from tcchat.runtime import Runtime
 from tcchat.service.listener import Listener
 from tcchat.settings import Settings
 from tcchat.storage.commands import Batch, Log
 from tcchat.storage.database import Database, Schema, Txn, map_size_for
+from tcchat.storage.root import StoreError
 from tcchat.storage.writer import Writer
 from tcchat.web.callers import Caller, Callers
 from tcchat.web.connections import Connections
@@ -33,6 +35,13 @@ class Cluster(Protocol):
 
     def ready(self) -> Deferred[None]:
         """Fire when this node may serve."""
+
+    def wind_down(self) -> None:
+        """Give the writes under way a moment, then refuse them, so that none delays stopping."""
+
+    def startService(self) -> None: ...
+
+    def stopService(self) -> None: ...
 
 
 class Parts:
@@ -61,6 +70,11 @@ class Parts:
         return self.databases[-1]
 
     def open_log(self, database: Database, begin: Callable[[Txn], B], commands: Any) -> Log[B]:
+        if not self.cluster and read_position(database):
+            raise StoreError(
+                f"{self.settings.root} belongs to a cluster: set --cluster-url, "
+                "or run `tcchat leave-cluster` to make it a single node's for good"
+            )
         writer = self.writers[database.schema.name] = Writer(self.runtime, database, begin)
         writer.subscribe(self.waiters.wake)
         self.storage.append(writer)

@@ -1,5 +1,6 @@
 """What `twistd tcchat` calls."""
 
+import atexit
 import gc
 import os
 import resource
@@ -63,11 +64,22 @@ class _Process(Daemon):
         try:
             super().startService()
         except StartupError as error:
-            # By now twistd has taken over sys.stderr for its log.
-            print(f"tcchat: {error}", file=sys.__stderr__)
+            _complain(str(error))
             raise SystemExit(1) from None
         gc.freeze()
         gc.set_threshold(*_GC_THRESHOLDS)
+
+    def _give_up(self, reason: str) -> None:
+        _complain(reason)
+        # twistd offers no way to choose its exit status.
+        atexit.register(os._exit, 1)
+        if self.running:
+            self.parts.runtime.reactor.stop()
+
+
+def _complain(reason: str) -> None:
+    # By now twistd has taken over sys.stderr for its log.
+    print(f"tcchat: {reason}", file=sys.__stderr__, flush=True)
 
 
 def makeService(options: Options) -> IService:

@@ -1,0 +1,1 @@
+"""Several daemons that apply one log of commands, kept by NATS JetStream."""

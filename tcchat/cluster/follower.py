@@ -1,0 +1,195 @@
+"""Applies a stream to the local store: each entry once and in order, or else the node halts."""
+
+import secrets
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from msgspec.msgpack import encode
+from msgspec.structs import replace
+from twisted.internet.defer import Deferred
+from twisted.internet.task import deferLater
+
+from tcchat.cluster.entries import Codec, Entry, Envelope, digest_of
+from tcchat.cluster.errors import Halt, Trouble
+from tcchat.cluster.position import Position, is_blank, read_position, write_position
+from tcchat.cluster.stream import Extent, Stream
+from tcchat.refusal import Refusal
+from tcchat.storage.commands import Batch
+from tcchat.storage.database import Database
+from tcchat.storage.writer import StorageFailed, Writer
+
+RETRY_SECONDS = 0.1
+
+_MOST_AT_ONCE = 48
+_MOST_HELD = 128
+_BLANK, _SEEDED = "blank-", "seeded-"
+"""How a history begins: with an empty store, or with one that only a backup can bring."""
+_FROM_BACKUP = "start this node from a new `tcchat backup` of one that is serving"
+_START_OVER = "or see `tcchat leave-cluster --help` to seed a new cluster from this root"
+
+Applied = list[tuple[Envelope, list[object]]]
+"""Each entry, with the result or the Refusal of each of its commands."""
+
+
+@dataclass(frozen=True)
+class _Apply:
+    """One command to the writer, so that entries and position commit together or not at all."""
+
+    database: Database
+    entries: list[Entry]
+    position: Position
+
+    def apply(self, batch: Batch) -> Applied:
+        write_position(self.database, batch.txn, self.position)
+        return [
+            (entry.envelope, [_outcome(command, batch) for command in entry.commands])
+            for entry in self.entries
+        ]
+
+
+def _outcome(command: Any, batch: Batch) -> object:
+    try:
+        return command.apply(batch)
+    except Refusal as refusal:
+        return refusal.with_traceback(None)
+
+
+def _after(position: Position, entries: list[Entry]) -> Position:
+    position = replace(position, seq=entries[-1].seq, digest=entries[-1].digest)
+    for entry in entries:
+        if entry.envelope.node == position.holder or entry.envelope.claim == position.renewed:
+            position.holder, position.renewed = entry.envelope.node, entry.seq
+    return position
+
+
+class Follower:
+    def __init__(self, reactor: Any, stream: Stream, writer: Writer[Any], codec: Codec) -> None:
+        self._reactor = reactor
+        self._stream = stream
+        self._writer = writer
+        self._codec = codec
+        self._is_blank = is_blank(writer.database)
+        new_history = (_BLANK if self._is_blank else _SEEDED) + secrets.token_hex(8)
+        self.position = read_position(writer.database) or Position(new_history)
+        self._held: dict[int, bytes] = {}
+        self._head = 0
+        self._announced = 0
+        self._in_doubt = False
+        self._idle: Deferred[None] | None = None
+        stream.watch(self._announce)
+
+    def offer(self, seq: int, payload: bytes) -> None:
+        """Learn of a stored entry. One that is too far ahead to hold will be fetched."""
+        if 0 < seq - self.position.seq <= _MOST_HELD:
+            self._held[seq] = payload
+        self._head = max(self._head, seq)
+        self._wake()
+
+    def doubt(self) -> None:
+        """Anything may have become of the stream, so check it before applying more."""
+        self._in_doubt, self._head = True, 0
+        self._held.clear()
+        self._wake()
+
+    def _announce(self, history: str, seq: int, payload: bytes) -> None:
+        is_ours = history == self.position.history
+        if not is_ours or seq != self._announced + 1:
+            self.doubt()
+        self._announced = seq
+        if is_ours:
+            self.offer(seq, payload)
+
+    def _wake(self) -> None:
+        if idle := self._idle:
+            self._idle = None
+            idle.callback(None)
+
+    async def join(self) -> None:
+        """Find the stream, or create it, and make sure that it continues this store."""
+        extent = await self._stream.extent()
+        if extent is None:
+            if self.position.seq:
+                raise Halt(f"NATS does not have it: check the --cluster options, {_START_OVER}")
+            await self._stream.create(self.position.history)
+            extent = await self._stream.extent()
+        await self._check(extent)
+
+    async def follow(self, report: Callable[[Applied], None]) -> None:
+        """Run until cancelled, or raise Halt."""
+        while True:
+            try:
+                if self._in_doubt:
+                    self._in_doubt = False
+                    await self._check(await self._stream.extent())
+                elif self._head > self.position.seq:
+                    report(await self._apply(await self._next_entries()))
+                else:
+                    self._idle = Deferred()
+                    await self._idle
+            except Trouble:
+                self.doubt()
+                await deferLater(self._reactor, RETRY_SECONDS)
+
+    async def _check(self, extent: Extent | None) -> None:
+        if extent is None:
+            raise Trouble("NATS does not have the stream")
+        self._check_history(extent.history)
+        history, seq = self.position.history, self.position.seq
+        if extent.first > seq + 1:
+            raise Halt(f"entries that this root lacks have aged out of it: {_FROM_BACKUP}")
+        if extent.last < seq:
+            # A new leader may report an old end. Only a write shows the true one.
+            probe = encode(Envelope(secrets.token_hex(8), 0, []))
+            if await self._stream.append(history, probe, seconds=1) <= seq:
+                raise self._lost_entries()
+        if seq and seq >= extent.first:
+            [payload] = await self._stream.fetch(history, [seq])
+            if digest_of(payload) != self.position.digest:
+                raise self._lost_entries()
+        self._head = max(self._head, extent.last)
+
+    def _check_history(self, history: str) -> None:
+        if history == self.position.history:
+            return
+        if self.position.seq:
+            raise Halt(f"it is not the stream that this root followed: {_FROM_BACKUP}")
+        if not self._is_blank:
+            raise Halt(
+                f"it did not begin with the data in this root: {_FROM_BACKUP}, "
+                "or seed a new cluster under another --cluster-name"
+            )
+        if history.startswith(_SEEDED):
+            raise Halt(f"it began with data that this root lacks: {_FROM_BACKUP}")
+        self.position = Position(history)
+        self._held.clear()
+
+    def _lost_entries(self) -> Halt:
+        return Halt(f"it has lost entries that this root holds: {_FROM_BACKUP}, {_START_OVER}")
+
+    async def _next_entries(self) -> list[Entry]:
+        first = self.position.seq + 1
+        seqs = range(first, min(self._head + 1, first + _MOST_AT_ONCE))
+        payloads = {seq: self._held[seq] for seq in seqs if seq in self._held}
+        if missing := [seq for seq in seqs if seq not in payloads]:
+            fetched = await self._stream.fetch(self.position.history, missing)
+            payloads.update(zip(missing, fetched, strict=True))
+        return [self._codec.unpack(seq, payloads[seq]) for seq in seqs]
+
+    async def _apply(self, entries: list[Entry]) -> Applied:
+        position = _after(self.position, entries)
+        try:
+            applied = await self._writer.submit(_Apply(self._writer.database, entries, position))
+        except StorageFailed:
+            raise Halt(
+                f"{self._writer.database.path} cannot be written: make room or mend the disk, "
+                "then start this node again"
+            ) from None
+        except Refusal:
+            raise Halt(
+                f"applying the entries from {entries[0].seq} on crashed: the log has the traceback"
+            ) from None
+        self.position = position
+        for entry in entries:
+            self._held.pop(entry.seq, None)
+        return applied

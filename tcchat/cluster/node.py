@@ -1,0 +1,64 @@
+"""This daemon as a member of a cluster."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+from twisted.application.service import IService, Service
+from twisted.internet.defer import Deferred
+from twisted.internet.interfaces import IDelayedCall
+
+from tcchat.cluster.link import Link
+from tcchat.cluster.log import SharedLog
+from tcchat.cluster.stream import Stream
+from tcchat.settings import Settings
+from tcchat.storage.commands import Batch, Log
+from tcchat.storage.writer import Writer
+
+B = TypeVar("B", bound=Batch)
+
+_GRACE_SECONDS = 0.4
+
+
+class Node(Service):
+    def __init__(self, reactor: Any, settings: Settings, halt: Callable[[str], None]) -> None:
+        self._reactor = reactor
+        self._settings = settings
+        self._halt = halt
+        self._link = Link(reactor, settings.cluster_url, halt)
+        self._logs: list[SharedLog[Any]] = []
+        self._grace: IDelayedCall | None = None
+
+    def replicate(self, writer: Writer[B], commands: Any) -> Log[B]:
+        stream = Stream(self._link, writer.database.schema.name, self._settings)
+        self._logs.append(SharedLog(self._reactor, stream, writer, commands, self._halt))
+        return self._logs[-1]
+
+    def lead(self, service: IService) -> IService:
+        return self._logs[0].lease.guard(service)
+
+    def ready(self) -> Deferred[None]:
+        return Deferred.fromCoroutine(self._join())
+
+    async def _join(self) -> None:
+        # In turn, so that a node that the first stream turns away cannot create the second.
+        for log in self._logs:
+            await log.join()
+
+    def wind_down(self) -> None:
+        if self.running and self._grace is None:
+            self._grace = self._reactor.callLater(_GRACE_SECONDS, self._close)
+
+    def startService(self) -> None:
+        self.running = True
+        self._link.startService()
+
+    def stopService(self) -> None:
+        self.running = False
+        if self._grace and self._grace.active():
+            self._grace.cancel()
+        self._close()
+        self._link.stopService()
+
+    def _close(self) -> None:
+        for log in self._logs:
+            log.close()

@@ -1,0 +1,43 @@
+"""A store's place in the cluster's log. It commits with the commands that it counts."""
+
+from msgspec import Struct
+from msgspec.msgpack import decode, encode
+
+from tcchat.storage.database import Database, Txn
+
+_KEY = b"cluster"
+
+
+class Position(Struct, array_like=True):
+    history: str
+    """Tells this stream from any other that has had its name."""
+    seq: int = 0
+    digest: str = ""
+    """Of the entry at `seq`, to notice a stream that lost its end and then grew again."""
+    holder: str = ""
+    """The node that has the lease."""
+    renewed: int = 0
+    """The entry with which it last took or renewed the lease."""
+
+
+def read_position(database: Database) -> Position | None:
+    with database.read() as txn:
+        stored = txn.get(_KEY, None, database.meta)
+    return decode(stored, type=Position) if stored else None
+
+
+def write_position(database: Database, txn: Txn, position: Position) -> None:
+    txn.put(_KEY, encode(position), db=database.meta)
+
+
+def forget_position(database: Database) -> bool:
+    """Make the store a single node's again. Return whether it was a cluster's."""
+    with database.env.begin(write=True) as txn:
+        return txn.delete(_KEY, db=database.meta)
+
+
+def is_blank(database: Database) -> bool:
+    """Whether it holds nothing but its format version."""
+    with database.read() as txn:
+        tables = database.meta, *database.tables.values()
+        return sum(txn.stat(table)["entries"] for table in tables) == 1

@@ -1,0 +1,106 @@
+"""One store's JetStream stream.
+
+It needs no consumers, which would each have a leader to lose. The stream announces every entry as
+it stores it, and a node that missed some asks for them by number.
+"""
+
+import asyncio
+from collections.abc import Callable, Iterable
+from typing import NamedTuple
+
+from nats.aio.msg import Msg
+from nats.js import JetStreamContext
+from nats.js.api import Header, RePublish, StorageType, StreamConfig
+from nats.js.errors import APIError, NotFoundError
+from twisted.internet.defer import Deferred
+
+from tcchat.cluster.entries import digest_of
+from tcchat.cluster.errors import Halt, Trouble
+from tcchat.cluster.link import Link
+from tcchat.settings import Settings
+
+_ASKING_SECONDS = 1
+_FETCHING_SECONDS = 2
+_NOT_CLUSTERED = 10074
+
+
+class Extent(NamedTuple):
+    history: str
+    first: int
+    last: int
+
+
+class Stream:
+    def __init__(self, link: Link, store: str, settings: Settings) -> None:
+        self.name = f"{settings.cluster_name}-{store}"
+        self._link = link
+        self._settings = settings
+        # A subject ends with the history, so no entry can reach a stream that replaced its own.
+        self._inbound = f"{settings.cluster_name}.{store}.log."
+        self._outbound = f"{settings.cluster_name}.{store}.stored."
+
+    def watch(self, announce: Callable[[str, int, bytes], None]) -> None:
+        """Call `announce` with each new entry's history, seq and payload. Some may be missed."""
+
+        def hear(message: Msg) -> None:
+            seq = int((message.headers or {})["Nats-Sequence"])
+            announce(message.subject.removeprefix(self._outbound), seq, message.data)
+
+        self._link.listen(self._outbound + "*", hear)
+
+    def extent(self) -> Deferred[Extent | None]:
+        """None if there is no such stream."""
+
+        async def ask(jetstream: JetStreamContext) -> Extent | None:
+            try:
+                info = await jetstream.stream_info(self.name)
+            except NotFoundError:
+                return None
+            if info.cluster and not info.cluster.leader:
+                raise Trouble("the stream has no leader")
+            subject = " ".join(info.config.subjects or ())
+            if not subject.startswith(self._inbound):
+                raise Halt("it was not made by tcchat: choose another --cluster-name")
+            history = subject.removeprefix(self._inbound)
+            return Extent(history, info.state.first_seq, info.state.last_seq)
+
+        return self._link.call(ask, _ASKING_SECONDS)
+
+    def create(self, history: str) -> Deferred[None]:
+        config = StreamConfig(
+            name=self.name,
+            subjects=[self._inbound + history],
+            republish=RePublish(self._inbound + ">", self._outbound + ">"),
+            storage=StorageType.FILE,
+            num_replicas=self._settings.cluster_replicas,
+            max_age=self._settings.cluster_log_seconds,
+            deny_delete=True,
+        )
+
+        async def add(jetstream: JetStreamContext) -> None:
+            try:
+                await jetstream.add_stream(config)
+            except APIError as error:
+                if error.err_code == _NOT_CLUSTERED:
+                    raise Halt("NATS is a single server: set --cluster-replicas=1") from None
+                raise
+
+        return self._link.call(add, _FETCHING_SECONDS)
+
+    def append(self, history: str, payload: bytes, seconds: float) -> Deferred[int]:
+        """Fire with the entry's seq once a quorum has it."""
+        subject, headers = self._inbound + history, {Header.MSG_ID.value: digest_of(payload)}
+
+        async def publish(jetstream: JetStreamContext) -> int:
+            return (await jetstream.publish(subject, payload, headers=headers)).seq
+
+        return self._link.call(publish, seconds)
+
+    def fetch(self, history: str, seqs: Iterable[int]) -> Deferred[list[bytes]]:
+        async def get(jetstream: JetStreamContext) -> list[bytes]:
+            found = await asyncio.gather(*(jetstream.get_msg(self.name, seq) for seq in seqs))
+            if any(each.subject != self._inbound + history for each in found):
+                raise Trouble("the stream was replaced")
+            return [each.data or b"" for each in found]
+
+        return self._link.call(get, _FETCHING_SECONDS)

@@ -14,7 +14,7 @@ import lmdb
 
 from tcchat.cli.errors import CommandError
 from tcchat.cli.progress import progress_bar
-from tcchat.cli.stores import DATA_FILE, check_is_root, give_to_owner, opened, schemas_in
+from tcchat.cli.stores import DATA_FILE, check_is_root, creating, give_to_owner, opened, schemas_in
 from tcchat.storage.database import Database
 from tcchat.storage.root import RootInUse, RootLock, sync_directory
 
@@ -28,6 +28,8 @@ def run(args: Namespace) -> None:
     root, dest = args.root, args.dest.resolve()
     check_is_root(root)
     if args.keep:
+        with creating(root, [dest]):
+            dest.mkdir(mode=0o700, parents=True, exist_ok=True)
         draft = dest / f".{_UNFINISHED}"
         dest /= datetime.now(UTC).strftime(_DATED_FORMAT)
     elif dest.exists() and (not dest.is_dir() or any(dest.iterdir())):

@@ -54,7 +54,7 @@ def test_a_line_that_would_break_a_view_costs_only_itself(bad):
 
 
 def test_files_saved_by_an_editor_read_the_same():
-    lines = [line(1, "no\xa0break"), line(2)]
+    lines = [line(1, "no\xa0break"), line(2, "\U0001f468\u200d\U0001f52c")]
     edited = b"\xef\xbb\xbf" + b"\n".join(lines).replace(b"\n", b"\r\n").rstrip()
     assert read([edited]) == (1, lines, [])
     assert note_value("plans", "a", b"\xef\xbb\xbfvalue\r\n") == b"value"

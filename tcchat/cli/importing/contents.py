@@ -10,7 +10,7 @@ from msgspec import DecodeError, ValidationError
 
 from tcchat.chat.rules.identity import DID_PATTERN, NONCE_PATTERN
 from tcchat.chat.rules.names import NONCES, is_key_owned
-from tcchat.chat.rules.text import MOST_NOTE_CHARS, sweep
+from tcchat.chat.rules.text import MOST_NOTE_CHARS
 from tcchat.chat.store.records import Message, decode_message
 
 LARGEST_SEQ = 10**18
@@ -22,6 +22,8 @@ _LONGEST_LINE_BYTES = 64 * 1024
 _is_did = re.compile(DID_PATTERN).fullmatch
 _is_nonce = re.compile(NONCE_PATTERN).fullmatch
 _is_nick = re.compile(r"(?!did:)[^\s<>]{1,64}").fullmatch
+# Less than the sweep removes: an old message with a joined emoji in it breaks no view.
+_has_control = re.compile(r"[\x00-\x08\x0a-\x1f\x7f-\x9f\u2028\u2029]").search
 
 Report = Callable[[str], None]
 
@@ -45,7 +47,7 @@ def note_value(namespace: str, key: str, content: bytes) -> bytes:
         raise Unusable("it is not UTF-8") from None
     if not 0 < len(value) <= MOST_NOTE_CHARS:
         raise Unusable(f"it does not hold 1 to {MOST_NOTE_CHARS} characters")
-    if not _is_swept(value):
+    if _has_control(value):
         raise Unusable("it holds a line break or a control character")
     if namespace == NONCES and not _is_nonce(value):
         raise Unusable("it does not hold a nonce")
@@ -90,7 +92,7 @@ def _message(line: bytes) -> Message:
         raise Unusable("it is torn, or is not JSON") from None
     if not 0 < message.seq <= LARGEST_SEQ:
         raise Unusable("its seq is out of range")
-    if b"\r" in line or not _is_swept(message.ts + message.author + message.text):
+    if b"\r" in line or _has_control(message.ts + message.author + message.text):
         raise Unusable("it holds a line break or a control character")
     if message.nonce is not None or message.sig is not None:
         if not (_is_did(message.author) and _is_nonce(str(message.nonce))):
@@ -98,10 +100,6 @@ def _message(line: bytes) -> Message:
     elif not (_is_nick(message.author) or _is_did(message.author)):
         raise Unusable("its author is neither a nick nor a did:key")
     return message
-
-
-def _is_swept(text: str) -> bool:
-    return text.isprintable() or sweep(f".{text}.") == f".{text}."
 
 
 def _longest_rising(lines: list[_Line]) -> list[_Line]:

@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial
 from hashlib import blake2b
+from itertools import islice
 from typing import Annotated, TypeVar
 
 import msgspec
@@ -30,12 +31,16 @@ _OWNERSHIP = (OWNERS, ALLOW_LISTS, NONCES)
 _LARGEST_FILE_BYTES = 256 * 2**20
 _LARGEST_NOTE_BYTES = 64 * 1024
 _PART_BYTES = 64 * 1024
+_FILES_AHEAD = 256
 
 
 class _SeqState(msgspec.Struct, gc=False):
     floor: _Count = 0
     """The head of a room that has been reaped."""
     gen: _Count = 0
+
+    def reaped(self, name: str) -> list[ReapedRoom]:
+        return [ReapedRoom(name, self.gen, self.floor)] if self.floor else []
 
 
 class Source:
@@ -76,9 +81,11 @@ class Source:
             homes = dict.fromkeys(flat.pop(shard, []), directory)
             sharded = self._names_in_shard(directory, shard, ".jsonl")
             homes.update(dict.fromkeys(sharded, f"{directory}/{shard}"))
-            for name in sorted(homes.keys() | states.keys()):
-                path = f"{homes[name]}/{name}.jsonl" if name in homes else None
-                yield from self._room(name, path, states.get(name, _SeqState()))
+            files = ((name, f"{homes[name]}/{name}.jsonl") for name in sorted(homes))
+            for name, path in _read_ahead(files):
+                yield from self._room(name, path, states.pop(name, _SeqState()))
+            for name, state in states.items():
+                yield from state.reaped(name)
 
     def _seq_states(self, path: str) -> Iterator[tuple[str, _SeqState]]:
         for name, state in (self._json(path, dict[str, msgspec.Raw]) or {}).items():
@@ -89,33 +96,32 @@ class Source:
             except msgspec.ValidationError as error:
                 self._report.skip(path, f"the entry {name!r}: {error}")
 
-    def _room(self, name: str, path: str | None, state: _SeqState) -> Iterator[Item]:
-        if path is not None:
-            if (file := self._read(path, _LARGEST_FILE_BYTES)) is None:
-                return
-            content, written = file
-            skip, fill = partial(self._report.skip, path), partial(self._report.fill, path)
-            first_seq, lines = room_lines(content, skip, fill)
-            for start, end in _parts(lines):
-                yield RoomPart(
-                    name, state.gen, written, first_seq + start, lines[start:end], start == 0
-                )
-            if lines:
-                return
+    def _room(self, name: str, path: str, state: _SeqState) -> Iterator[Item]:
+        if (file := self._read(path, _LARGEST_FILE_BYTES)) is None:
+            return
+        content, written = file
+        skip, fill = partial(self._report.skip, path), partial(self._report.fill, path)
+        first_seq, lines = room_lines(content, skip, fill)
+        for start, end in _parts(lines):
+            yield RoomPart(name, state.gen, written, first_seq + start, lines[start:end], not start)
+        if not lines:
             skip("it holds no message")
-        if state.floor:
-            yield ReapedRoom(name, state.gen, state.floor)
+            yield from state.reaped(name)
 
     # Notes
 
     def _notes(self, directory: str, namespace: str) -> Iterator[Item]:
+        for key, path in _read_ahead(self._note_files(directory)):
+            yield from self._note(path, namespace, key)
+
+    def _note_files(self, directory: str) -> Iterator[tuple[str, str]]:
         shards: list[str] = []
         for key in self._names(directory, ".txt", shards):
             if not os.path.isfile(f"{directory}/{_shard_of(key)}/{key}.txt"):
-                yield from self._note(f"{directory}/{key}.txt", namespace, key)
+                yield key, f"{directory}/{key}.txt"
         for shard in shards:
             for key in self._names_in_shard(directory, shard, ".txt"):
-                yield from self._note(f"{directory}/{shard}/{key}.txt", namespace, key)
+                yield key, f"{directory}/{shard}/{key}.txt"
 
     def _note(self, path: str, namespace: str, key: str) -> Iterator[NoteFile]:
         if file := self._read(path, _LARGEST_NOTE_BYTES):
@@ -190,6 +196,19 @@ def is_data(name: str) -> bool:
 
 def _shard_of(name: str) -> str:
     return blake2b(name.encode(), digest_size=1).hexdigest()
+
+
+def _read_ahead(files: Iterator[tuple[str, str]]) -> Iterator[tuple[str, str]]:
+    """Ask the disk for many small files at once, instead of waiting for each in turn."""
+    while batch := list(islice(files, _FILES_AHEAD)):
+        for _, path in batch:
+            with suppress(OSError):  # reading it will report why
+                descriptor = os.open(path, os.O_RDONLY)
+                try:
+                    os.posix_fadvise(descriptor, 0, _PART_BYTES, os.POSIX_FADV_WILLNEED)
+                finally:
+                    os.close(descriptor)
+        yield from batch
 
 
 def _read(path: str, most_bytes: int) -> tuple[bytes, int]:

@@ -12,6 +12,7 @@ from tcchat.admin.protocol import SOCKET_NAME, ChangeChat, ChangeFeed
 from tcchat.chat.store.store import Store
 from tcchat.cli.errors import CommandError
 from tcchat.cli.stores import CHAT, creating, opened
+from tcchat.cluster.position import read_position
 from tcchat.feed.store import FeedStore
 from tcchat.storage.database import Schema
 from tcchat.storage.root import RootInUse, RootLock
@@ -38,12 +39,11 @@ def changing(root: Path, schema: Schema) -> Iterator[Submit]:
             return
         resources.callback(access.release)
         database = resources.enter_context(opened(root, schema, writable=True))
-        with database.read() as txn:
-            if txn.get(b"cluster", None, database.meta) is not None:
-                raise CommandError(
-                    f"{root} belongs to a cluster, and the other nodes would miss this change: "
-                    "start this node, or run the command on one that is up"
-                )
+        if read_position(database) is not None:
+            raise CommandError(
+                f"{root} belongs to a cluster, and the other nodes would miss this change: "
+                "start this node, or run the command on one that is up"
+            )
         resources.callback(database.pad)
         yield partial(_apply, Store(database) if schema is CHAT else FeedStore(database))
 

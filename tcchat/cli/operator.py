@@ -68,6 +68,12 @@ def _add_copying(add: _Add) -> None:
     load.add_argument("source", type=Path, metavar="SOURCE", help="it holds rooms/ and notes/")
     load.epilog = "SOURCE is only read. After an interruption, run the same command again."
 
+    leave = add("leave-cluster", "leave_cluster:run", "make a stopped node's root a single node's")
+    leave.epilog = (
+        "It cannot rejoin. It can run alone, or seed a new cluster: start it with a new "
+        "--cluster-name, then start the other nodes from its backup."
+    )
+
 
 def _add_moderation(add: _Add) -> None:
     redact = add("redact", "moderation:redact", "remove a message's text and signature")

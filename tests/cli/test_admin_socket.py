@@ -6,6 +6,7 @@ from contextlib import closing
 import pytest
 
 from tcchat.chat.store.layout import SCHEMA
+from tcchat.cluster.position import Position, write_position
 from tcchat.storage.database import Database
 from tests.cli.operating import OldData, fails, operate, succeeds
 from tests.support.server import START
@@ -60,12 +61,15 @@ async def test_a_daemon_without_the_feed_says_so(serve):
     assert "without the feed" in await fails("redact", "--root", server.root, "--feed", "abc")
 
 
-async def test_a_stopped_node_of_a_cluster_is_not_changed(server):
+async def test_a_stopped_node_of_a_cluster_is_not_changed_until_it_leaves(server):
+    assert "stop its daemon" in await fails("leave-cluster", "--root", server.root)
     await server.stop()
     with closing(Database(server.root, SCHEMA)) as database, database.env.begin(write=True) as txn:
-        txn.put(b"cluster", b"position", db=database.meta)
+        write_position(database, txn, Position("history"))
     assert "belongs to a cluster" in await fails("pin", "--root", server.root, "lobby")
     await succeeds("verify", "--root", server.root)
+    assert "has left" in await succeeds("leave-cluster", "--root", server.root)
+    await succeeds("pin", "--root", server.root, "lobby")
 
 
 @pytest.mark.skipif(os.geteuid() != 0, reason="needs the superuser")

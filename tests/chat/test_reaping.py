@@ -1,6 +1,7 @@
 """What expires, and when."""
 
 from tcchat.chat.commands import Say
+from tcchat.chat.store.records import QUEUE_BOUNDS
 from tests.chat.support import (
     DAY,
     fill,
@@ -65,6 +66,21 @@ async def test_seqs_go_on_after_a_reap_in_a_new_generation(server):
     assert (await view(server, "/r/events"))["count"] == 2
 
 
+async def test_full_tables_forget_their_oldest_but_no_retained_messages_nonce(serve, monkeypatch):
+    for queue in QUEUE_BOUNDS:
+        monkeypatch.setitem(QUEUE_BOUNDS, queue, 1)
+    server = serve(stillborn_seconds=10)
+    await fill(server, "kept", 1)
+    for room in ("kept", "older", "newer"):
+        await ok(server.get(ANN.say(room, 1, "hi") + "?id=x"))
+        await reap_after(server, 10)
+
+    assert [(await view(server, f"/r/{room}"))["head_seq"] for room in ("older", "newer")] == [0, 1]
+    assert len(stored(server)["receipts"]) == 1
+    for room, status in [("kept", 400), ("newer", 400), ("older", 200)]:
+        assert (await server.get(ANN.say(room, 1, "hi"))).status == status
+
+
 async def test_a_quiet_servers_events_are_kept(server):
     await fill(server, "a", 1)
     await reap_after(server, 100 * DAY)
@@ -87,6 +103,9 @@ async def test_ephemeral_messages_are_hidden_at_once_and_then_deleted(serve):
         for query in ("", "since=1", "after=0"):
             page = await view(server, f"/r/e-a?{query}")
             assert (page["count"], page["last_seq"], page["first_retained_seq"]) == (0, 3, None)
+    assert "fleeting" not in repr(stored(server))
+    await fill(server, "e-a", 1, "fleeting")
+    await reap_after(server, 900)
     assert "fleeting" not in repr(stored(server))
 
 

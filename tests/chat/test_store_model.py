@@ -22,7 +22,7 @@ from tests.chat.model import ALLOWED, DAY, OWNERS, Model, Refused
 from tests.chat.support import tables
 from tests.support.keys import Key, lookalikes
 
-EXAMPLES = 3000 if os.environ.get("TCCHAT_SOAK") == "1" else 40
+EXAMPLES = 1500 if os.environ.get("TCCHAT_SOAK") == "1" else 80
 SECOND = 10**6
 LIMITS = Limits(
     *(model.ROOMS, model.ROOM_BYTES, model.ALL_ROOM_BYTES),

@@ -60,6 +60,20 @@ async def test_without_a_slot(serve):
     assert response.headers["retry-after"] == "5"
 
 
+async def test_the_text_view_says_when_more_is_stored(server):
+    await fill(server, "a", 3)
+    notice, link = (await server.get("/watch?r=a:0&limit=2")).lines[-2:]
+    assert notice.startswith("# has_more: ")
+    assert link == "next: /watch?r=a:2&limit=2"
+
+
+async def test_streams_that_race_for_the_last_slot(serve):
+    server = serve(max_waiters_total=1)
+    with connect(server, "/watch?r=a", STREAM) as one, connect(server, "/watch?r=a", STREAM) as two:
+        statuses = [(await hear(wire, "retry")).split()[1] for wire in (one, two)]
+    assert sorted(statuses) == ["200", "429"]
+
+
 async def test_a_watcher_is_told_what_has_left_the_ring(serve):
     server = serve(max_room_bytes=750)
     await fill(server, "a", 30)

@@ -55,7 +55,8 @@ class Watcher:
     async def stream(self, request: Request, rooms: Mapping[str, int | None], limit: int) -> Stream:
         news = News(await self._cursors(rooms), as_json=True, limit=limit)
         try:
-            # Only a trial, to refuse while there is still a status to refuse with.
+            # Only a trial, to refuse while there is still a status to refuse with. The stream
+            # starts in this same turn, so the slot is still free then.
             with self._context.waiters.slot(request, (), STREAM_SECONDS):
                 return self._events(request, news)
         except NoSlot as cap:
@@ -65,13 +66,7 @@ class Watcher:
             ) from None
 
     async def _events(self, request: Request, news: News) -> Stream:
-        try:
-            slot = self._context.waiters.slot(request, tuple(news.cursors), STREAM_SECONDS)
-        except NoSlot:
-            # Taken since the trial. A stream that ends at once makes its reader reconnect.
-            yield watch.opening(news.cursors)
-            return
-        with slot:
+        with self._context.waiters.slot(request, tuple(news.cursors), STREAM_SECONDS) as slot:
             yield watch.opening(news.cursors)
             due = list(news.cursors)
             while not slot.over:

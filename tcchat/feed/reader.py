@@ -40,6 +40,8 @@ class Reader:
 
     def __exit__(self, *_: object) -> None:
         self.txn.abort()
+        # An ended transaction keeps one of LMDB's 126 reader slots until nothing refers to it.
+        del self.txn
 
     def totals(self) -> Totals:
         stored = self.txn.get(TOTALS_KEY, None, self.tables.meta)

@@ -9,6 +9,7 @@ from msgspec.msgpack import encode
 from msgspec.structs import replace
 from twisted.internet.defer import Deferred
 from twisted.internet.task import deferLater
+from twisted.logger import Logger
 
 from tcchat.cluster.entries import Codec, Entry, Envelope, digest_of
 from tcchat.cluster.errors import Halt, Trouble
@@ -30,6 +31,8 @@ _START_OVER = "or see `tcchat leave-cluster --help` to seed a new cluster from t
 
 Applied = list[tuple[Envelope, list[object]]]
 """Each entry, with the result or the Refusal of each of its commands."""
+
+_log = Logger()
 
 
 @dataclass(frozen=True)
@@ -74,6 +77,7 @@ class Follower:
         self.position = read_position(writer.database) or Position(new_history)
         self._held: dict[int, bytes] = {}
         self._head = 0
+        self._at_once = _MOST_AT_ONCE
         self._announced = 0
         self._in_doubt = False
         self._idle: Deferred[None] | None = None
@@ -114,6 +118,12 @@ class Follower:
             await self._stream.create(self.position.history)
             extent = await self._stream.extent()
         await self._check(extent)
+        if extent and not extent.is_as_set:
+            _log.warn(
+                "The stream {name} keeps the replicas and the age limit that it has: "
+                "--cluster-replicas and --cluster-log-seconds apply only to a new one",
+                name=self._stream.name,
+            )
 
     async def follow(self, report: Callable[[Applied], None]) -> None:
         """Run until cancelled, or raise Halt."""
@@ -128,6 +138,8 @@ class Follower:
                     self._idle = Deferred()
                     await self._idle
             except Trouble:
+                # Large entries on a slow network would time out for ever.
+                self._at_once = max(1, self._at_once // 2)
                 self.doubt()
                 await deferLater(self._reactor, RETRY_SECONDS)
 
@@ -169,11 +181,12 @@ class Follower:
 
     async def _next_entries(self) -> list[Entry]:
         first = self.position.seq + 1
-        seqs = range(first, min(self._head + 1, first + _MOST_AT_ONCE))
+        seqs = range(first, min(self._head + 1, first + self._at_once))
         payloads = {seq: self._held[seq] for seq in seqs if seq in self._held}
         if missing := [seq for seq in seqs if seq not in payloads]:
             fetched = await self._stream.fetch(self.position.history, missing)
             payloads.update(zip(missing, fetched, strict=True))
+            self._at_once = min(_MOST_AT_ONCE, self._at_once + 1)
         return [self._codec.unpack(seq, payloads[seq]) for seq in seqs]
 
     async def _apply(self, entries: list[Entry]) -> Applied:

@@ -28,6 +28,8 @@ class Extent(NamedTuple):
     history: str
     first: int
     last: int
+    is_as_set: bool
+    """Whether its replicas and age limit are what this node's settings ask for."""
 
 
 class Stream:
@@ -62,7 +64,9 @@ class Stream:
             if not subject.startswith(self._inbound):
                 raise Halt("it was not made by tcchat: choose another --cluster-name")
             history = subject.removeprefix(self._inbound)
-            return Extent(history, info.state.first_seq, info.state.last_seq)
+            wanted = self._settings.cluster_replicas, self._settings.cluster_log_seconds
+            is_as_set = (info.config.num_replicas, info.config.max_age) == wanted
+            return Extent(history, info.state.first_seq, info.state.last_seq, is_as_set)
 
         return self._link.call(ask, _ASKING_SECONDS)
 

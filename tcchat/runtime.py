@@ -8,6 +8,7 @@ from typing import Any
 from twisted.internet.defer import Deferred
 from twisted.internet.interfaces import IReactorTime
 from twisted.internet.task import deferLater
+from twisted.python import log
 
 MICROSECONDS = 1_000_000
 
@@ -25,9 +26,13 @@ class Runtime:
 
     @classmethod
     def of(cls, reactor: Any) -> "Runtime":
+        """For a process that has the reactor to itself, which this changes in two ways."""
         # Twisted's timers follow the wall clock, so stepping it back would stall all of them.
         offset = reactor.seconds() - time.monotonic()
         reactor.seconds = lambda: time.monotonic() + offset
+        # It also sets up a log prefix around every socket event. That takes a tenth of a request's
+        # time, and all it would add to our log is callers' addresses.
+        log.callWithLogger = lambda logger, func, *args: func(*args)
         return cls(reactor, reactor, time.time)
 
     def now(self) -> int:

@@ -1,6 +1,7 @@
 """Turns counts that only grow into recent rates."""
 
-from collections import Counter, deque
+from collections import deque
+from collections.abc import Mapping
 
 from twisted.application.service import Service
 from twisted.internet.interfaces import IReactorTime
@@ -11,10 +12,10 @@ _SAMPLES = 7
 
 
 class Rates(Service):
-    def __init__(self, clock: IReactorTime, counts: Counter[str]) -> None:
+    def __init__(self, clock: IReactorTime, counts: Mapping[str, int]) -> None:
         self._clock = clock
         self._counts = counts
-        self._samples: deque[tuple[float, Counter[str]]] = deque(maxlen=_SAMPLES)
+        self._samples: deque[tuple[float, Mapping[str, int]]] = deque(maxlen=_SAMPLES)
         self._timer = LoopingCall(self._sample)
         self._timer.clock = clock
 
@@ -27,9 +28,10 @@ class Rates(Service):
         self._timer.stop()
 
     def _sample(self) -> None:
-        self._samples.append((self._clock.seconds(), self._counts.copy()))
+        self._samples.append((self._clock.seconds(), dict(self._counts)))
 
     def per_second(self, name: str) -> float:
         """Over about the last minute."""
         since, counts = self._samples[0]
-        return (self._counts[name] - counts[name]) / max(1, self._clock.seconds() - since)
+        elapsed = max(1, self._clock.seconds() - since)
+        return (self._counts.get(name, 0) - counts.get(name, 0)) / elapsed

@@ -15,7 +15,7 @@ from tcchat.web.callers import Caller
 from tcchat.web.cors import Cors
 from tcchat.web.reply import TEXT, Reply, headers
 from tcchat.web.request import Request
-from tcchat.web.router import Cost, Route, Router
+from tcchat.web.router import FREE, Route, Router
 
 
 class ChatApp:
@@ -39,7 +39,7 @@ class ChatApp:
             raise Forbidden("your network is blocked by this server's operator.")
         if "ref" in request.query and REF_TOKEN.fullmatch(request.query["ref"]):
             self._budgets.counts["followed"] += 1
-        if route.cost is not Cost.FREE:
+        if route.cost is not FREE:
             self._budgets.charge(request, route.cost)
 
     def finish(self, request: Request, reply: Reply) -> Reply:
@@ -57,10 +57,8 @@ class ChatApp:
 
 
 def _list_routes(routes: list[Route]) -> str:
-    charged = [
-        f"  {each.method:4} {each.pattern}\n" for each in routes if each.cost is not Cost.FREE
-    ]
+    charged = [f"  {each.method:4} {each.pattern}\n" for each in routes if each.cost is not FREE]
     # Without its token /stats must look like a path that does not exist.
-    others = {each.pattern for each in routes if each.cost is Cost.FREE} - {"/stats"}
+    others = {each.pattern for each in routes if each.cost is FREE} - {"/stats"}
     text = f"routes:\n{''.join(sorted(charged))}also: {' '.join(sorted(others))}\n"
     return text.replace("path:", "") + "the manual: /llms.txt\n"

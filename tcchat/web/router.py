@@ -27,6 +27,10 @@ class Cost(Enum):
     WRITE = "write"
 
 
+# Plain names, because looking a member up on its Enum is slow.
+FREE, READ, WRITE = Cost
+
+
 def costs(cost: Cost) -> Callable[[Handler], Handler]:
     """Say which bucket a route is charged to. HEAD never runs a route that writes."""
 
@@ -37,7 +41,7 @@ def costs(cost: Cost) -> Callable[[Handler], Handler]:
     return mark
 
 
-free, reads, writes = costs(Cost.FREE), costs(Cost.READ), costs(Cost.WRITE)
+free, reads, writes = map(costs, Cost)
 
 
 class Redirect(Refusal):
@@ -94,7 +98,7 @@ class Router:
         route = Route(pattern, method, endpoint, cost, tuple(variables), call)
         self.routes.append(route)
         node.routes[method.encode()] = route
-        if method == "GET" and cost is not Cost.WRITE:
+        if method == "GET" and cost is not WRITE:
             node.routes[b"HEAD"] = route
 
     def match(self, request: Request) -> tuple[Route, list[str]]:

@@ -4,7 +4,6 @@ from collections.abc import Callable
 from typing import Any, Protocol
 
 from klein import Klein
-from twisted.internet.defer import Deferred
 from twisted.internet.interfaces import IAddress
 from twisted.internet.protocol import ServerFactory
 from twisted.logger import Logger
@@ -80,12 +79,12 @@ class Site(ServerFactory):
         except Exception:
             self._conclude(Failure(), request, respond)
             return
-        if isinstance(result, Deferred):
+        if isinstance(result, Reply):
+            self._conclude(result, request, respond)
+        else:
             if not result.called:
                 request.drop_input()
             result.addBoth(self._conclude, request, respond)
-        else:
-            self._conclude(result, request, respond)
 
     def _conclude(self, result: Reply | Failure, request: Request, respond: Respond) -> None:
         try:

@@ -5,7 +5,7 @@ from importlib.resources import files
 from typing import Any
 
 from tcchat.web.documents import Templates, openapi_paths
-from tcchat.web.router import Cost, Route
+from tcchat.web.router import FREE, Route
 
 Json = dict[str, Any]
 
@@ -37,7 +37,7 @@ def _add_refusals(operation: Json, route: Route) -> None:
     statuses = list(_ON_EVERY_ROUTE)
     if route.variables:
         statuses.append("404")
-    if route.cost is not Cost.FREE:
+    if route.cost is not FREE:
         statuses.append("429")
     common = {status: {"$ref": f"#/components/responses/{status}"} for status in statuses}
     own = {str(status): response for status, response in operation["responses"].items()}

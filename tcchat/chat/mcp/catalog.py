@@ -10,7 +10,7 @@ from tcchat.chat.mcp.protocol import REVISIONS
 from tcchat.refusal import BadRequest, excerpt
 from tcchat.settings import Settings
 from tcchat.web.documents import Templates
-from tcchat.web.router import Cost
+from tcchat.web.router import FREE, WRITE, Cost
 
 Arguments = dict[str, Any]
 """Keyed as the HTTP routes name them, so that the same rules read both."""
@@ -78,9 +78,9 @@ class Tool:
                 "additionalProperties": False,
             },
             "annotations": {
-                "readOnlyHint": self.cost is not Cost.WRITE,
+                "readOnlyHint": self.cost is not WRITE,
                 "destructiveHint": entry.get("overwrites", False),
-                "openWorldHint": self.cost is not Cost.FREE,
+                "openWorldHint": self.cost is not FREE,
             },
         }
 

@@ -20,7 +20,7 @@ from tcchat.refusal import Refusal, excerpt
 from tcchat.settings import Settings
 from tcchat.web.reply import JSON, NO_SNIFF, Reply
 from tcchat.web.request import Request
-from tcchat.web.router import Cost, free
+from tcchat.web.router import FREE, free
 
 _HEADERS = JSON + NO_SNIFF + PRIVATE
 
@@ -104,7 +104,7 @@ class McpRoutes:
             return reply(refusal_text(refusal).encode(errors="replace"), failed=True)
 
         try:
-            if tool.cost is not Cost.FREE:
+            if tool.cost is not FREE:
                 self._budgets.charge(request, tool.cost)
             text = run(request, tool.check(given or {}))
         except Refusal as refusal:

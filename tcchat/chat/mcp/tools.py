@@ -50,8 +50,7 @@ class Tools:
 
     def read_room(self, request: Request, arguments: Arguments) -> Text:
         query = room_query(arguments["room"], arguments, self._operations.max_wait)
-        view: Callable[[rooms.Page], bytes] = rooms.as_json if query.as_json else rooms.as_text
-        return then(self._operations.reader.read(request, query), view)
+        return self._operations.reader.read(request, query)
 
     wait_for_message = read_room
 

@@ -1,6 +1,6 @@
 """Each caller's allowance of reads, writes and new rooms."""
 
-from collections import Counter
+from collections import defaultdict
 
 from twisted.internet.interfaces import IReactorTime
 
@@ -9,7 +9,7 @@ from tcchat.settings import Settings
 from tcchat.web.callers import Caller
 from tcchat.web.limiter import Buckets
 from tcchat.web.request import Request
-from tcchat.web.router import Cost
+from tcchat.web.router import READ, Cost
 
 _DAY_SECONDS = 86_400
 _REMINDERS_PER_BUCKET = 24
@@ -20,7 +20,7 @@ class Budgets:
         self.reads = Buckets(clock, settings.rate_read)
         self.writes = Buckets(clock, settings.rate_write)
         self.new_rooms = Buckets(clock, settings.rate_rooms_per_day, _DAY_SECONDS)
-        self.counts: Counter[str] = Counter()
+        self.counts: defaultdict[str, int] = defaultdict(int)
         """Requests since start-up, for /stats."""
         self._max_wait = settings.max_wait
 
@@ -42,7 +42,7 @@ class Budgets:
             request.tokens_left = left
 
     def _for(self, cost: Cost) -> tuple[str, Buckets]:
-        return ("read", self.reads) if cost is Cost.READ else ("write", self.writes)
+        return ("read", self.reads) if cost is READ else ("write", self.writes)
 
     def no_new_rooms(self, caller: Caller, refusal: Refusal) -> RateLimited:
         return self._refusal(
@@ -66,7 +66,7 @@ class Budgets:
     def footer(self, cost: Cost, left: int) -> bytes:
         """A warning for agents that see only bodies. A poller gets one only now and then."""
         kind, buckets = self._for(cost)
-        if cost is Cost.READ and (left + 1) % max(1, buckets.capacity // _REMINDERS_PER_BUCKET):
+        if cost is READ and (left + 1) % max(1, buckets.capacity // _REMINDERS_PER_BUCKET):
             return b""
         return (
             f"# budget: {left} of {buckets.capacity} {kind}s left this minute "

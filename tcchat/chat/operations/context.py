@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TypeVar
+from typing import TypeVar, cast
 
 from twisted.internet.defer import Deferred
 
@@ -28,4 +28,5 @@ class Context:
 
 def then(result: T | Deferred[T], step: Callable[[T], U]) -> U | Deferred[U]:
     """Most reads need not wait, and return their result without a Deferred."""
-    return result.addCallback(step) if isinstance(result, Deferred) else step(result)
+    # Not isinstance: Deferred is an abstract base class, which makes that slow.
+    return result.addCallback(step) if type(result) is Deferred else step(cast(T, result))

@@ -20,6 +20,11 @@ class _Block:
         self.lines = [b""] * _BLOCK_LINES
         self.size = _BLOCK_LINES * _BYTES_PER_SLOT
 
+    def fill(self, first: int, lines: list[bytes]) -> None:
+        slots = slice(first % _BLOCK_LINES, first % _BLOCK_LINES + len(lines))
+        old, self.lines[slots] = self.lines[slots], lines
+        self.size += sum(map(len, lines)) - sum(map(len, old)) + old.count(b"") * _BYTES_PER_LINE
+
 
 class Lines:
     """Only ever asked for seqs that a snapshot holds, so it cannot show what is gone."""
@@ -37,20 +42,19 @@ class Lines:
             block = self._blocks.get(key) or _Block()
             lines = block.lines[offset : offset + last - first + 1]
             if not all(lines):
-                gap = lines.index(b"")
-                stored = snapshot.lines(name, range(first + gap, first + len(lines)))
-                block.size -= _weight(lines[gap:])
-                lines[gap:] = rendered = render(snapshot, name, stored, as_json)
-                block.size += _weight(rendered)
-                block.lines[offset : offset + len(lines)] = lines
+                gap = first + lines.index(b"")
+                end = first + len(lines)
+                if room.head - last < _BLOCK_LINES:
+                    # The replies to the rest of a batch of writes are about to ask for these.
+                    end = min(room.head + 1, first - offset + _BLOCK_LINES)
+                block.fill(
+                    gap, render(snapshot, name, snapshot.lines(name, range(gap, end)), as_json)
+                )
                 self._blocks.put(key, block, block.size)
+                lines = block.lines[offset : offset + len(lines)]
             found += lines
             first += _BLOCK_LINES - offset
         return found
-
-
-def _weight(lines: list[bytes]) -> int:
-    return sum([len(line) + _BYTES_PER_LINE for line in lines if line])
 
 
 def render(snapshot: Snapshot, name: str, stored: list[bytes], as_json: bool) -> list[bytes]:

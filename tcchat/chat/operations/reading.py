@@ -12,6 +12,7 @@ from tcchat.chat.rules.names import EPHEMERAL, classes_of
 from tcchat.chat.rules.queries import Filter, RoomQuery
 from tcchat.chat.store.records import Room, decode_messages
 from tcchat.chat.store.snapshot import Snapshot
+from tcchat.chat.views import rooms
 from tcchat.chat.views.rooms import Page
 from tcchat.web.reply import Stream, StreamAborted
 from tcchat.web.request import Request
@@ -30,53 +31,70 @@ class Export(NamedTuple):
 
 
 class RoomReader:
+    _last_page: Page
+    _last_view: bytes
+
     def __init__(self, context: Context, mirrored: MirroredRooms) -> None:
         self._context = context
         self._store = context.store
         self._mirrored = mirrored
         self._lines = Lines()
+        self._last_asked: tuple[RoomQuery, Room, int] | None = None
+        self._last_viewed: Page | None = None
 
-    def read(self, request: Request, query: RoomQuery) -> Page | Deferred[Page]:
-        page = self.page(query)
+    def read(self, request: Request, query: RoomQuery) -> bytes | Deferred[bytes]:
+        """The view that the query asks for."""
+        page = self._page(query)
         if query.cursor is not None and query.cursor > page.head:
             return Deferred.fromCoroutine(self._read_ahead_of_head(request, query))
         if query.wait and not page.lines:
             return Deferred.fromCoroutine(self._wait(request, page))
-        return page
+        return self._view(page)
 
-    async def _read_ahead_of_head(self, request: Request, query: RoomQuery) -> Page:
+    async def _read_ahead_of_head(self, request: Request, query: RoomQuery) -> bytes:
         # In a cluster the cursor may come from a node that is further along.
         if catching_up := self._context.log.catch_up():
             await catching_up
-        page = self.page(query)
-        return await self._wait(request, page) if query.wait and not page.lines else page
+        page = self._page(query)
+        if query.wait and not page.lines:
+            return await self._wait(request, page)
+        return self._view(page)
 
-    async def _wait(self, request: Request, page: Page) -> Page:
-        query, dropped = page.query, page.dropped
+    async def _wait(self, request: Request, page: Page) -> bytes:
+        query = page.query
         try:
             slot = self._context.waiters.slot(request, (query.room,), query.wait)
         except NoSlot as cap:
-            page.wait_held, page.no_slot = False, str(cap)
-            return page
+            return self._view(replace(page, wait_held=False, no_slot=str(cap)))
         with slot:
             while not (page.lines or page.has_more or slot.over):
                 # From the clamped cursor, and past whatever a filter has already scanned.
                 if query.cursor != (cursor := max(page.last_seq, page.floor - 1)):
                     query = replace(query, cursor=cursor)
                 await slot.wait()
-                page = self.page(query)
-                page.dropped = dropped = dropped + page.dropped
-        if not page.lines:
-            page.wait_held = True
-        return page
+                dropped, page = page.dropped, self._page(query)
+                if dropped:
+                    page = replace(page, dropped=dropped + page.dropped)
+        return self._view(page if page.lines else replace(page, wait_held=True))
 
-    def page(self, query: RoomQuery) -> Page:
+    def _page(self, query: RoomQuery) -> Page:
+        """The waiters of a pool ask the same thing one after another, so they share a page."""
         with self._store.read() as snapshot:
-            return self.page_in(snapshot, query, snapshot.room(query.room))
+            room = snapshot.room(query.room)
+            floor = self.floor(snapshot, query.room, room)
+            if (query, room, floor) != self._last_asked:
+                self._last_page = self.page_in(snapshot, query, room, floor)
+                self._last_asked = query, room, floor
+        return self._last_page
 
-    def page_in(self, snapshot: Snapshot, query: RoomQuery, room: Room) -> Page:
+    def _view(self, page: Page) -> bytes:
+        if page is not self._last_viewed:
+            self._last_view = rooms.as_json(page) if page.query.as_json else rooms.as_text(page)
+            self._last_viewed = page
+        return self._last_view
+
+    def page_in(self, snapshot: Snapshot, query: RoomQuery, room: Room, floor: int) -> Page:
         name, cursor, head = query.room, query.cursor, room.head
-        floor = self.floor(snapshot, name, room)
         page = Page(query, room.generation, head, floor, name in self._mirrored)
         first = floor if cursor is None or cursor < floor else min(cursor, head) + 1
         last = head if query.before is None else min(head, query.before - 1)

@@ -15,7 +15,7 @@ from tcchat.chat.rules.identity import Signature, message_payload
 from tcchat.chat.rules.names import EVENTS, MAILBOX, NAME_PATTERN, check_name, classes_of, is_name
 from tcchat.chat.rules.queries import RoomQuery
 from tcchat.chat.rules.text import MOST_MESSAGE_CHARS, clean
-from tcchat.chat.store.records import Message, decode_message
+from tcchat.chat.store.records import Message
 from tcchat.chat.views import rooms
 from tcchat.refusal import BadRequest, Duplicate, Forbidden, excerpt
 from tcchat.web.callers import Caller
@@ -135,16 +135,16 @@ class RoomWriter:
 
     def view(self, said: Said, as_json: bool) -> bytes:
         """The room as the write left it: its newest messages end with the one just posted."""
-        (command, (seq, at, *_)), name = said, said.command.room
+        command, written = said
+        name, seq, reader = command.room, written.number, self._reader
         query = RoomQuery(name, as_json, MESSAGES_IN_REPLY, before=seq + 1)
         with self._context.store.read() as snapshot:
-            page = self._reader.page_in(snapshot, query, snapshot.room(name))
+            room = snapshot.room(name)
+            page = reader.page_in(snapshot, query, room, reader.floor(snapshot, name, room))
             stored = snapshot.line(name, seq) if as_json else None
         query.before = page.next_before = None
         page.last_seq, page.has_more = seq, seq < page.head
         if not as_json:
             return rooms.as_text(page)
-        posted = (
-            decode_message(stored) if stored else Message.of(seq, at, command.author, command.text)
-        )
+        posted = stored or Message.of(seq, written.at, command.author, command.text).line()
         return rooms.as_json(page, posted)

@@ -107,9 +107,9 @@ class Watcher:
                 if room.head > news.cursors[name]:
                     floor = self._reader.floor(snapshot, name, room)
                     if seqs := range(max(floor, news.cursors[name] + 1), room.head + 1):
-                        unread.append((name, room, seqs))
+                        unread.append((name, room, floor, seqs))
             spare = MOST_REPLY_BYTES - _BYTES_PER_REPLY
-            for index, (name, room, seqs) in enumerate(unread):
+            for index, (name, room, floor, seqs) in enumerate(unread):
                 share = spare // (len(unread) - index)
                 count, size = _fitting(snapshot, name, seqs[: news.limit], share)
                 if size > spare:
@@ -119,7 +119,7 @@ class Watcher:
                     continue
                 spare -= size
                 query = RoomQuery(name, news.as_json, count, news.cursors[name], lossless=True)
-                page = self._reader.page_in(snapshot, query, room)
+                page = self._reader.page_in(snapshot, query, room, floor)
                 news.pages.append(page)
                 news.cursors[name] = page.last_seq
                 if page.has_more:

@@ -1,5 +1,7 @@
 """/kv/…"""
 
+from collections.abc import Awaitable
+
 from klein import Klein
 from twisted.internet.defer import Deferred
 
@@ -57,35 +59,35 @@ class NoteRoutes:
 
     @app.route("/kv/<ns>/<key>", methods=["POST"])
     @writes
-    async def post_note(self, request: Request, ns: str, key: str) -> Reply:
+    def post_note(self, request: Request, ns: str, key: str) -> Awaitable[Reply]:
         body = request.json_object('{"value": "hello"}')
         value = parameters.string(body, "value") or ""
         fields = parameters.of_post(request.query, body)
-        return await self._write(request, ns, key, value, parameters.signature(body), fields)
+        return self._write(request, ns, key, value, parameters.signature(body), fields)
 
     @app.route("/kv/<ns>/<key>/set/<path:value>", methods=["GET"])
     @writes
-    async def set_note(self, request: Request, ns: str, key: str, value: str) -> Reply:
-        return await self._write(request, ns, key, value, None, request.query)
+    def set_note(self, request: Request, ns: str, key: str, value: str) -> Awaitable[Reply]:
+        return self._write(request, ns, key, value, None, request.query)
 
     @app.route("/kv/<ns>/<key>/set-signed/<did>/<sig>/<nonce>/<path:value>", methods=["GET"])
     @writes
-    async def set_note_signed(
+    def set_note_signed(
         self, request: Request, ns: str, key: str, did: str, sig: str, nonce: str, value: str
-    ) -> Reply:
-        return await self._write(request, ns, key, value, Signature(did, sig, nonce), request.query)
+    ) -> Awaitable[Reply]:
+        return self._write(request, ns, key, value, Signature(did, sig, nonce), request.query)
 
     @app.route("/kv/<ns>/<key>/delete", methods=["GET"])
     @writes
-    async def delete_note(self, request: Request, ns: str, key: str) -> Reply:
-        return await self._write(request, ns, key, None, None, request.query)
+    def delete_note(self, request: Request, ns: str, key: str) -> Awaitable[Reply]:
+        return self._write(request, ns, key, None, None, request.query)
 
     @app.route("/kv/<ns>/<key>/delete-signed/<did>/<sig>/<nonce>", methods=["GET"])
     @writes
-    async def delete_note_signed(
+    def delete_note_signed(
         self, request: Request, ns: str, key: str, did: str, sig: str, nonce: str
-    ) -> Reply:
-        return await self._write(request, ns, key, None, Signature(did, sig, nonce), request.query)
+    ) -> Awaitable[Reply]:
+        return self._write(request, ns, key, None, Signature(did, sig, nonce), request.query)
 
     async def _write(
         self,

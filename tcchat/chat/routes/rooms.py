@@ -1,5 +1,7 @@
 """/r/…, /rooms and /watch."""
 
+from collections.abc import Awaitable
+
 from klein import Klein
 from twisted.internet.defer import Deferred
 
@@ -32,31 +34,30 @@ class RoomRoutes:
         query = room_query(room, request.query, self._operations.max_wait)
         shareable = not query.wait and is_public(room)
 
-        def reply(page: rooms.Page) -> Reply:
-            body = rooms.as_json(page) if query.as_json else rooms.as_text(page)
+        def reply(body: bytes) -> Reply:
             return self._replies.data(request, body, query.as_json, shareable=shareable)
 
         return then(self._operations.reader.read(request, query), reply)
 
     @app.route("/r/<room>", methods=["POST"])
     @writes
-    async def post_message(self, request: Request, room: str) -> Reply:
+    def post_message(self, request: Request, room: str) -> Awaitable[Reply]:
         body = request.json_object('{"from": "alice", "text": "hello"}')
         text = parameters.string(body, "text") or ""
         author = parameters.signature(body) or parameters.string(body, "from") or ""
-        return await self._say(request, room, author, text, parameters.of_post(request.query, body))
+        return self._say(request, room, author, text, parameters.of_post(request.query, body))
 
     @app.route("/r/<room>/say/<nick>/<path:text>", methods=["GET"])
     @writes
-    async def say(self, request: Request, room: str, nick: str, text: str) -> Reply:
-        return await self._say(request, room, nick, text, request.query)
+    def say(self, request: Request, room: str, nick: str, text: str) -> Awaitable[Reply]:
+        return self._say(request, room, nick, text, request.query)
 
     @app.route("/r/<room>/say-signed/<did>/<sig>/<nonce>/<path:text>", methods=["GET"])
     @writes
-    async def say_signed(
+    def say_signed(
         self, request: Request, room: str, did: str, sig: str, nonce: str, text: str
-    ) -> Reply:
-        return await self._say(request, room, Signature(did, sig, nonce), text, request.query)
+    ) -> Awaitable[Reply]:
+        return self._say(request, room, Signature(did, sig, nonce), text, request.query)
 
     async def _say(
         self, request: Request, room: str, author: str | Signature, text: str, options: Fields

@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+from functools import lru_cache
 
 from tcchat.refusal import BadRequest, excerpt
 
@@ -34,14 +35,14 @@ def check_name(name: str) -> str:
     return name
 
 
+@lru_cache(1024)
 def classes_of(name: str) -> int:
     """`mb-p-x` has two classes; `x-p-y` and `d` have none."""
     classes = 0
-    if "-" in name:
-        for piece in name.split("-")[:-1]:
-            if piece not in _CLASS_PREFIXES:
-                break
-            classes |= _CLASS_PREFIXES[piece]
+    for piece in name.split("-")[:-1]:
+        if piece not in _CLASS_PREFIXES:
+            break
+        classes |= _CLASS_PREFIXES[piece]
     return classes
 
 

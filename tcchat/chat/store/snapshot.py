@@ -102,7 +102,8 @@ class Snapshot:
     def last_nonce(self, room: str, did: str) -> tuple[int, bool]:
         """A key's last nonce in a room, or -1, and whether it must be shown as its whole DID."""
         alike = layout.lookalike_prefix(room, did)
-        if not any(scan(self.txn, self.tables.nonces, alike)):
+        cursor = self.txn.cursor(self.tables.nonces)
+        if not (cursor.set_range(alike) and cursor.key().startswith(alike)):
             return -1, False
         for key, use in scan_back(self.txn, self.tables.nonces, layout.signer_prefix(room, did)):
             return int.from_bytes(key[-8:]), decode_nonce_use(use).lookalike

@@ -101,10 +101,11 @@ def wait_notice(no_slot: str, wait: float) -> bytes:
     return f"# wait: not held — {no_slot}; sleep about {wait:g}s before you ask again\n".encode()
 
 
-def as_json(page: Page, posted: Message | None = None) -> bytes:
+def as_json(page: Page, posted: bytes | None = None) -> bytes:
+    """`posted` is the stored line of the message that this view answers."""
     optional = extras = b""
     if posted is not None:
-        record = msgspec.json.format(posted.line(), indent=1)
+        record = msgspec.json.format(posted, indent=1)
         optional = b' "posted": %b,\n' % indent(record, 1)
     elif page.wait_held is not None:
         optional = b' "wait_held": %b,\n' % _BOOLEANS[page.wait_held]

@@ -42,7 +42,7 @@ class Link(Service):
         self._halt = halt
         self._listeners: dict[str, Callable[[Msg], None]] = {}
         self._client: Client | None = None
-        self._has_connected = False
+        self._has_connected = asyncio.Event()
         self._reported: set[tuple[str, str]] = set()
 
     def listen(self, subject: str, listener: Callable[[Msg], None]) -> None:
@@ -81,6 +81,9 @@ class Link(Service):
             runner.run(self._stopping.wait())
 
     async def _attempt(self, work: Callable[[JetStreamContext], Awaitable[T]], seconds: float) -> T:
+        if not self._has_connected.is_set():
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._has_connected.wait(), seconds)
         if self._client is None or not self._client.is_connected:
             raise NotSent("no NATS server is connected")
         try:
@@ -131,7 +134,8 @@ class Link(Service):
             raise errors.Error("its max_payload must be at least 1 MB")
         for subject, listener in self._listeners.items():
             await client.subscribe(subject, cb=self._relay_to(listener))
-        self._client, self._has_connected = client, True
+        self._client = client
+        self._has_connected.set()
         self._reported.clear()
         self._reactor.callFromThread(_log.info, "Connected to NATS at {at}", at=address)
 
@@ -142,7 +146,7 @@ class Link(Service):
         return relay
 
     def _report(self, address: str, cause: str) -> None:
-        if "authorization" in cause.lower() and not self._has_connected:
+        if "authorization" in cause.lower() and not self._has_connected.is_set():
             reason = f"NATS at {address} refused the credentials: correct them in --cluster-url"
             self._reactor.callFromThread(self._halt, reason)
         elif (address, cause) not in self._reported:

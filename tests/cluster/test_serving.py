@@ -130,6 +130,6 @@ async def test_a_stop_does_not_wait_for_a_log_that_hangs(spawn, broker, options)
     await node.chat.get("/healthz")
     await node.stop()
 
-    assert "outcome is unknown" in (await stuck).text
-    assert "Waiting for the stream" not in node.log.partition("In step")[2]
+    assert (await stuck).status == 503
+    assert "Waiting for the stream" not in node.log.partition("In step")[2], "it sat out a timeout"
     assert "Traceback" not in node.log

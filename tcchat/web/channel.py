@@ -15,11 +15,11 @@ Bytes that arrive after a whole request stay unparsed until the connection is ID
 """
 
 import math
-from contextlib import aclosing
+from contextlib import aclosing, suppress
 from enum import Enum
 from typing import TYPE_CHECKING, Any
 
-from twisted.internet.defer import Deferred
+from twisted.internet.defer import CancelledError, Deferred
 from twisted.internet.interfaces import IHalfCloseableProtocol
 from twisted.internet.protocol import Protocol, connectionDone
 from twisted.logger import Logger
@@ -67,6 +67,9 @@ class Channel(Protocol):
         self._request: Request | None = None
         """The one being answered."""
         self._pipelined = 0
+        self._stream_bytes = 0
+        """What a stream keeps while it waits to send its next piece."""
+        self._turn: Deferred[None] | None = None
         self._input_ended = False
 
     # What the transport tells us
@@ -143,7 +146,11 @@ class Channel(Protocol):
     def abort(self) -> None:
         self._enter(CLOSING, math.inf)
         self._parser.discard()
-        self.transport.abortConnection()
+        # End any stream now: its memory must be free before the next request is answered.
+        self._stream_bytes = 0
+        self._outlet.abort()
+        if self._turn is not None:
+            self._turn.cancel()
 
     # Reading
 
@@ -185,7 +192,8 @@ class Channel(Protocol):
         self._account()
 
     def _account(self) -> None:
-        self._connections.hold(self, self._parser.held_bytes + self._outlet.backlog)
+        held = self._parser.held_bytes + self._outlet.backlog + self._stream_bytes
+        self._connections.hold(self, held)
 
     def _refuse(self, refusal: Refusal) -> None:
         """Answer a request that cannot be read to its end, and close."""
@@ -215,16 +223,19 @@ class Channel(Protocol):
         if isinstance(reply.body, bytes) or request.method == b"HEAD":
             self._finish(request)
         else:
-            Deferred.fromCoroutine(self._stream(request, reply.body))
+            Deferred.fromCoroutine(self._stream(request, reply.body, reply.stream_bytes))
 
-    async def _stream(self, request: Request, body: Stream) -> None:
+    async def _stream(self, request: Request, body: Stream, keeps: int) -> None:
         try:
             async with aclosing(body):
                 async for piece in body:
                     request.drop_input()
                     if piece:
                         self._send(piece if request.is_http10 else chunk(piece))
+                    self._keep(keeps + len(piece))
                     await self._pause()
+                    del piece
+                    self._keep(0)
                     if self._phase is CLOSING:
                         return
         except StreamAborted:
@@ -237,13 +248,21 @@ class Channel(Protocol):
                 self._send(LAST_CHUNK)
             self._finish(request)
 
+    def _keep(self, stream_bytes: int) -> None:
+        self._stream_bytes = 0 if self._phase is CLOSING else stream_bytes
+        self._account()
+
     def _send(self, data: bytes) -> None:
         if self._phase is not CLOSING:
             self._outlet.write(data)
 
     async def _pause(self) -> None:
         await self._outlet.drained()
-        await self._site.runtime.next_turn()
+        if self._phase is not CLOSING:
+            self._turn = self._site.runtime.next_turn()
+            with suppress(CancelledError):
+                await self._turn
+            self._turn = None
 
     def _finish(self, request: Request) -> None:
         self._request = None

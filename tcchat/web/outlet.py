@@ -60,6 +60,13 @@ class Outlet:
         else:
             self._transport.loseConnection()
 
+    def abort(self) -> None:
+        self._transport.abortConnection()
+        # Twisted frees the unsent bytes a turn later, and one turn can abort thousands.
+        socket = self._transport.transport if self.is_tls else self._transport
+        socket.dataBuffer, socket._tempDataBuffer = b"", []
+        self.release()
+
     def release(self) -> None:
         """The connection is gone."""
         self.resumeProducing()

@@ -12,6 +12,8 @@ Stream = AsyncGenerator[bytes, None]
 """A long body. Each slice gets its own reactor turn, and waits until the last one was sent."""
 
 _SMALLEST_GZIP = 500
+_GZIP_STREAM_BYTES = 192 * 1024
+"""The compressor, and the piece that it was last given."""
 _GZIP = 16
 """Added to zlib's window bits, it selects the gzip container."""
 
@@ -21,13 +23,15 @@ class StreamAborted(Exception):
 
 
 class Reply:
-    __slots__ = ("body", "headers", "status")
+    __slots__ = ("body", "headers", "status", "stream_bytes")
 
     def __init__(self, body: bytes | Stream, headers: bytes, status: int = 200) -> None:
         self.body = body
         self.headers = headers
         """Ready for the wire: join the results of `header` and `headers`."""
         self.status = status
+        self.stream_bytes = 0
+        """What a streamed body keeps between pieces, besides the last one."""
 
 
 def header(name: str, value: object) -> bytes:
@@ -57,7 +61,10 @@ def compressed(request: Request, reply: Reply) -> Reply:
     if parse_accept_header(request.header(b"accept-encoding")).quality("gzip"):
         added += header("Content-Encoding", "gzip")
         body = zlib.compress(body, wbits=_GZIP + 15) if isinstance(body, bytes) else _gzip(body)
-    return Reply(body, reply.headers + added, reply.status)
+    result = Reply(body, reply.headers + added, reply.status)
+    if body is not reply.body:
+        result.stream_bytes = _GZIP_STREAM_BYTES
+    return result
 
 
 async def _gzip(stream: Stream) -> Stream:

@@ -75,6 +75,7 @@ class Watcher:
                 self._gather(news, due)
                 if news.pages:
                     yield watch.as_events(news, before)
+                    news.pages = []  # an idle stream should not hold what it has sent
                 elif not due:
                     yield watch.HEARTBEAT
                 if news.behind:

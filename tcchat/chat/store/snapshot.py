@@ -46,6 +46,8 @@ class Snapshot:
 
     def __exit__(self, *_: object) -> None:
         self.txn.abort()
+        # An ended transaction keeps one of LMDB's 126 reader slots until nothing refers to it.
+        del self.txn
 
     def read_totals(self) -> Totals:
         stored = self.txn.get(b"totals", None, self.tables.meta)

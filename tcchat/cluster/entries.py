@@ -21,6 +21,8 @@ class Envelope(Struct, array_like=True, forbid_unknown_fields=True):
     claim: int | None = None
     """Take the lease, unless it has been renewed since this entry."""
     version: int = VERSION
+    seen: tuple[int, int] | None = None
+    """The seq and the checksum of the sender's position."""
 
 
 @dataclass(frozen=True, slots=True)

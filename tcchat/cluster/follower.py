@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from typing import Any
 
 from msgspec.msgpack import encode
-from msgspec.structs import replace
 from twisted.internet.defer import Deferred
 from twisted.internet.task import deferLater
 from twisted.logger import Logger
@@ -15,6 +14,7 @@ from tcchat.cluster.entries import Codec, Entry, Envelope, digest_of
 from tcchat.cluster.errors import Halt, Trouble
 from tcchat.cluster.position import Position, is_blank, read_position, write_position
 from tcchat.cluster.stream import Extent, Stream
+from tcchat.cluster.trail import Trail
 from tcchat.refusal import Refusal
 from tcchat.storage.commands import Batch
 from tcchat.storage.database import Database
@@ -58,14 +58,6 @@ def _outcome(command: Any, batch: Batch) -> object:
         return refusal.with_traceback(None)
 
 
-def _after(position: Position, entries: list[Entry]) -> Position:
-    position = replace(position, seq=entries[-1].seq, digest=entries[-1].digest)
-    for entry in entries:
-        if entry.envelope.node == position.holder or entry.envelope.claim == position.renewed:
-            position.holder, position.renewed = entry.envelope.node, entry.seq
-    return position
-
-
 class Follower:
     def __init__(self, reactor: Any, stream: Stream, writer: Writer[Any], codec: Codec) -> None:
         self._reactor = reactor
@@ -75,6 +67,7 @@ class Follower:
         self._is_blank = is_blank(writer.database)
         new_history = (_BLANK if self._is_blank else _SEEDED) + secrets.token_hex(8)
         self.position = read_position(writer.database) or Position(new_history)
+        self._trail = Trail(self.position)
         self._held: dict[int, bytes] = {}
         self._head = 0
         self._at_once = _MOST_AT_ONCE
@@ -177,7 +170,7 @@ class Follower:
         self._held.clear()
 
     def _lost_entries(self) -> Halt:
-        return Halt(f"it has lost entries that this root holds: {_FROM_BACKUP}, {_START_OVER}")
+        return Halt("NATS has lost entries that this root holds: see docs/cluster.md")
 
     async def _next_entries(self) -> list[Entry]:
         first = self.position.seq + 1
@@ -190,7 +183,7 @@ class Follower:
         return [self._codec.unpack(seq, payloads[seq]) for seq in seqs]
 
     async def _apply(self, entries: list[Entry]) -> Applied:
-        position = _after(self.position, entries)
+        position = self._trail.advance(self.position, entries)
         try:
             applied = await self._writer.submit(_Apply(self._writer.database, entries, position))
         except StorageFailed:

@@ -209,11 +209,15 @@ class SharedLog(Generic[B]):
             self._is_sending = False
 
     async def _send(self, parcel: _Parcel) -> None:
-        payload = encode(Envelope(self._node, parcel.number, parcel.commands, self.lease.claim()))
+        position = self._follower.position
+        # A node that is catching up must not vouch for what it has yet to compare.
+        seen = None if self.trouble else (position.seq, position.checksum)
+        claim = self.lease.claim()
+        payload = encode(Envelope(self._node, parcel.number, parcel.commands, claim, seen=seen))
         parcel.sent_at = self._last_sent_at = self._reactor.seconds()
         seconds = _PROBE_SECONDS if self.trouble else _PUBLISH_SECONDS
         try:
-            seq = await self._stream.append(self._follower.position.history, payload, seconds)
+            seq = await self._stream.append(position.history, payload, seconds)
         except Trouble as trouble:
             if isinstance(trouble, NotSent):
                 parcel.sent_at = None

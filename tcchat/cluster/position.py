@@ -14,6 +14,8 @@ class Position(Struct, array_like=True):
     seq: int = 0
     digest: str = ""
     """Of the entry at `seq`, to notice a stream that lost its end and then grew again."""
+    checksum: int = 0
+    """Of every entry so far."""
     holder: str = ""
     """The node that has the lease."""
     renewed: int = 0

@@ -134,6 +134,26 @@ async def test_a_root_is_refused_by_a_stream_that_lost_its_end(spawn, broker, op
     assert "has lost entries" in await refusal(node.root, **options)
 
 
+async def test_a_node_will_not_replay_a_damaged_copy_of_the_stream(
+    spawn, broker, options, tmp_path
+):
+    node = await spawn(**options)
+    for text in ("first", "second", "third"):
+        await say(node, text)
+    await node.stop()
+
+    async def damage(jetstream):
+        info = await jetstream.stream_info(STREAM)
+        entries = [await jetstream.get_msg(STREAM, n + 1) for n in range(info.state.last_seq)]
+        await jetstream.delete_stream(STREAM)
+        await jetstream.add_stream(info.config)
+        for entry in entries:
+            await jetstream.publish(entry.subject, entry.data.replace(b"first", b"wrong"))
+
+    await broker.ask(damage)
+    assert "damaged copy" in await refusal(tmp_path / "new", **options)
+
+
 @pytest.mark.parametrize(
     "entry",
     [

@@ -43,11 +43,14 @@ async def daemon(tmp_path_factory):
             replies = await defer.gatherResults(
                 [
                     daemon.chat.post("/r/long?reply=short", {"from": "ann", "text": text}),
+                    daemon.chat.post(
+                        "/r/dull?reply=short", {"from": "ann", "text": f"{number:é>4000}"}
+                    ),
                     daemon.chat.post(f"/kv/long/k{number}", {"value": text}),
                     daemon.feed.post("/messages", {"topic": "long", "message": f"tea {text}"}),
                 ]
             )
-            assert [reply.status for reply in replies] == [200, 200, 201]
+            assert [reply.status for reply in replies] == [200, 200, 200, 201]
         yield daemon
     finally:
         await daemon.kill()
@@ -156,6 +159,7 @@ UNREAD = {
     "page": ("chat", head("/r/long?limit=200")),
     "export": ("chat", head("/r/long/export")),
     "gzip export": ("chat", head("/r/long/export", "Accept-Encoding: gzip")),
+    "gzip to little": ("chat", head("/r/dull/export", "Accept-Encoding: gzip")),
     "events": ("chat", head("/watch?r=long:0", "Accept: text/event-stream")),
     "notes": ("chat", head("/kv/long?values=1")),
     "pipeline": ("chat", head("/llms.txt") * 5000),
@@ -170,7 +174,7 @@ async def test_readers_that_never_read(daemon, what):
     service, request = UNREAD[what]
     with Crowd(getattr(daemon, service).url) as crowd:
         async with bystander(daemon):
-            await crowd.gather(scaled(30, 2500), request)
+            await crowd.gather(scaled(150, 2500), request)
             assert {200} <= set(await answered(crowd)) <= {200, 503, "cut"}
             await pause(scaled(0, 3))
 

@@ -31,6 +31,7 @@ def test_a_flag_beats_a_variable_and_an_empty_value_is_unset():
         ("listen", "systemd:domain=INET:index=0", "systemd:domain=INET:index=0"),
         ("public_url", "https://chat.test/", "https://chat.test"),
         ("cors_origins", "https://a.test, https://b.test,", ("https://a.test", "https://b.test")),
+        ("cors_origins", "https://A.test/", ("https://a.test",)),
         ("max_wait", "0.5", 0.5),
         ("fsync", "0", False),
         ("fsync", "false", True),

@@ -38,7 +38,7 @@ def build_chat(parts: Parts) -> Chat:
     operations = Operations(context, settings)
     budgets = operations.budgets
 
-    blocked = BlockedNetworks(store)
+    blocked = BlockedNetworks(store, parts.connections)
     parts.is_blocked = blocked.holds
     stats = Stats(context, operations.directory, budgets, parts.callers)
     log.subscribe(blocked.notice)

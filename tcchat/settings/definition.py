@@ -131,7 +131,7 @@ class Settings:
         whole(0), 300, "Seconds that a shared cache may keep a document"
     )
     cors_origins: tuple[str, ...] = _setting(
-        parsers.comma_list,
+        parsers.origins,
         "",
         "Origins whose pages may read replies, separated by commas; * for all",
         _HOST_DETAIL,

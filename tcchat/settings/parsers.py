@@ -62,6 +62,11 @@ def comma_list(text: str) -> tuple[str, ...]:
     return tuple(filter(None, map(str.strip, line(text).split(","))))
 
 
+def origins(text: str) -> tuple[str, ...]:
+    """As a browser sends them: in lower case, and with no final slash."""
+    return tuple(each.lower().rstrip("/") for each in comma_list(text))
+
+
 def networks(text: str) -> tuple[Network, ...]:
     try:
         return tuple(ipaddress.ip_network(each, strict=False) for each in comma_list(text))
@@ -97,6 +102,6 @@ def endpoint(text: str) -> str:
         text = f"tcp:{text}:interface=127.0.0.1"
     kind, colon, _ = text.partition(":")
     if not colon or kind not in ("tcp", "tcp6", "ssl", "unix", "systemd"):
-        raise ValueError("a port, or an endpoint like tcp:8080:interface=0.0.0.0")
+        raise ValueError("a port, or an endpoint like tcp:8080:interface=127.0.0.1")
     # Twisted's default of 50 drops connections when a fleet reconnects at once.
     return text if kind == "systemd" or "backlog=" in text else f"{text}:backlog={_BACKLOG}"

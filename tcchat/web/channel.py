@@ -64,7 +64,7 @@ class Channel(Protocol):
         self._site = site
         self._connections = site.connections
         self._parser = RequestParser()
-        self._request: Request | None = None
+        self.request: Request | None = None
         """The one being answered."""
         self._pipelined = 0
         self._stream_bytes = 0
@@ -136,8 +136,8 @@ class Channel(Protocol):
             self.abort()
 
     def hurry(self) -> None:
-        if self._request:
-            self._request.hurry()
+        if self.request:
+            self.request.hurry()
 
     def close_if_idle(self) -> None:
         if self._phase is IDLE:
@@ -206,7 +206,7 @@ class Channel(Protocol):
     # Answering
 
     def _answer(self, request: Request) -> None:
-        self._phase, self.deadline, self._request = ANSWERING, math.inf, request
+        self._phase, self.deadline, self.request = ANSWERING, math.inf, request
         connections = self._connections
         request.secure = self._outlet.is_tls
         request.hurried = self._input_ended or connections.draining
@@ -265,7 +265,7 @@ class Channel(Protocol):
             self._turn = None
 
     def _finish(self, request: Request) -> None:
-        self._request = None
+        self.request = None
         if self._phase is CLOSING:
             return
         if not request.keep_alive:

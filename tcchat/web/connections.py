@@ -1,6 +1,7 @@
 """What all connections share: their caps, their memory budget, and one timer for all deadlines."""
 
 from collections import Counter
+from collections.abc import Callable
 from email.utils import formatdate
 from typing import TYPE_CHECKING
 
@@ -11,6 +12,7 @@ from twisted.internet.task import LoopingCall
 from tcchat.refusal import Unavailable
 from tcchat.runtime import Runtime
 from tcchat.settings import Settings
+from tcchat.web.callers import Caller
 from tcchat.web.reply import header
 
 if TYPE_CHECKING:
@@ -90,6 +92,11 @@ class Connections(Service):
             self.held_bytes -= self.holders.pop(losers[-1])
         for loser in losers:
             loser.evict()
+
+    def end_waits_of(self, is_chosen: Callable[[Caller], bool]) -> None:
+        for channel in list(self._open):
+            if channel.request and is_chosen(channel.request.caller):
+                channel.hurry()
 
     def startService(self) -> None:
         self.running = True

@@ -4,10 +4,12 @@ from collections.abc import Callable
 from typing import Any, Protocol
 
 from klein import Klein
-from twisted.internet.interfaces import IAddress
+from twisted.internet.defer import Deferred
+from twisted.internet.interfaces import IAddress, IProtocolNegotiationFactory
 from twisted.internet.protocol import ServerFactory
 from twisted.logger import Logger
 from twisted.python.failure import Failure
+from zope.interface import implementer
 
 from tcchat.refusal import InternalError, Refusal
 from tcchat.runtime import Runtime
@@ -44,6 +46,7 @@ class Application(Protocol):
         """Add what every reply carries, refusals included."""
 
 
+@implementer(IProtocolNegotiationFactory)
 class Site(ServerFactory):
     noisy = False
 
@@ -63,6 +66,10 @@ class Site(ServerFactory):
     def buildProtocol(self, addr: IAddress | None) -> Channel:
         return Channel(self, self._callers.at(getattr(addr, "host", "")))
 
+    def acceptableProtocols(self) -> list[bytes]:
+        """Without this, a TLS handshake fails for every client that offers ALPN, as curl does."""
+        return [b"http/1.1"]
+
     def handle(self, request: Request, peer: Caller, respond: Respond) -> None:
         request.caller = self._callers.behind(peer, request.headers)
         if self.observers:
@@ -79,12 +86,12 @@ class Site(ServerFactory):
         except Exception:
             self._conclude(Failure(), request, respond)
             return
-        if isinstance(result, Reply):
-            self._conclude(result, request, respond)
-        else:
+        if type(result) is Deferred:  # isinstance is slow for an abstract base class
             if not result.called:
                 request.drop_input()
             result.addBoth(self._conclude, request, respond)
+        else:
+            self._conclude(result, request, respond)
 
     def _conclude(self, result: Reply | Failure, request: Request, respond: Respond) -> None:
         try:

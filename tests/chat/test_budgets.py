@@ -118,3 +118,10 @@ async def test_a_proxy_header_counts_only_when_configured(serve):
     server = serve(rate_read=1)
     await ok(server.get("/r/a", {"X-Forwarded-For": "192.0.2.1"}))
     await refused(server.get("/r/a", {"X-Forwarded-For": "192.0.2.2"}), "429")
+
+
+async def test_watch_warns_of_a_low_budget_before_its_next_line(serve):
+    server = serve(rate_read=1)
+    *_, warning, link = (await server.get("/watch?r=a")).lines
+    assert warning.startswith("# budget: 0 of 1 reads left")
+    assert link == "next: /watch?r=a:0"

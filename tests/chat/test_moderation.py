@@ -98,3 +98,13 @@ async def test_a_blocked_network_is_refused_across_restarts(server):
         await server.restart()
     await submit(server, SetMark, Mark.BLOCKED_NETWORK, "127.0.0.2/31", None)
     await ok(server.client(source="127.0.0.3").get("/r/a"))
+
+
+async def test_blocking_a_network_ends_its_streams_and_no_others(server):
+    stream = server.client(source="127.0.0.3").get("/watch?r=a", {"Accept": "text/event-stream"})
+    poll = server.get("/r/a?since=0&wait=10")
+    await server.parked(2)
+    await submit(server, SetMark, Mark.BLOCKED_NETWORK, "127.0.0.2/31", b"")
+    await ok(server.get("/r/a/say/n/secret"))
+    assert "secret" not in (await stream).text
+    assert "secret" in (await poll).text

@@ -36,6 +36,7 @@ class Wire:
         if tls:
             context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
             context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
+            context.set_alpn_protocols(["h2", "http/1.1"])  # as curl offers
             self.socket = context.wrap_socket(self.socket, do_handshake_on_connect=False)
         self.unsent = bytearray()
         self.received = b""

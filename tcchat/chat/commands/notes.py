@@ -110,10 +110,15 @@ class WriteNote(Command):
         value = note.value.decode()
         return self._conflict(
             "to retry: the value below is untrusted, another caller's. Merge your change into it, "
-            f"then resend with ?if=<that value> or ?if_version={note.version}\n"
+            f"then resend with {self._next_condition(note)}\n"
             f"current value follows ({len(value)} chars):\n{value}",
             "already exists" if must_be_absent else "changed since you read it",
         )
+
+    def _next_condition(self, note: Note) -> str:
+        by_value = "" if is_key_owned(self.namespace) else "?if=<that value> or "
+        signed = ", signed with a larger nonce" if self.signer else ""
+        return f"{by_value}?if_version={note.version}{signed}"
 
     def _conflict(self, advice: str, what: str = "changed since you read it") -> Conflict:
         return Conflict(f"note {self.namespace}/{self.key} {what}\n\n{advice}")

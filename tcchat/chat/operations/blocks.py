@@ -6,18 +6,21 @@ from ipaddress import ip_network
 from tcchat.chat.store.layout import Mark
 from tcchat.chat.store.store import Store
 from tcchat.web.callers import Caller
+from tcchat.web.connections import Connections
 
 
 class BlockedNetworks:
     """Kept in memory, as every request asks. A check costs one lookup for each prefix length."""
 
-    def __init__(self, store: Store) -> None:
+    def __init__(self, store: Store, connections: Connections) -> None:
         self._store = store
+        self._connections = connections
         self._load()
 
     def notice(self, changed: Collection[Hashable]) -> None:
         if ("mark", Mark.BLOCKED_NETWORK) in changed:
             self._load()
+            self._connections.end_waits_of(self.holds)
 
     def _load(self) -> None:
         self._starts: dict[tuple[int, int], set[int]] = {}

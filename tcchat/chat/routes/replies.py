@@ -33,8 +33,13 @@ class Replies:
         footer: bool = True,
     ) -> Reply:
         """`shareable` lets a cache keep it; `footer` lets a warning follow a text."""
-        if request.tokens_left is not None and request.route:
+        if request.tokens_left is not None:
             shareable = False
             if footer and not as_json and isinstance(body, bytes):
-                body += self._budgets.footer(request.route.cost, request.tokens_left)
+                body += self.budget_notice(request)
         return Reply(body, (JSON if as_json else TEXT) + (self._shared if shareable else PRIVATE))
+
+    def budget_notice(self, request: Request) -> bytes:
+        if request.tokens_left is None or request.route is None:
+            return b""
+        return self._budgets.footer(request.route.cost, request.tokens_left)

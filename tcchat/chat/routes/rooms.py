@@ -103,5 +103,6 @@ class RoomRoutes:
         as_json = request.query.get("format") == "json"
         wait = parameters.wait_seconds(request.query, self._operations.max_wait)
         news = await watcher.watch(request, cursors, limit, wait, as_json)
-        body = watch.as_json(news) if as_json else watch.as_text(news)
+        notice = self._replies.budget_notice(request)
+        body = watch.as_json(news) if as_json else watch.as_text(news, notice)
         return self._replies.data(request, body, as_json, footer=False)

@@ -40,7 +40,7 @@ def _next_url(news: News) -> str:
     return url + "&format=json" if news.as_json else url
 
 
-def as_text(news: News) -> bytes:
+def as_text(news: News, budget_notice: bytes = b"") -> bytes:
     parts = [BANNER, b"\n"]
     for page in news.pages:
         parts += rooms.header(page), *page.lines, rooms.notices(page), b"\n"
@@ -50,7 +50,7 @@ def as_text(news: News) -> bytes:
         parts.append(b"# has_more: more is stored already; follow next: at once\n")
     if news.no_slot:
         parts.append(rooms.wait_notice(news.no_slot, news.wait))
-    parts.append(f"next: {_next_url(news)}\n".encode())
+    parts += budget_notice, f"next: {_next_url(news)}\n".encode()
     return b"".join(parts)
 
 

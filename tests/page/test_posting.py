@@ -107,6 +107,21 @@ def test_a_post_whose_answer_was_lost_is_stored_once(site, room):
 
 
 @in_browser
+def test_a_post_that_a_proxy_gave_up_on_is_not_called_unsent(site):
+    def time_out(route):
+        site.post("/r/lobby", **route.request.post_data_json)
+        route.fulfill(status=504, body="Gateway Timeout")
+
+    tab = site.open("#r/lobby")
+    tab.route("**/r/lobby?format=json", time_out, times=1)
+    box = send(tab, "only once")
+    expect(tab.locator("#send-error")).to_contain_text("No confirmation")
+    box.press("Enter")
+    expect(box).to_have_value("")
+    assert len(site.stored("lobby")) == 1
+
+
+@in_browser
 def test_the_page_says_when_it_is_offline_and_catches_up_afterwards(site):
     site.say("lobby", "before")
     site.say("builds", "before")

@@ -3,6 +3,7 @@
 import pytest
 from playwright.sync_api import expect
 
+from tcchat.chat.commands import Redact
 from tcchat.chat.operations import reading
 from tests.page.browser import in_browser, message, room_link, search, seqs, texts
 from tests.support.keys import Key
@@ -73,6 +74,18 @@ def test_a_key_is_told_from_a_nickname_that_imitates_it(site):
     assert tab.evaluate("navigator.clipboard.readText()") == key.did
     tab.get_by_role("button", name="Find messages").click()
     expect(tab.locator("#matches .text")).to_have_text(["from the key"])
+
+
+@in_browser
+def test_a_redacted_message_is_told_from_one_that_imitates_it(site):
+    site.say("lobby", "abuse")
+    site.say("lobby", "[redacted]")
+    site.call(site.server.daemon.chat.context.log.submit, Redact(0, "lobby", 1))
+    tab = site.open()
+    expect(texts(tab)).to_have_text(["[redacted]", "[redacted]"])
+    expect(message(tab, 1).locator(".text i")).to_be_visible()
+    expect(message(tab, 2).locator(".text i")).to_have_count(0)
+    assert "abuse" not in tab.content()
 
 
 @in_browser

@@ -1,6 +1,7 @@
 """The tools that the page offers an agent in the browser, through Chromium's own WebMCP."""
 
 import json
+import os
 
 import pytest
 from playwright.sync_api import expect
@@ -16,7 +17,7 @@ EXECUTE = """async ([name, input]) => {
 @in_browser
 def test_the_tools_read_write_and_show_but_reach_no_other_route(site):
     tab = site.open()
-    if not tab.evaluate("Boolean(document.modelContext?.executeTool)"):
+    if not (os.environ.get("CI") or tab.evaluate("Boolean(document.modelContext?.executeTool)")):
         pytest.skip("this Chromium is too old to run WebMCP tools")
 
     def call(name, fails=False, **arguments):

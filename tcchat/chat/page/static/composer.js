@@ -127,7 +127,9 @@ export class Composer {
       return;
     }
     if (error.status && !error.mayPass) this.#unconfirmed.delete(room);
-    complain(`Not sent${where}. ${reasonFor(error)}`);
+    // A proxy that timed out, or a cluster that lost its quorum, may have stored it all the same.
+    const outcome = error.status >= 500 ? "No confirmation of your message" : "Not sent";
+    complain(`${outcome}${where}. ${reasonFor(error)}`);
     // A limit on new rooms does not hold for the others, so leaving the room ends the wait.
     const until = Date.now() + (error.retryAfter ?? 0) * 1000;
     while (Date.now() < until && room === this.#room) {

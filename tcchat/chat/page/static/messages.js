@@ -25,9 +25,8 @@ export function messageRow(room, message, words = []) {
   part(".permalink").href = roomLink(room, seq);
   part(".permalink").title = `Link to message ${seq}, ${fullTime(ts)}`;
   Object.assign(part("time"), { dateTime: ts, textContent: clockTime(ts) });
-  part(".text").append(
-    ...(redacted ? [element("i", "Removed by the operator")] : marked(text, words)),
-  );
+  // A redacted message's text is the server's own, and says why the author's is gone.
+  part(".text").append(...(redacted ? [element("i", text)] : marked(text, words)));
   return row;
 }
 

@@ -11,7 +11,7 @@ from tcchat.admin.client import AdminClient
 from tcchat.admin.protocol import SOCKET_NAME, ChangeChat, ChangeFeed
 from tcchat.chat.store.store import Store
 from tcchat.cli.errors import CommandError
-from tcchat.cli.stores import CHAT, creating, opened
+from tcchat.cli.stores import CHAT, lock_root, opened
 from tcchat.cluster.position import read_position
 from tcchat.feed.store import FeedStore
 from tcchat.storage.database import Schema
@@ -53,8 +53,8 @@ def _gain_access(root: Path) -> AdminClient | RootLock:
     for _ in range(_ATTEMPTS):
         if client := AdminClient.connect(root):
             return client
-        with suppress(RootInUse), creating(root, [root / "lock"]):
-            return RootLock(root)
+        with suppress(RootInUse):
+            return lock_root(root)
         time.sleep(_RETRY_SECONDS)
     raise CommandError(
         f"{root} is in use, but nothing answers on its {SOCKET_NAME}: wait for the other "

@@ -3,17 +3,16 @@
 from argparse import Namespace
 
 from tcchat.cli.errors import CommandError
-from tcchat.cli.stores import check_is_root, creating, opened, schemas_in
+from tcchat.cli.stores import check_is_root, lock_root, opened, schemas_in
 from tcchat.cluster.position import forget_position
-from tcchat.storage.root import RootInUse, RootLock
+from tcchat.storage.root import RootInUse
 
 
 def run(args: Namespace) -> None:
     root, left = args.root, False
     check_is_root(root)
     try:
-        with creating(root, [root / "lock"]):
-            lock = RootLock(root)
+        lock = lock_root(root)
     except RootInUse:
         raise CommandError(f"{root} is in use: stop its daemon first") from None
     try:

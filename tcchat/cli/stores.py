@@ -11,6 +11,7 @@ from tcchat.chat.store import layout
 from tcchat.cli.errors import CommandError
 from tcchat.feed import tables
 from tcchat.storage.database import Database, Schema, map_size_for
+from tcchat.storage.root import RootLock
 
 CHAT, FEED = layout.SCHEMA, tables.SCHEMA
 DATA_FILE = "data.mdb"
@@ -23,6 +24,11 @@ def schemas_in(root: Path) -> list[Schema]:
 def check_is_root(root: Path) -> None:
     if not Database.exists(root, CHAT):
         raise CommandError(f"{root} is not a tcchat data directory: set --root or CHAT_ROOT")
+
+
+def lock_root(root: Path) -> RootLock:
+    with creating(root, [root / "lock"]):
+        return RootLock(root)
 
 
 @contextmanager

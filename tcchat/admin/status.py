@@ -1,10 +1,11 @@
 """The status report: what the stores hold, and what a running daemon is doing."""
 
 from collections.abc import Iterator
-from typing import Any, Self
+from typing import Self
 
 from msgspec import Struct
 
+from tcchat.bridge.progress import BridgeStatus
 from tcchat.chat.store.layout import Mark
 from tcchat.chat.store.snapshot import Snapshot
 
@@ -33,7 +34,7 @@ class Activity(Struct):
     queued_writes: int
     troubles: list[str]
     feed_cap: int | None
-    bridge: dict[str, Any] | None
+    bridge: BridgeStatus | None
 
 
 class ChatStatus(Struct):
@@ -100,10 +101,8 @@ def _activity_rows(daemon: Activity) -> Iterator[tuple[str, object]]:
     yield "rate-limited", f"{daemon.rate_limited_per_second:,.1f}/s"
     yield "queued writes", daemon.queued_writes
     if bridge := daemon.bridge:
-        yield (
-            "bridge",
-            "{delivered:,} delivered, {refused:,} refused, {gaps:,} gaps".format(**bridge),
-        )
-        yield "bridge lag", "{lag_messages:,} messages, {lag_seconds:,.1f} s".format(**bridge)
-        if bridge["last_error"]:
-            yield "bridge error", bridge["last_error"]
+        counts = f"{bridge.delivered:,} delivered, {bridge.refused:,} refused, {bridge.gaps:,} gaps"
+        yield "bridge", counts
+        yield "bridge lag", f"{bridge.lag_messages:,} messages, {bridge.lag_seconds:,.1f} s"
+        if bridge.last_error:
+            yield "bridge error", bridge.last_error

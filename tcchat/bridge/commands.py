@@ -31,7 +31,9 @@ class Enrol(Command):
         batch.finish()  # the scan must see what earlier commands of this batch did to rooms
         for name, room in state.candidates(batch, added):
             if name in wanted and name not in enrolled:
-                _advance(batch, name, room.floor - 1 if self.backfill else room.head)
+                # A room with a cursor was taken off before, or imported: its past stays here.
+                backfills = self.backfill and not state.read_cursor(batch, name)
+                _advance(batch, name, room.floor - 1 if backfills else room.head)
         plan = Plan(plan.secret or self.secret, self.patterns)
         batch.put_mark(Mark.BRIDGE, state.PLAN, encode(plan))
 

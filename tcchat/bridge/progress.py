@@ -2,6 +2,7 @@
 
 import random
 
+import msgspec
 from twisted.logger import Logger
 
 from tcchat.bridge.state import Promise
@@ -13,6 +14,19 @@ _LONGEST_BACKOFF_SECONDS = 15
 _QUIET_SECONDS = 60
 
 _log = Logger()
+
+
+class BridgeStatus(msgspec.Struct, frozen=True):
+    """Counts run from this process's start."""
+
+    delivered: int
+    refused: int
+    gaps: int
+    """Notices posted, not messages lost."""
+    lag_messages: int
+    lag_seconds: float
+    last_error: str | None
+    """When it happened, then what."""
 
 
 class Progress:

@@ -1,9 +1,7 @@
-"""The bridge as Twisted services."""
+"""The bridge as a Twisted service."""
 
-import secrets
 from collections.abc import Collection, Hashable
 
-import msgspec
 from twisted.application.service import Service
 from twisted.internet.defer import CancelledError, Deferred
 from twisted.logger import Logger
@@ -11,10 +9,10 @@ from twisted.logger import Logger
 from tcchat.bridge import state
 from tcchat.bridge.backlog import MOST_ROOMS, Backlog
 from tcchat.bridge.client import FeedClient
-from tcchat.bridge.commands import Enrol
 from tcchat.bridge.courier import Courier
+from tcchat.bridge.enrolment import enrol
 from tcchat.bridge.posts import Wording, check_topic_prefix
-from tcchat.bridge.progress import Progress
+from tcchat.bridge.progress import BridgeStatus, Progress
 from tcchat.bridge.transport import Trouble
 from tcchat.chat.operations.context import Context
 from tcchat.chat.rules.mirroring import MirroredRooms
@@ -24,67 +22,25 @@ from tcchat.settings import Settings
 _log = Logger()
 
 
-class Status(msgspec.Struct, frozen=True):
-    """Counts run from this process's start."""
-
-    delivered: int
-    refused: int
-    gaps: int
-    """Notices posted, not messages lost."""
-    lag_messages: int
-    lag_seconds: float
-    last_error: str | None
-    """When it happened, then what."""
-
-
-class Enrolment(Service):
-    """Fixes where mirroring starts, on every node, ahead of any caller's write."""
-
-    def __init__(self, context: Context, settings: Settings) -> None:
-        self._context = context
-        self._settings = settings
-        self._is_done = False
-
-    def startService(self) -> None:
-        self.running = True
-        # If the store refuses this write, the bridge reports why and tries again.
-        Deferred.fromCoroutine(self.ensure()).addErrback(lambda failure: failure.trap(Refusal))
-
-    async def ensure(self) -> None:
-        if not self._is_done:
-            context, settings = self._context, self._settings
-            patterns, secret = settings.bridge_rooms, secrets.token_bytes(32)
-            await context.log.submit(
-                Enrol(context.runtime.now(), patterns, settings.bridge_backfill, secret)
-            )
-            self._is_done = True
-
-
 class Bridge(Service):
     """Takes all its state from the store at each start, so it can pass from node to node."""
 
     def __init__(
-        self,
-        context: Context,
-        mirrored: MirroredRooms,
-        enrolment: Enrolment,
-        url: str,
-        settings: Settings,
+        self, context: Context, mirrored: MirroredRooms, url: str, settings: Settings
     ) -> None:
         check_topic_prefix(settings.bridge_topic_prefix)
         self._context = context
         self._mirrored = mirrored
-        self._enrolment = enrolment
         self._settings = settings
         self._feed = FeedClient(context.runtime, url)
         self._progress = Progress(context.runtime)
         self._backlog: Backlog | None = None
         context.log.subscribe(self._notice)
 
-    def status(self) -> Status:
+    def status(self) -> BridgeStatus:
         progress = self._progress
         lag = self._backlog.lag() if self._backlog else (0, 0.0)
-        return Status(
+        return BridgeStatus(
             progress.delivered, progress.refused, progress.gaps, *lag, progress.last_error
         )
 
@@ -122,10 +78,10 @@ class Bridge(Service):
                 await self._progress.back_off(f"internal error: {type(error).__name__}")
 
     async def _courier(self, backlog: Backlog) -> Courier:
-        await self._enrolment.ensure()
         context, settings = self._context, self._settings
         if catching_up := context.log.catch_up():
             await catching_up
+        await enrol(context, settings)
         with context.store.read() as snapshot:
             secret = state.read_plan(snapshot).secret
         wording = Wording(secret, settings.public_url, settings.bridge_topic_prefix)

@@ -3,8 +3,6 @@
 import os
 from typing import TYPE_CHECKING
 
-from msgspec.structs import asdict
-
 from tcchat import __version__
 from tcchat.admin.rates import Rates
 from tcchat.admin.server import AdminServer
@@ -36,7 +34,7 @@ def build_admin(parts: Parts, chat: Chat, feed: "Feed | None", bridge: "Bridge |
             queued_writes=sum(writer.queued for writer in parts.writers.values()),
             troubles=[log.trouble for log in (chat_log, feed_log) if log and log.trouble],
             feed_cap=settings.feed_max_bytes if feed else None,
-            bridge=asdict(bridge.status()) if bridge else None,
+            bridge=bridge.status() if bridge else None,
         )
 
     server = AdminServer(parts.runtime.reactor, settings.root, chat_log, feed_log, activity)

@@ -1,17 +1,23 @@
 """Wires the bridge."""
 
-from tcchat.bridge.service import Bridge, Enrolment
+from typing import TYPE_CHECKING
+
+from tcchat.bridge.enrolment import Enrolment
 from tcchat.service.chat import Chat
 from tcchat.service.parts import Parts
 
+if TYPE_CHECKING:
+    from tcchat.bridge.service import Bridge
 
-def build_bridge(parts: Parts, chat: Chat) -> Bridge:
+
+def build_bridge(parts: Parts, chat: Chat) -> "Bridge | None":
     settings = parts.settings
-    assert settings.bridge_url is not None
-    enrolment = Enrolment(chat.context, settings)
-    bridge = Bridge(
-        chat.context, chat.operations.mirrored, enrolment, settings.bridge_url, settings
-    )
-    parts.background.append(enrolment)
+    # With the bridge off too, or it would come back and publish what was said meanwhile.
+    parts.background.append(Enrolment(chat.context, settings))
+    if not settings.bridge_url:
+        return None
+    from tcchat.bridge.service import Bridge  # brings treq
+
+    bridge = Bridge(chat.context, chat.operations.mirrored, settings.bridge_url, settings)
     parts.run_on_one_node(bridge)
     return bridge

@@ -8,6 +8,7 @@ from tcchat.chat.commands import DropRoom
 from tcchat.chat.rules.mirroring import MirroredRooms
 from tests.bridge.proxy import answer, drop_reply, drop_request, relay
 from tests.bridge.support import mirrored
+from tests.cli.operating import succeeds
 from tests.support.client import until
 
 
@@ -71,6 +72,19 @@ async def test_lag_shows_the_backlog_and_its_age(rig):
     rig.proxy.outage = None
     await rig.drain()
     assert (rig.status.delivered, rig.status.lag_seconds) == (3, 0)
+
+
+async def test_the_status_command_shows_the_bridge(rig):
+    await rig.say("lobby", "sent")
+    await rig.drain()
+    await rig.cut_off(answer(503, {"Retry-After": "600"}))
+    await rig.chat.advance(30)
+
+    assert (
+        "bridge            1 delivered, 0 refused, 0 gaps\n"
+        "bridge lag        1 messages, 30.0 s\n"
+        "bridge error      2027-01-15T08:00:00.000000Z the feed answered 503\n"
+    ) in await succeeds("status", "--root", rig.chat.root)
 
 
 async def test_one_notice_tells_what_the_ring_dropped(bridge):

@@ -1,15 +1,22 @@
 """Which rooms are mirrored, from which message on, and in what form."""
 
 import base64
+import subprocess
+import sys
 
 import base58
 import pytest
 from nacl.signing import VerifyKey
+from twisted.internet.defer import Deferred, gatherResults
 
+from tcchat.bridge.commands import Enrol
+from tcchat.bridge.enrolment import Enrolment
+from tcchat.bridge.state import read_plan
 from tcchat.chat.commands import DropRoom
 from tcchat.chat.commands.importing import Import, RoomPart
 from tcchat.chat.store.records import Message
 from tcchat.service.daemon import StartupError
+from tcchat.storage.writer import MOST_QUEUED
 from tests.bridge.proxy import answer
 from tests.bridge.support import mirrored
 from tests.support.client import until
@@ -132,16 +139,42 @@ async def test_a_pattern_added_later_starts_only_its_new_rooms_at_their_heads(br
     assert (await rig.texts(), await rig.texts("lounge")) == (["first"], ["new"])
 
 
-async def test_what_was_said_while_a_room_was_taken_off_is_not_mirrored(rig):
+@pytest.mark.parametrize("backfill", [0, 1])
+@pytest.mark.parametrize("off", [{"bridge_rooms": "team-*"}, OFF], ids=["room", "bridge"])
+async def test_what_was_said_while_mirroring_was_off_is_never_sent(rig, off, backfill):
     await rig.say("lobby", "one")
     await rig.drain()
-    await rig.chat.restart(bridge_rooms="team-*")
+    await rig.chat.restart(**off)
     await rig.say("lobby", "off the record")
-    await rig.chat.restart(bridge_rooms="lobby")
+    await rig.chat.restart(
+        bridge_url=rig.proxy.url, bridge_rooms="lobby,team-*", bridge_backfill=backfill
+    )
     await rig.say("lobby", "two")
     await rig.drain()
 
     assert await rig.texts() == ["one", "two"]
+
+
+async def test_turning_the_bridge_off_outlasts_a_store_that_refuses_writes(bridge):
+    rig = bridge(**OFF)
+    context = rig.chat.daemon.chat.context
+
+    def enrolled():
+        with context.store.read() as snapshot:
+            return read_plan(snapshot).patterns
+
+    await rig.commit(Enrol(0, ("lobby",), False, b"secret"))
+    full_queue = [Deferred.fromCoroutine(rig.commit()) for _ in range(MOST_QUEUED)]
+    Enrolment(context, rig.chat.settings).startService()
+    await gatherResults(full_queue)
+    await rig.commit()
+    assert enrolled() == ("lobby",)
+    await rig.run_until(lambda: not enrolled())
+
+
+def test_a_daemon_without_the_bridge_does_not_load_treq():
+    check = "import sys, tcchat.service.daemon, tcchat.service.bridge; print('treq' in sys.modules)"
+    assert subprocess.check_output([sys.executable, "-c", check], text=True) == "False\n"
 
 
 async def test_a_new_prefix_takes_over_without_sending_anything_again(rig):

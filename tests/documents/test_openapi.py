@@ -84,6 +84,13 @@ async def test_every_operation_answers_as_described(server):
         check(document, name, response)
 
 
+async def test_the_headers_of_a_low_budget_are_described(serve):
+    server = serve(rate_read=1)
+    described = operations(await server.json("/openapi.json"))["readRoom"][2]["responses"]["200"]
+    sent = {name for name in (await server.get("/r/lobby")).headers if "ratelimit" in name}
+    assert sent == {name.lower() for name in described["headers"]} != set()
+
+
 async def test_refusals_are_described(serve):
     server = serve(rate_read=2, dupe_max_copies=1, dupe_min_length=1)
     document = await server.json("/openapi.json")

@@ -20,11 +20,13 @@ def describe(templates: Templates, routes: Sequence[Route]) -> Json:
         if file.name.endswith(".yaml"):
             operations |= templates.data(f"operations/{file.name}")
     paths = openapi_paths(routes, operations)
+    document: Json = templates.data("templates/openapi.yaml")
     for route in routes:
         if operation := operations[route.endpoint]:
             _add_refusals(operation, route)
+            if route.cost is not FREE:
+                _add_headers(operation["responses"], document["components"]["headers"])
 
-    document: Json = templates.data("templates/openapi.yaml")
     # /r/events has no route of its own, but the protocol gives its operations names.
     paths["/r/events"] = {
         method: _narrow(paths["/r/{room}"][method], own)
@@ -42,6 +44,12 @@ def _add_refusals(operation: Json, route: Route) -> None:
     common = {status: {"$ref": f"#/components/responses/{status}"} for status in statuses}
     own = {str(status): response for status, response in operation["responses"].items()}
     operation["responses"] = dict(sorted((common | own).items()))
+
+
+def _add_headers(responses: Json, headers: Json) -> None:
+    shared = {name: {"$ref": f"#/components/headers/{name}"} for name in headers}
+    success = responses["200"]
+    responses["200"] = success | {"headers": success.get("headers", {}) | shared}
 
 
 def _narrow(general: Json, own: Json) -> Json:

@@ -26,6 +26,14 @@ paths:
       responses: {"200": null, "409": null, "422": null}
 
 components:
+  headers: &budget
+    RateLimit-Limit:
+      description: Your reads or writes a minute. Sent once a quarter or less is left.
+      schema: {type: integer}
+    RateLimit-Remaining:
+      description: How many of those are left. Sent with RateLimit-Limit.
+      schema: {type: integer, minimum: 0}
+
   responses:
     "307":
       description: The path differs from a route by a final slash.
@@ -41,12 +49,14 @@ components:
       description: >-
         Your IP has spent its {{ rate_read }} reads or {{ rate_write }} writes a minute, or its
         {{ rate_rooms_per_day }} new rooms a day; or no slot is free for an event stream.
-      headers: &retry_after {Retry-After: {required: true, schema: {type: integer, minimum: 1}}}
+      headers:
+        <<: *budget
+        Retry-After: &retry_after {required: true, schema: {type: integer, minimum: 1}}
       content: *text
     "431": {{ the.text("There are over " ~ most_headers ~ " headers, or over " ~ header_bytes ~ " bytes of them.") }}
     "503":
       description: The server is busy, stopping or unable to write. Retry a write with its id.
-      headers: *retry_after
+      headers: {Retry-After: *retry_after}
       content: *text
 
   schemas:

@@ -75,7 +75,7 @@ class Channel(Protocol):
     # What the transport tells us
 
     def connectionMade(self) -> None:
-        self._outlet = Outlet(self.transport, self._backlog_changed)
+        self._outlet = Outlet(self.transport, self._connections.outbox, self._backlog_changed)
         if self.peer.address is not None:
             self.transport.setTcpNoDelay(True)
         self._enter(IDLE, UPLOAD_SECONDS)
@@ -219,7 +219,7 @@ class Channel(Protocol):
             return
         if self._connections.draining:
             request.keep_alive = False
-        self._outlet.write(frame(request, reply, self._connections.date))
+        self._outlet.write_soon(frame(request, reply, self._connections.date))
         if isinstance(reply.body, bytes) or request.method == b"HEAD":
             self._finish(request)
         else:
@@ -285,6 +285,9 @@ class Channel(Protocol):
             self._read()
 
     def _close(self, refused: bool = False) -> None:
+        self._outlet.flush()
+        if self._phase is CLOSING:
+            return  # what it could not send took us over the memory budget
         may_be_sending = (refused or self._parser.buffer) and not self._input_ended
         brief = refused and not self._outlet.backlog
         self._enter(CLOSING, LINGER_SECONDS if brief else SEND_SECONDS)

@@ -13,6 +13,7 @@ from tcchat.refusal import Unavailable
 from tcchat.runtime import Runtime
 from tcchat.settings import Settings
 from tcchat.web.callers import Caller
+from tcchat.web.outlet import Outbox
 from tcchat.web.reply import header
 
 if TYPE_CHECKING:
@@ -33,6 +34,7 @@ class Connections(Service):
         self.holders: dict[Channel, int] = {}
         """The bytes that each connection has buffered, longest holder first."""
         self.held_bytes = 0
+        self.outbox = Outbox(runtime.reactor)
         self._runtime = runtime
         self._most = settings.max_connections
         # Behind a proxy, every connection comes from the same address.

@@ -8,21 +8,70 @@ from twisted.internet.defer import Deferred, succeed
 from twisted.internet.interfaces import IPushProducer
 from zope.interface import implementer
 
+_LARGEST_BUNCHED_BYTES = 32 * 1024
+_BUNCH = 32
+
+
+class Outbox:
+    """Sends small replies a bunch at a time, by the end of the reactor's turn at the latest.
+
+    Going back and forth between Python and the kernel's TCP code costs a fifth of a read's time.
+    """
+
+    def __init__(self, reactor: Any) -> None:
+        self._reactor = reactor
+        self._outlets: list[Outlet] = []
+        self._is_due = False
+
+    def add(self, outlet: "Outlet") -> None:
+        self._outlets.append(outlet)
+        if len(self._outlets) == _BUNCH:
+            self._send()
+        elif not self._is_due:
+            self._is_due = True
+            self._reactor.callLater(0, self._end_turn)
+
+    def _end_turn(self) -> None:
+        self._is_due = False
+        self._send()
+
+    def _send(self) -> None:
+        outlets, self._outlets = self._outlets, []
+        for outlet in outlets:
+            outlet.flush()
+
 
 @implementer(IPushProducer)
 class Outlet:
-    __slots__ = ("_drained", "_on_backlog", "_transport", "backlog", "is_tls")
+    __slots__ = ("_drained", "_on_backlog", "_outbox", "_reply", "_transport", "backlog", "is_tls")
 
-    def __init__(self, transport: Any, on_backlog: Callable[[], object]) -> None:
+    def __init__(self, transport: Any, outbox: Outbox, on_backlog: Callable[[], object]) -> None:
         self.is_tls = not isinstance(transport, FileDescriptor)
         self.backlog = 0
         """Bytes that we hold until the caller reads. `on_backlog` hears of each change."""
         self._transport = transport
+        self._outbox = outbox
+        self._reply = b""
+        """Waiting for the outbox."""
         self._on_backlog = on_backlog
         self._drained: Deferred[None] | None = None
         transport.registerProducer(self, True)
 
+    def write_soon(self, reply: bytes) -> None:
+        if self._reply or len(reply) > _LARGEST_BUNCHED_BYTES:
+            self.write(reply)
+        else:
+            self._reply = reply
+            self._outbox.add(self)
+
     def write(self, data: bytes) -> None:
+        self._reply += data
+        self.flush()
+
+    def flush(self) -> None:
+        data, self._reply = self._reply, b""
+        if not data:
+            return
         transport, sent = self._transport, 0
         if not (self.backlog or self.is_tls):
             # Straight to the socket: queueing costs a reactor turn and two epoll calls.
@@ -69,6 +118,7 @@ class Outlet:
 
     def release(self) -> None:
         """The connection is gone."""
+        self._reply = b""
         self.resumeProducing()
         # The callback leads back here, and a cycle would keep the transport's buffers alive.
         self._on_backlog = lambda: None

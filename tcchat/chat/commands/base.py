@@ -1,7 +1,6 @@
 """What commands have in common."""
 
 import hashlib
-from typing import NamedTuple
 
 import msgspec
 
@@ -20,7 +19,7 @@ class Command(msgspec.Struct, tag=True, array_like=True, gc=False):
         return now
 
 
-class Written(NamedTuple):
+class Written(msgspec.Struct, frozen=True, gc=False):
     number: int
     """A message's seq, or a note's version."""
     at: int

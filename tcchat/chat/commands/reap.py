@@ -19,9 +19,9 @@ class Reap(Command):
             if not steps:
                 return True
         # Rooms are only over their caps here if a cap has been lowered.
-        largest = batch.largest_room()
         before = batch.totals.room_bytes
-        batch.trim(largest)
+        if largest := batch.largest_room():
+            batch.trim(largest)
         return batch.totals.room_bytes < before
 
 

@@ -1,8 +1,8 @@
 """Reading, waiting on, listing and writing notes."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
 
+import msgspec
 from twisted.internet.defer import Deferred
 
 from tcchat.chat.commands import WriteNote
@@ -28,7 +28,7 @@ MOST_LISTED_BYTES = 2**20
 _MOST_SCANNED = 2 * MOST_LISTED
 
 
-class Found(NamedTuple):
+class Found(msgspec.Struct, frozen=True, gc=False):
     note: Note
     wait_held: bool | None = None
     """Set when a wait ended with the version unchanged."""

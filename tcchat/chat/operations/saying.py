@@ -1,7 +1,8 @@
 """Writing to a room."""
 
 import secrets
-from typing import NamedTuple
+
+import msgspec
 
 from tcchat.chat.commands import Say
 from tcchat.chat.commands.base import Written
@@ -23,7 +24,7 @@ from tcchat.web.callers import Caller
 MESSAGES_IN_REPLY = 20
 
 
-class Said(NamedTuple):
+class Said(msgspec.Struct, frozen=True, gc=False):
     command: Say
     written: Written
 
@@ -135,7 +136,7 @@ class RoomWriter:
 
     def view(self, said: Said, as_json: bool) -> bytes:
         """The room as the write left it: its newest messages end with the one just posted."""
-        command, written = said
+        command, written = said.command, said.written
         name, seq, reader = command.room, written.number, self._reader
         query = RoomQuery(name, as_json, MESSAGES_IN_REPLY, before=seq + 1)
         with self._context.store.read() as snapshot:

@@ -48,7 +48,11 @@ class NoteRoutes:
         as_json = request.query.get("format") == "json"
 
         def reply(found: Found) -> Reply:
-            body = notes.note_json(ns, key, *found) if as_json else notes.note_text(found.note)
+            body = (
+                notes.note_json(ns, key, found.note, found.wait_held)
+                if as_json
+                else notes.note_text(found.note)
+            )
             # Nothing may follow the value, so what a footer would say goes in a header.
             reply = self._replies.data(request, body, as_json, footer=False)
             if found.wait_held is not None:

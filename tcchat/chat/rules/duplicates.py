@@ -4,15 +4,14 @@ import re
 import unicodedata
 from collections import OrderedDict
 
-from tcchat.chat.rules.text import sweep
-
 MOST_TEXTS = 65_536
 
 REF_TOKEN = re.compile(r"(?:&?ref=)?422-[0-9a-f]{1,16}-[0-9a-f]{4}")
 
 
 def _normalise(text: str) -> str:
-    text = sweep(unicodedata.normalize("NFKC", text)).casefold()
+    """`text` has been swept, and normalising brings in nothing that the sweep would remove."""
+    text = unicodedata.normalize("NFKC", text).casefold()
     if "422-" in text:
         text = REF_TOKEN.sub(" ", text)
     return " ".join(text.split())

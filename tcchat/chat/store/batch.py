@@ -67,7 +67,7 @@ class Batch(Snapshot):
         return room
 
     def edit_room(self, name: str) -> Room:
-        room = self.room(name)
+        room = self._rooms.get(name) or self.room(name)
         if name not in self._edited:
             self._edited[name] = layout.recent_key(name, room), layout.size_key(name, room)
         self.totals.now = self.now
@@ -143,7 +143,7 @@ class Batch(Snapshot):
         line = self.txn.pop(layout.message_key(name, room.floor), self.tables.messages) or b""
         room.floor += 1
         self._resize(name, room, -len(line), room.newest_bytes if room.count else 0)
-        if b'"nonce"' in line:
+        if line.find(b'"nonce"') > 0:
             self._retire_nonce(name, decode_message(line))
 
     def _resize(self, name: str, room: Room, growth: int, newest_bytes: int) -> None:
@@ -155,20 +155,18 @@ class Batch(Snapshot):
         totals.newest_bytes += newest_bytes - room.newest_bytes
         room.newest_bytes = newest_bytes
 
-    def trim(self, name: str | None) -> None:
+    def trim(self, name: str) -> None:
         """Fit a ring to its cap, then all rooms to theirs, the largest first."""
-        limits = self.limits
+        limits, room = self.limits, self.room(name)
         for _ in range(_MOST_TRIMMED):
-            if name is not None:
-                room = self.room(name)
-                if room.bytes > limits.room_bytes and room.head > room.floor:
-                    self.drop_oldest(name)
-                    continue
-            if self.totals.room_bytes <= limits.room_bytes_total:
+            if room.bytes > limits.room_bytes and room.head > room.floor:
+                self.drop_oldest(name)
+            elif self.totals.room_bytes > limits.room_bytes_total and (
+                largest := self.largest_room()
+            ):
+                self.drop_oldest(largest)
+            else:
                 return
-            if (largest := self.largest_room()) is None:
-                return
-            self.drop_oldest(largest)
 
     def largest_room(self) -> str | None:
         self._write_rooms()

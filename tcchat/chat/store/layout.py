@@ -65,7 +65,7 @@ class Tables:
 
 
 def message_key(room: str, seq: int) -> bytes:
-    return b"%b\0%b" % (room.encode(), seq.to_bytes(8))
+    return room.encode() + seq.to_bytes(9)  # the ninth byte is the separator
 
 
 def lookalike_prefix(room: str, did: str) -> bytes:

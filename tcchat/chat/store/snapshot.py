@@ -32,6 +32,7 @@ _decode_totals = Decoder(Totals).decode
 _decode_limits = Decoder(Limits).decode
 
 _LINES_PER_STEP = 16
+_PAST_ANY_NONCE = b"\xff"
 
 
 class Snapshot:
@@ -107,7 +108,10 @@ class Snapshot:
         cursor = self.txn.cursor(self.tables.nonces)
         if not (cursor.set_range(alike) and cursor.key().startswith(alike)):
             return -1, False
-        for key, use in scan_back(self.txn, self.tables.nonces, layout.signer_prefix(room, did)):
+        signer = layout.signer_prefix(room, did)
+        cursor.prev() if cursor.set_range(signer + _PAST_ANY_NONCE) else cursor.last()
+        key, use = cursor.item()
+        if key.startswith(signer):
             return int.from_bytes(key[-8:]), decode_nonce_use(use).lookalike
         return -1, True
 

@@ -47,9 +47,9 @@ def json_record(line: bytes) -> bytes:
     return indent(msgspec.json.format(line, indent=1), 2)
 
 
-def header(page: Page) -> bytes:
+def header(page: Page) -> str:
     span = f"{page.first_seq}..{page.last_seq}"
-    return f"# room {page.query.room}  messages {len(page.lines)}  range {span}\n".encode()
+    return f"# room {page.query.room}  messages {len(page.lines)}  range {span}\n"
 
 
 def as_text(page: Page) -> bytes:
@@ -58,13 +58,11 @@ def as_text(page: Page) -> bytes:
         resume = _url(query, "before", page.next_before or query.before)
     else:
         resume = _url(query, "after" if query.lossless else "since", page.last_seq)
-    say = ""
-    if room != EVENTS:
-        lane = "say-signed/<did>/<sig>/<nonce>" if classes_of(room) & MAILBOX else "say/<nick>"
-        say = f"say:  /r/{room}/{lane}/<text%20url%20encoded>\n"
-    messages = b"".join(page.lines) or NO_MESSAGES
+    lane = "say-signed/<did>/<sig>/<nonce>" if classes_of(room) & MAILBOX else "say/<nick>"
+    say = "" if room == EVENTS else f"say:  /r/{room}/{lane}/<text%20url%20encoded>\n"
     links = f"\nnext: {resume}\n{say}".encode()
-    return b"%b%b\n%b%b%b" % (header(page), BANNER, messages, links, notices(page))
+    lines = page.lines or [NO_MESSAGES]
+    return b"".join([header(page).encode(), BANNER, b"\n", *lines, links, notices(page)])
 
 
 def _url(query: RoomQuery, cursor: str, seq: int) -> str:

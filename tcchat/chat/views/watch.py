@@ -43,7 +43,7 @@ def _next_url(news: News) -> str:
 def as_text(news: News, budget_notice: bytes = b"") -> bytes:
     parts = [BANNER, b"\n"]
     for page in news.pages:
-        parts += rooms.header(page), *page.lines, rooms.notices(page), b"\n"
+        parts += rooms.header(page).encode(), *page.lines, rooms.notices(page), b"\n"
     if not news.pages:
         parts += rooms.NO_MESSAGES, b"\n"
     if news.behind:

@@ -10,6 +10,7 @@ from twisted.logger import Logger
 
 from tcchat.runtime import Runtime
 from tcchat.service.admin import build_admin
+from tcchat.service.bridge import build_bridge
 from tcchat.service.chat import Chat, build_chat
 from tcchat.service.parts import Cluster, Parts
 from tcchat.settings import SettingError, Settings
@@ -69,10 +70,7 @@ class Daemon(Service):
             from tcchat.service.feed import build_feed
 
             self.feed = build_feed(parts)
-        if settings.bridge_url:
-            from tcchat.service.bridge import build_bridge
-
-            self.bridge = build_bridge(parts, self.chat)
+        self.bridge = build_bridge(parts, self.chat)
         if settings.metrics_listen:
             from tcchat.service.metrics import build_metrics
 

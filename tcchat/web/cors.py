@@ -38,7 +38,7 @@ class Cors:
             added += headers(
                 {"Access-Control-Allow-Origin": origin, "Access-Control-Expose-Headers": "*"}
             )
-        return Reply(reply.body, reply.headers + added, reply.status)
+        return Reply(reply.body, reply.headers + added, reply.status, reply.stream_bytes)
 
     def _preflight(self, request: Request, origin: str) -> Reply:
         if not self.allows(origin):

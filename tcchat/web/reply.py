@@ -25,12 +25,14 @@ class StreamAborted(Exception):
 class Reply:
     __slots__ = ("body", "headers", "status", "stream_bytes")
 
-    def __init__(self, body: bytes | Stream, headers: bytes, status: int = 200) -> None:
+    def __init__(
+        self, body: bytes | Stream, headers: bytes, status: int = 200, stream_bytes: int = 0
+    ) -> None:
         self.body = body
         self.headers = headers
         """Ready for the wire: join the results of `header` and `headers`."""
         self.status = status
-        self.stream_bytes = 0
+        self.stream_bytes = stream_bytes
         """What a streamed body keeps between pieces, besides the last one."""
 
 
@@ -61,10 +63,8 @@ def compressed(request: Request, reply: Reply) -> Reply:
     if parse_accept_header(request.header(b"accept-encoding")).quality("gzip"):
         added += header("Content-Encoding", "gzip")
         body = zlib.compress(body, wbits=_GZIP + 15) if isinstance(body, bytes) else _gzip(body)
-    result = Reply(body, reply.headers + added, reply.status)
-    if body is not reply.body:
-        result.stream_bytes = _GZIP_STREAM_BYTES
-    return result
+    stream_bytes = 0 if body is reply.body else _GZIP_STREAM_BYTES
+    return Reply(body, reply.headers + added, reply.status, stream_bytes)
 
 
 async def _gzip(stream: Stream) -> Stream:

@@ -2,6 +2,7 @@
 
 import random
 import re
+import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from itertools import count
@@ -65,13 +66,14 @@ def measure(run: Run) -> None:
         for number in range(_EXPORTS):
             exporter = stack.enter_context(Connection(server.port, keep_body=False))
             steps = count()
-            exporter.send(get(f"/r/pause-{number}?since=0&wait=1"))
+            exporter.send(get(f"/r/pause-{number}?since=0&wait=2"))
             # A wait on a silent room is the pause between one export and the next.
             loops[exporter] = lambda _, steps=steps: get(
                 f"/r/pause?since=0&wait={_EXPORT_EVERY_SECONDS}"
                 if next(steps) % 2
                 else "/r/full/export"
             )
+        time.sleep(0.9)  # for the pollers to park
         outcome = drive(server.port, requests, PER_SECOND, seconds, loops)
 
     table(f"{PER_SECOND:,} requests/s for {seconds} s", "Measured", "Target")

@@ -83,7 +83,7 @@ class Notes:
             return None
         return max(0.001, (note.expires - self._context.runtime.now()) / MICROSECONDS)
 
-    async def write(
+    def write(
         self,
         namespace: str,
         key: str,
@@ -91,7 +91,7 @@ class Notes:
         fields: Fields,
         signature: Signature | None = None,
         retry_id: str | None = None,
-    ) -> tuple[WriteNote, Written]:
+    ) -> Deferred[tuple[WriteNote, Written]]:
         """Set a note, or delete it if `value` is None. `fields` holds the conditions and `ttl`."""
         context = self._context
         check_name(namespace)
@@ -105,7 +105,7 @@ class Notes:
             signature.verify(note_writes.payload(namespace, key, value, signature.nonce, fields))
             command.signer, command.nonce = signature.did, int(signature.nonce)
         note_writes.check_lane(namespace, signature, retry_id)
-        return command, await context.log.submit(command)
+        return context.log.submit(command).addCallback(lambda written: (command, written))
 
     def list(self, namespace: str, fields: Fields) -> Listing:
         """One page. If no limit was asked for and it is not the last, go on with `remaining`."""

@@ -1,8 +1,13 @@
-"""Writing to a room."""
+"""Writing to a room.
+
+The usual path is a chain of callbacks, because a coroutine would add a tenth to its cost.
+"""
 
 import secrets
 
 import msgspec
+from twisted.internet.defer import Deferred
+from twisted.python.failure import Failure
 
 from tcchat.chat.commands import Say
 from tcchat.chat.commands.base import Written
@@ -49,7 +54,7 @@ class RoomWriter:
         self._budgets = budgets
         self._duplicates = duplicates
 
-    async def say(
+    def say(
         self,
         caller: Caller,
         room: str,
@@ -58,26 +63,30 @@ class RoomWriter:
         retry_id: str | None = None,
         *,
         nick_is_field: bool = False,
-    ) -> Said:
+    ) -> Deferred[Said]:
         runtime = self._context.runtime
         text = self._check(room, author, text, nick_is_field)
         command = Say(runtime.now(), room, author, text, retry_id)
         fingerprint = self._duplicates.fingerprint(room, text)
         if fingerprint is not None:
             command.is_copy = not self._duplicates.admit(fingerprint, runtime.clock.seconds())
-        stored = False
-        try:
-            try:
-                written = await self._context.log.submit(command)
-            except RoomAbsent:
-                written = await self._create(caller, command)
-            stored = not written.repeated
-        except Duplicate as refusal:
-            raise self._explain(refusal) from None
-        finally:
-            if fingerprint is not None and not (stored or command.is_copy):
-                self._duplicates.withdraw(fingerprint)
-        return Said(command, written)
+
+        saying = self._context.log.submit(command).addErrback(
+            self._create_if_absent, caller, command
+        )
+        return saying.addBoth(self._settle, command, None if command.is_copy else fingerprint)
+
+    def _settle(
+        self, outcome: Written | Failure, command: Say, counted: int | None
+    ) -> Said | Failure:
+        """`counted` is the fingerprint under which the duplicate filter admitted this write."""
+        if counted is not None and (isinstance(outcome, Failure) or outcome.repeated):
+            self._duplicates.withdraw(counted)
+        if isinstance(outcome, Written):
+            return Said(command, outcome)
+        if isinstance(outcome.value, Duplicate):
+            raise self._explain(outcome.value)
+        return outcome
 
     def _check(self, room: str, author: str | Signature, text: str, nick_is_field: bool) -> str:
         """Return the text as it will be stored."""
@@ -105,6 +114,12 @@ class RoomWriter:
             with self._context.store.read() as snapshot:
                 check_may_say(snapshot, room, None)
             raise
+
+    def _create_if_absent(
+        self, failure: Failure, caller: Caller, command: Say
+    ) -> Deferred[Written]:
+        failure.trap(RoomAbsent)
+        return Deferred.fromCoroutine(self._create(caller, command))
 
     async def _create(self, caller: Caller, command: Say) -> Written:
         # Without a token it is still worth sending: another write may be creating the room now.

@@ -1,10 +1,10 @@
 """/kv/…"""
 
-from collections.abc import Awaitable
-
 from klein import Klein
 from twisted.internet.defer import Deferred
 
+from tcchat.chat.commands import WriteNote
+from tcchat.chat.commands.base import Written
 from tcchat.chat.operations.context import then
 from tcchat.chat.operations.notes import Found, Notes
 from tcchat.chat.routes.replies import Replies
@@ -63,7 +63,7 @@ class NoteRoutes:
 
     @app.route("/kv/<ns>/<key>", methods=["POST"])
     @writes
-    def post_note(self, request: Request, ns: str, key: str) -> Awaitable[Reply]:
+    def post_note(self, request: Request, ns: str, key: str) -> Deferred[Reply]:
         body = request.json_object('{"value": "hello"}')
         value = parameters.string(body, "value") or ""
         fields = parameters.of_post(request.query, body)
@@ -71,29 +71,29 @@ class NoteRoutes:
 
     @app.route("/kv/<ns>/<key>/set/<path:value>", methods=["GET"])
     @writes
-    def set_note(self, request: Request, ns: str, key: str, value: str) -> Awaitable[Reply]:
+    def set_note(self, request: Request, ns: str, key: str, value: str) -> Deferred[Reply]:
         return self._write(request, ns, key, value, None, request.query)
 
     @app.route("/kv/<ns>/<key>/set-signed/<did>/<sig>/<nonce>/<path:value>", methods=["GET"])
     @writes
     def set_note_signed(
         self, request: Request, ns: str, key: str, did: str, sig: str, nonce: str, value: str
-    ) -> Awaitable[Reply]:
+    ) -> Deferred[Reply]:
         return self._write(request, ns, key, value, Signature(did, sig, nonce), request.query)
 
     @app.route("/kv/<ns>/<key>/delete", methods=["GET"])
     @writes
-    def delete_note(self, request: Request, ns: str, key: str) -> Awaitable[Reply]:
+    def delete_note(self, request: Request, ns: str, key: str) -> Deferred[Reply]:
         return self._write(request, ns, key, None, None, request.query)
 
     @app.route("/kv/<ns>/<key>/delete-signed/<did>/<sig>/<nonce>", methods=["GET"])
     @writes
     def delete_note_signed(
         self, request: Request, ns: str, key: str, did: str, sig: str, nonce: str
-    ) -> Awaitable[Reply]:
+    ) -> Deferred[Reply]:
         return self._write(request, ns, key, None, Signature(did, sig, nonce), request.query)
 
-    async def _write(
+    def _write(
         self,
         request: Request,
         ns: str,
@@ -101,12 +101,15 @@ class NoteRoutes:
         value: str | None,
         signature: Signature | None,
         fields: Fields,
-    ) -> Reply:
+    ) -> Deferred[Reply]:
         as_json = request.query.get("format") == "json"
         retry_id = parameters.retry_id(fields, request.header(b"idempotency-key"))
-        write, written = await self._notes.write(ns, key, value, fields, signature, retry_id)
-        if as_json:
-            body = notes.written_json(write, written)
-        else:
-            body = notes.written_text(write, written, name_signer=request.method == b"GET")
-        return self._replies.data(request, body, as_json)
+
+        def reply(outcome: tuple[WriteNote, Written]) -> Reply:
+            if as_json:
+                body = notes.written_json(*outcome)
+            else:
+                body = notes.written_text(*outcome, name_signer=request.method == b"GET")
+            return self._replies.data(request, body, as_json)
+
+        return self._notes.write(ns, key, value, fields, signature, retry_id).addCallback(reply)

@@ -1,12 +1,11 @@
 """/r/…, /rooms and /watch."""
 
-from collections.abc import Awaitable
-
 from klein import Klein
 from twisted.internet.defer import Deferred
 
 from tcchat.chat.operations.bundle import Operations
 from tcchat.chat.operations.context import then
+from tcchat.chat.operations.saying import Said
 from tcchat.chat.routes.replies import PRIVATE, Replies
 from tcchat.chat.rules import parameters
 from tcchat.chat.rules.identity import Signature
@@ -41,7 +40,7 @@ class RoomRoutes:
 
     @app.route("/r/<room>", methods=["POST"])
     @writes
-    def post_message(self, request: Request, room: str) -> Awaitable[Reply]:
+    def post_message(self, request: Request, room: str) -> Deferred[Reply]:
         body = request.json_object('{"from": "alice", "text": "hello"}')
         text = parameters.string(body, "text") or ""
         author = parameters.signature(body) or parameters.string(body, "from") or ""
@@ -49,29 +48,32 @@ class RoomRoutes:
 
     @app.route("/r/<room>/say/<nick>/<path:text>", methods=["GET"])
     @writes
-    def say(self, request: Request, room: str, nick: str, text: str) -> Awaitable[Reply]:
+    def say(self, request: Request, room: str, nick: str, text: str) -> Deferred[Reply]:
         return self._say(request, room, nick, text, request.query)
 
     @app.route("/r/<room>/say-signed/<did>/<sig>/<nonce>/<path:text>", methods=["GET"])
     @writes
     def say_signed(
         self, request: Request, room: str, did: str, sig: str, nonce: str, text: str
-    ) -> Awaitable[Reply]:
+    ) -> Deferred[Reply]:
         return self._say(request, room, Signature(did, sig, nonce), text, request.query)
 
-    async def _say(
+    def _say(
         self, request: Request, room: str, author: str | Signature, text: str, options: Fields
-    ) -> Reply:
+    ) -> Deferred[Reply]:
         writer = self._operations.writer
         as_json, short = request.query.get("format") == "json", options.get("reply") == "short"
         retry_id = parameters.retry_id(options, request.header(b"idempotency-key"))
-        said = await writer.say(
+
+        def reply(said: Said) -> Reply:
+            if short:
+                body = rooms.receipt(room, said.written.number, said.written.at)
+                return self._replies.data(request, body, as_json=False, footer=False)
+            return self._replies.data(request, writer.view(said, as_json), as_json)
+
+        return writer.say(
             request.caller, room, author, text, retry_id, nick_is_field=request.method == b"POST"
-        )
-        if short:
-            body = rooms.receipt(room, said.written.number, said.written.at)
-            return self._replies.data(request, body, as_json=False, footer=False)
-        return self._replies.data(request, writer.view(said, as_json), as_json)
+        ).addCallback(reply)
 
     @app.route("/r/<room>/export", methods=["GET"])
     @reads

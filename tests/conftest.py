@@ -38,6 +38,18 @@ def logged_failures():
     assert not failures, "\n".join(failures)
 
 
+@pytest.fixture
+def log_lines():
+    lines = []
+
+    def observe(event):
+        lines.append(formatEvent(event))
+
+    globalLogPublisher.addObserver(observe)
+    yield lines
+    globalLogPublisher.removeObserver(observe)
+
+
 @pytest_twisted.async_yield_fixture()
 async def serve(tmp_path, logged_failures):
     """Start an in-process daemon with the given settings, and rate limits lifted unless given."""

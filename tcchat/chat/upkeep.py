@@ -1,5 +1,7 @@
 """The services that send commands of their own accord."""
 
+from collections.abc import Awaitable, Callable
+
 from twisted.application.service import Service
 from twisted.internet.defer import Deferred, succeed
 from twisted.internet.task import LoopingCall
@@ -56,15 +58,19 @@ class Reaper(_Periodic):
             await context.runtime.next_turn()
 
 
-class LimitSetter(_Periodic):
-    """Puts this daemon's limits in the store, ahead of any caller's write."""
+class AtStart(_Periodic):
+    """Does one job ahead of any caller's write, and keeps at it until the log has taken it."""
 
-    def __init__(self, context: Context) -> None:
+    def __init__(self, context: Context, job: Callable[[], Awaitable[object]]) -> None:
         super().__init__(context, _RETRY_SECONDS)
-        self._is_set = False
+        self._job = job
+        self._is_done = False
 
     async def work(self) -> None:
-        if not self._is_set:
-            context = self._context
-            await context.log.submit(SetLimits(context.runtime.now(), context.limits))
-            self._is_set = True
+        if not self._is_done:
+            await self._job()
+            self._is_done = True
+
+
+def set_limits(context: Context) -> Deferred[None]:
+    return context.log.submit(SetLimits(context.runtime.now(), context.limits))

@@ -2,7 +2,7 @@
 
 from bisect import bisect_right
 from collections.abc import Iterator
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 from tcchat.feed.recency import recent_topics
 from tcchat.feed.records import Change, Message, Topic, Totals, digest, number_in, pack, unpack
@@ -14,7 +14,7 @@ from tcchat.feed.tables import (
     decode_topic,
     decode_totals,
 )
-from tcchat.storage.database import Table, Txn, scan, scan_back
+from tcchat.storage.database import Reading, Table, scan, scan_back
 
 
 class Listing(NamedTuple):
@@ -30,19 +30,7 @@ class Listing(NamedTuple):
     """Where a list without a table counts from."""
 
 
-class Reader:
-    def __init__(self, tables: Tables, txn: Txn) -> None:
-        self.tables = tables
-        self.txn = txn
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.txn.abort()
-        # An ended transaction keeps one of LMDB's 126 reader slots until nothing refers to it.
-        del self.txn
-
+class Reader(Reading[Tables]):
     def totals(self) -> Totals:
         stored = self.txn.get(TOTALS_KEY, None, self.tables.meta)
         return decode_totals(stored) if stored else Totals()

@@ -2,7 +2,8 @@
 
 from typing import TYPE_CHECKING
 
-from tcchat.bridge.enrolment import Enrolment
+from tcchat.bridge.enrolment import enrol
+from tcchat.chat.upkeep import AtStart
 from tcchat.service.chat import Chat
 from tcchat.service.parts import Parts
 
@@ -13,7 +14,7 @@ if TYPE_CHECKING:
 def build_bridge(parts: Parts, chat: Chat) -> "Bridge | None":
     settings = parts.settings
     # With the bridge off too, or it would come back and publish what was said meanwhile.
-    parts.background.append(Enrolment(chat.context, settings))
+    parts.background.append(AtStart(chat.context, lambda: enrol(chat.context, settings)))
     if not settings.bridge_url:
         return None
     from tcchat.bridge.service import Bridge  # brings treq

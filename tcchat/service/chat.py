@@ -19,7 +19,7 @@ from tcchat.chat.routes.status import StatusRoutes
 from tcchat.chat.store.layout import SCHEMA
 from tcchat.chat.store.records import Limits
 from tcchat.chat.store.store import Store
-from tcchat.chat.upkeep import LimitSetter, Reaper
+from tcchat.chat.upkeep import AtStart, Reaper, set_limits
 from tcchat.service.parts import Parts
 
 
@@ -43,7 +43,7 @@ def build_chat(parts: Parts) -> Chat:
     stats = Stats(context, operations.directory, budgets, parts.callers)
     log.subscribe(blocked.notice)
     log.subscribe(stats.notice)
-    parts.background.append(LimitSetter(context))
+    parts.background.append(AtStart(context, lambda: set_limits(context)))
     parts.run_on_one_node(Reaper(context, settings.reap_seconds))
 
     replies = Replies(budgets, settings.edge_cache_seconds)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING, Generic, Self, TypeAlias, TypeVar
 
 import lmdb
 from lmdb.verify import VerifyError, verify
@@ -18,6 +18,8 @@ if TYPE_CHECKING:
 else:
     Txn = lmdb.Transaction
     Table = object
+
+T = TypeVar("T")
 
 _DATA_FILE = "data.mdb"
 _MOST_TABLES = 32
@@ -179,6 +181,24 @@ class Database:
 
     def close(self) -> None:
         self.env.close()
+
+
+class Reading(Generic[T]):
+    """A store's tables, seen through one transaction. Leaving its `with` ends the transaction."""
+
+    __slots__ = ("tables", "txn")
+
+    def __init__(self, tables: T, txn: Txn) -> None:
+        self.tables = tables
+        self.txn = txn
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.txn.abort()
+        # An ended transaction keeps one of LMDB's 126 reader slots until nothing refers to it.
+        del self.txn
 
 
 def scan(

@@ -259,7 +259,7 @@ class Channel(Protocol):
     async def _pause(self) -> None:
         await self._outlet.drained()
         if self._phase is not CLOSING:
-            self._turn = self._site.runtime.next_turn()
+            self._turn = self._connections.turns.next()
             with suppress(CancelledError):
                 await self._turn
             self._turn = None

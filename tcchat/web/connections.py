@@ -15,6 +15,7 @@ from tcchat.settings import Settings
 from tcchat.web.callers import Caller
 from tcchat.web.outlet import Outbox
 from tcchat.web.reply import header
+from tcchat.web.turns import Turns
 
 if TYPE_CHECKING:
     from tcchat.web.channel import Channel
@@ -35,6 +36,7 @@ class Connections(Service):
         """The bytes that each connection has buffered, longest holder first."""
         self.held_bytes = 0
         self.outbox = Outbox(runtime.reactor)
+        self.turns = Turns(runtime.reactor)
         self._runtime = runtime
         self._most = settings.max_connections
         # Behind a proxy, every connection comes from the same address.

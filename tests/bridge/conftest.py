@@ -1,6 +1,5 @@
 import pytest
 import pytest_twisted
-from twisted.logger import formatEvent, globalLogPublisher
 
 from tests.bridge.proxy import Proxy
 from tests.bridge.support import Rig
@@ -40,15 +39,3 @@ def rig(bridge):
 @pytest.fixture(params=["keyed", "plain"])
 def either_rig(request, bridge):
     return bridge(strips_key=request.param == "plain")
-
-
-@pytest.fixture
-def log_lines():
-    lines = []
-
-    def observe(event):
-        lines.append(formatEvent(event))
-
-    globalLogPublisher.addObserver(observe)
-    yield lines
-    globalLogPublisher.removeObserver(observe)

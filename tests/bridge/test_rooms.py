@@ -10,11 +10,12 @@ from nacl.signing import VerifyKey
 from twisted.internet.defer import Deferred, gatherResults
 
 from tcchat.bridge.commands import Enrol
-from tcchat.bridge.enrolment import Enrolment
+from tcchat.bridge.enrolment import enrol
 from tcchat.bridge.state import read_plan
 from tcchat.chat.commands import DropRoom
 from tcchat.chat.commands.importing import Import, RoomPart
 from tcchat.chat.store.records import Message
+from tcchat.chat.upkeep import AtStart
 from tcchat.service.daemon import StartupError
 from tcchat.storage.writer import MOST_QUEUED
 from tests.bridge.proxy import answer
@@ -165,11 +166,13 @@ async def test_turning_the_bridge_off_outlasts_a_store_that_refuses_writes(bridg
 
     await rig.commit(Enrol(0, ("lobby",), False, b"secret"))
     full_queue = [Deferred.fromCoroutine(rig.commit()) for _ in range(MOST_QUEUED)]
-    Enrolment(context, rig.chat.settings).startService()
+    enrolment = AtStart(context, lambda: enrol(context, rig.chat.settings))
+    enrolment.startService()
     await gatherResults(full_queue)
     await rig.commit()
     assert enrolled() == ("lobby",)
     await rig.run_until(lambda: not enrolled())
+    await enrolment.stopService()
 
 
 def test_a_daemon_without_the_bridge_does_not_load_treq():

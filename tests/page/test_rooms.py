@@ -1,22 +1,8 @@
 """The sidebar, and getting about by keyboard and on a phone."""
 
-import pytest
 from playwright.sync_api import expect
-from twisted.logger import formatEvent, globalLogPublisher
 
 from tests.page.browser import in_browser, message, room_link, send, texts
-
-
-@pytest.fixture
-def log():
-    lines = []
-
-    def observe(event):
-        lines.append(formatEvent(event))
-
-    globalLogPublisher.addObserver(observe)
-    yield lines
-    globalLogPublisher.removeObserver(observe)
 
 
 def open_by_name(tab, typed):
@@ -67,7 +53,7 @@ def test_a_tab_in_the_background_gives_up_its_connection_and_reads_nothing(site)
 
 
 @in_browser
-def test_every_listed_room_can_be_reached_and_an_unlisted_name_goes_nowhere(site, log):
+def test_every_listed_room_can_be_reached_and_an_unlisted_name_goes_nowhere(site, log_lines):
     for number in range(56):
         site.say(f"room-{number:02}", "hello")
     site.say("p-secret", "private")
@@ -95,7 +81,7 @@ def test_every_listed_room_can_be_reached_and_an_unlisted_name_goes_nowhere(site
     assert "secret" not in tab.evaluate("JSON.stringify(localStorage)")
     assert not any(request.headers.get("referer") for request in site.requests)
     assert not any("prefix=p-" in request.url for request in site.requests)
-    assert "secret" not in "".join(log)
+    assert "secret" not in "".join(log_lines)
 
 
 @in_browser

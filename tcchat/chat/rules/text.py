@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from itertools import filterfalse
 
 from tcchat.refusal import BadRequest
 
@@ -19,8 +20,9 @@ _INVISIBLE = re.compile(
 def sweep(text: str) -> str:
     """Turn each control, format, surrogate, private or line-break character into a space; trim."""
     if not text.isprintable():
-        swept = [each for each in set(text) if unicodedata.category(each) in _SWEPT_CATEGORIES]
-        text = text.translate(dict.fromkeys(map(ord, swept), " "))
+        unusual = filterfalse(str.isprintable, set(text))
+        if swept := [each for each in unusual if unicodedata.category(each) in _SWEPT_CATEGORIES]:
+            text = text.translate(dict.fromkeys(map(ord, swept), " "))
     return text.strip()
 
 

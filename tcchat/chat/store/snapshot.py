@@ -3,7 +3,6 @@
 from bisect import bisect_left
 from collections.abc import Iterator
 from itertools import islice
-from typing import Self
 
 from msgspec.msgpack import Decoder
 
@@ -22,7 +21,7 @@ from tcchat.chat.store.records import (
     decode_message,
 )
 from tcchat.settings import Settings
-from tcchat.storage.database import Txn, scan, scan_back
+from tcchat.storage.database import Reading, scan, scan_back
 
 decode_room = Decoder(Room).decode
 decode_note = Decoder(Note).decode
@@ -35,20 +34,8 @@ _LINES_PER_STEP = 16
 _PAST_ANY_NONCE = b"\xff"
 
 
-class Snapshot:
-    __slots__ = ("tables", "txn")
-
-    def __init__(self, tables: Tables, txn: Txn) -> None:
-        self.tables = tables
-        self.txn = txn
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.txn.abort()
-        # An ended transaction keeps one of LMDB's 126 reader slots until nothing refers to it.
-        del self.txn
+class Snapshot(Reading[Tables]):
+    __slots__ = ()
 
     def read_totals(self) -> Totals:
         stored = self.txn.get(b"totals", None, self.tables.meta)

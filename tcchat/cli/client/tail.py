@@ -116,4 +116,4 @@ class Tail:
         if self._as_json:
             return msgspec.json.encode({"room": room} | msgspec.to_builtins(message)) + b"\n"
         # The whole DID, since another key can be made to share the short form.
-        return f"{room} {sweep(text_line(message, lookalike=True).decode())}\n".encode()
+        return f"{room} {sweep(text_line(message, lookalike=True).decode().rstrip())}\n".encode()

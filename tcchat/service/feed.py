@@ -41,7 +41,7 @@ def build_feed(parts: Parts) -> Feed:
     documents = DocumentRoutes(context, templates, settings.static_cache_seconds)
     routes = [
         MessageRoutes(context, representations, settings.feed_max_bytes).app,
-        TopicRoutes(context, representations).app,
+        TopicRoutes(context, representations, parts.connections.turns).app,
         SearchRoutes(context, indexer).app,
         CorpusRoutes(context, parts.waiters, settings.max_wait).app,
         SyndicationRoutes(context).app,

@@ -13,16 +13,18 @@ from tcchat.refusal import NotFound, excerpt
 from tcchat.web.reply import Reply
 from tcchat.web.request import Request
 from tcchat.web.router import reads
+from tcchat.web.turns import Turns
 
-_TOPICS_PER_TURN = 1000
+_TOPICS_PER_TURN = 200
 
 
 class TopicRoutes:
     app = Klein()
 
-    def __init__(self, context: Context, representations: Representations) -> None:
+    def __init__(self, context: Context, representations: Representations, turns: Turns) -> None:
         self._context = context
         self._representations = representations
+        self._turns = turns
 
     @app.route("/topics")
     @reads
@@ -57,6 +59,7 @@ class TopicRoutes:
         total, start = 0, b""
         newest: list[tuple[int, bytes]] = []
         while True:
+            await self._turns.next()
             with self._context.store.read() as reader:
                 topics = list(islice(reader.topics_from(start), _TOPICS_PER_TURN))
             for key, topic in topics:
@@ -67,5 +70,4 @@ class TopicRoutes:
             if len(topics) < _TOPICS_PER_TURN:
                 break
             start = topics[-1][0] + b"\0"
-            await self._context.runtime.next_turn()
         return total, [heappop(newest)[1] for _ in page.within(total)][::-1]

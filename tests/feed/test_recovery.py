@@ -4,8 +4,10 @@ import resource
 import shutil
 
 import pytest
+from twisted.internet.defer import Deferred
 
-from tcchat.feed.search.indexer import GATHER_SECONDS, RETRY_SECONDS
+from tcchat.feed.search.indexer import GATHER_SECONDS, PATIENCE_SECONDS, RETRY_SECONDS
+from tcchat.refusal import Unavailable
 from tests.feed.support import post, search
 from tests.support.client import until
 
@@ -124,3 +126,16 @@ async def test_a_full_disk_is_reported_and_outlived(spawn):
             break
     posted.append(await post(feed))
     assert await search(feed, "hello") == posted
+
+
+async def test_a_search_waits_only_so_long_for_the_index(server, feed):
+    await search(feed, "opened")
+    message = await post(feed)
+    # Not over HTTP: the clock must move before the index has had a turn.
+    waiting = Deferred.fromCoroutine(server.daemon.feed.indexer.search("hello", None, 0, 1))
+    server.clock.advance(PATIENCE_SECONDS - 1)
+    assert not waiting.called
+    server.clock.advance(1)
+    with pytest.raises(Unavailable, match="has reached change 0 of 1"):
+        await waiting
+    assert await search(server.client("feed"), "hello") == [message]

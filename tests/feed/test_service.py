@@ -7,6 +7,9 @@ import pytest
 from jsonschema import Draft202012Validator
 from openapi_spec_validator import validate
 
+from tcchat.chat.commands import SetMark
+from tcchat.chat.store.layout import Mark
+from tests.chat.support import submit
 from tests.feed.support import post, records, redact
 
 HELLO = {"topic": "general", "message": "hello"}
@@ -112,3 +115,15 @@ async def test_listed_origins_may_read(serve):
     assert preflight.headers["access-control-allow-origin"] == "https://app.example"
     other = await feed.get("/messages", {"Origin": "https://other.example"})
     assert "access-control-allow-origin" not in other.headers
+
+
+async def test_a_network_blocked_from_chat_can_neither_read_nor_post(server, feed):
+    await submit(server, SetMark, Mark.BLOCKED_NETWORK, "127.0.0.2/31", b"")
+    blocked = server.client("feed", source="127.0.0.3")
+    for response in (
+        await blocked.post("/messages", HELLO),
+        await blocked.get("/messages"),
+        await blocked.get("/llms.txt"),
+    ):
+        assert (response.status, response.json()["error"]) == (403, "forbidden")
+    assert (await feed.json("/messages"))["total"] == 0

@@ -1,5 +1,6 @@
 import gc
 import inspect
+from contextlib import AsyncExitStack
 
 import pytest
 import pytest_twisted
@@ -57,11 +58,12 @@ async def serve(tmp_path, logged_failures):
 
     def start(root=None, **settings):
         servers.append(Server(root or tmp_path / f"root{len(servers)}", **settings))
+        stops.push_async_callback(servers[-1].stop)
         return servers[-1].start()
 
-    yield start
-    for server in reversed(servers):
-        await server.stop()
+    # All are stopped even if one fails to: a daemon left running would keep pytest from exiting.
+    async with AsyncExitStack() as stops:
+        yield start
 
 
 @pytest.fixture

@@ -35,8 +35,12 @@ class _Periodic(Service):
 
     def stopService(self) -> Deferred[None]:
         self.running = False
-        self._timer.stop()
+        self._stop_timer()
         return self._run
+
+    def _stop_timer(self) -> None:
+        if self._timer.running:
+            self._timer.stop()
 
     def _tick(self) -> None:
         if self._run.called:
@@ -64,12 +68,10 @@ class AtStart(_Periodic):
     def __init__(self, context: Context, job: Callable[[], Awaitable[object]]) -> None:
         super().__init__(context, _RETRY_SECONDS)
         self._job = job
-        self._is_done = False
 
     async def work(self) -> None:
-        if not self._is_done:
-            await self._job()
-            self._is_done = True
+        await self._job()
+        self._stop_timer()
 
 
 def set_limits(context: Context) -> Deferred[None]:

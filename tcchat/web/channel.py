@@ -113,14 +113,16 @@ class Channel(Protocol):
     def _backlog_changed(self) -> None:
         if self._phase in (ANSWERING, RESTING):
             self._enter(self._phase, SEND_SECONDS if self._outlet.backlog else math.inf)
+        elif self._phase is IDLE:  # the last reply left the outbox only now
+            self._enter(IDLE, SEND_SECONDS if self._outlet.backlog else IDLE_SECONDS)
         self._account()
 
     # What the server asks of us
 
     def expire(self) -> None:
-        if self._phase is IDLE:
+        if self._phase is IDLE and not self._outlet.backlog:
             self._close()
-        elif self._phase in _READING:
+        elif self._phase in (HEAD, BODY):
             part = "header" if self._phase is HEAD else "body"
             self._refuse(
                 TimedOut(f"{part} upload exceeded {UPLOAD_SECONDS}s. Retry on a new connection.")
@@ -271,6 +273,7 @@ class Channel(Protocol):
         if not request.keep_alive:
             self._close(refused=request.fault is not None)
         elif not (self._outlet.backlog or self._parser.buffer or self._input_ended):
+            self._pipelined = 0
             self._enter(IDLE, IDLE_SECONDS)
         elif self._outlet.backlog or self._pipelined == _REQUESTS_PER_TURN:
             self._phase, self._pipelined = RESTING, 0

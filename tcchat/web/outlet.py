@@ -13,7 +13,7 @@ _BUNCH = 32
 
 
 class Outbox:
-    """Sends small replies a bunch at a time, by the end of the reactor's turn at the latest.
+    """Sends small replies a bunch at a time, before the reactor next waits for events.
 
     Going back and forth between Python and the kernel's TCP code costs a fifth of a read's time.
     """

@@ -171,7 +171,9 @@ async def test_turning_the_bridge_off_outlasts_a_store_that_refuses_writes(bridg
     await gatherResults(full_queue)
     await rig.commit()
     assert enrolled() == ("lobby",)
-    await rig.run_until(lambda: not enrolled())
+    await rig.chat.advance(1)
+    await rig.commit()
+    assert not enrolled()
     await enrolment.stopService()
 
 

@@ -180,3 +180,14 @@ async def test_an_export_that_is_overtaken_is_never_finished(serve):
         received = await wire.closed()
     assert received.startswith(b"HTTP/1.1 200")
     assert not received.endswith(b"\r\n0\r\n\r\n")
+
+
+async def test_an_export_begins_even_if_its_oldest_message_has_just_left(serve):
+    server = serve(max_room_bytes=200)
+    for text in ("one", "two"):
+        await server.get(f"/r/a/say/ann/{text}")
+    export = await server.daemon.chat.operations.reader.export("a", 0)
+    await server.get("/r/a/say/ann/three")
+
+    assert b"one" not in (await server.get("/r/a/export")).body
+    assert b"".join([piece async for piece in export.lines]).count(b"\n") == 2

@@ -67,7 +67,8 @@ async def test_bridge_lag_and_deliveries(serve):
     feed = serve(feed_listen=0).feed
     server = serve(metrics_listen=0, bridge_url=feed.url, bridge_rooms="lobby")
     await server.get("/r/lobby/say/a/hello")
-    await until(lambda: server.daemon.bridge.status().delivered)
+    status = server.daemon.bridge.status
+    await until(lambda: status().delivered and not status().lag_messages)
 
     _, values = await scrape(server)
 

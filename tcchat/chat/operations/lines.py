@@ -33,9 +33,11 @@ class Lines:
         self._blocks: Memo[tuple[int, int, bool], _Block] = Memo(_MOST_BYTES)
 
     def get(
-        self, snapshot: Snapshot, name: str, room: Room, first: int, last: int, as_json: bool
+        self, snapshot: Snapshot, name: str, room: Room, seqs: range, as_json: bool, ahead: bool
     ) -> list[bytes]:
+        """With `ahead`, a miss also renders the later lines of its block."""
         found: list[bytes] = []
+        first, last = seqs.start, seqs.stop - 1
         while first <= last:
             offset = first % _BLOCK_LINES
             key = room.edition, first - offset, as_json
@@ -43,10 +45,11 @@ class Lines:
             lines = block.lines[offset : offset + last - first + 1]
             if not all(lines):
                 gap = first + lines.index(b"")
-                end = first + len(lines)
-                if room.head - last < _BLOCK_LINES:
-                    # The replies to the rest of a batch of writes are about to ask for these.
-                    end = min(room.head + 1, first - offset + _BLOCK_LINES)
+                end = (
+                    min(room.head + 1, first - offset + _BLOCK_LINES)
+                    if ahead
+                    else first + len(lines)
+                )
                 block.fill(
                     gap, render(snapshot, name, snapshot.lines(name, range(gap, end)), as_json)
                 )

@@ -93,7 +93,9 @@ class RoomReader:
             self._last_viewed = page
         return self._last_view
 
-    def page_in(self, snapshot: Snapshot, query: RoomQuery, room: Room, floor: int) -> Page:
+    def page_in(
+        self, snapshot: Snapshot, query: RoomQuery, room: Room, floor: int, ahead: bool = False
+    ) -> Page:
         name, cursor, head = query.room, query.cursor, room.head
         page = Page(query, room.generation, head, floor, name in self._mirrored)
         first = floor if cursor is None or cursor < floor else min(cursor, head) + 1
@@ -117,7 +119,8 @@ class RoomReader:
                 elif query.before is not None:
                     page.has_more, page.next_before = surplus > 0, first
             page.first_seq, page.last_seq = first, last
-            page.lines = self._lines.get(snapshot, name, room, first, last, query.as_json)
+            seqs = range(first, last + 1)
+            page.lines = self._lines.get(snapshot, name, room, seqs, query.as_json, ahead)
         return page
 
     def floor(self, snapshot: Snapshot, name: str, room: Room) -> int:
@@ -153,18 +156,20 @@ class RoomReader:
         with self._store.read() as snapshot:
             room = snapshot.room(name)
             seqs = range(max(self.floor(snapshot, name, room), after + 1), room.head + 1)
-        return Export(room.generation, room.head, self._slices(name, seqs))
+            # From this snapshot: in a full, busy room the oldest message may be gone by the next.
+            first = snapshot.lines(name, seqs, _EXPORT_SLICE_BYTES)
+        return Export(room.generation, room.head, self._slices(name, seqs, first))
 
-    async def _slices(self, name: str, seqs: range) -> Stream:
-        while seqs:
-            with self._store.read() as snapshot:
-                lines = snapshot.lines(name, seqs, _EXPORT_SLICE_BYTES)
-            if not lines:
-                raise StreamAborted  # the ring overtook us: better no end than a hole
+    async def _slices(self, name: str, seqs: range, lines: list[bytes]) -> Stream:
+        while lines:
             seqs = seqs[len(lines) :]
             piece = b"".join(lines)
-            del lines  # a slow reader should hold one copy, not two
+            lines.clear()  # a slow reader should hold one copy, not two
             yield piece
+            with self._store.read() as snapshot:
+                lines = snapshot.lines(name, seqs, _EXPORT_SLICE_BYTES)
+        if seqs:
+            raise StreamAborted  # the ring overtook us: better no end than a hole
 
 
 def _resting_cursor(query: RoomQuery, room: Room, first: int) -> int:

@@ -156,7 +156,9 @@ class RoomWriter:
         query = RoomQuery(name, as_json, MESSAGES_IN_REPLY, before=seq + 1)
         with self._context.store.read() as snapshot:
             room = snapshot.room(name)
-            page = reader.page_in(snapshot, query, room, reader.floor(snapshot, name, room))
+            floor = reader.floor(snapshot, name, room)
+            # The replies to the rest of this batch are about to ask for the lines ahead.
+            page = reader.page_in(snapshot, query, room, floor, ahead=True)
             stored = snapshot.line(name, seq) if as_json else None
         query.before = page.next_before = None
         page.last_seq, page.has_more = seq, seq < page.head

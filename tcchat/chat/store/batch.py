@@ -67,7 +67,7 @@ class Batch(Snapshot):
         return room
 
     def edit_room(self, name: str) -> Room:
-        room = self._rooms.get(name) or self.room(name)
+        room = self.room(name)
         if name not in self._edited:
             self._edited[name] = layout.recent_key(name, room), layout.size_key(name, room)
         self.totals.now = self.now

@@ -46,11 +46,12 @@ def measure(run: Run) -> None:
         requests = [get(f"/r/busy/say/agent/hi?id={start}{UNIQUE}") for start in starts]
         row("Rate of writes with an id, over those without", *at_least(rate(requests) / plain, 0.7))
 
+        # Each search differs, or the last one's page would answer it.
         slowest = max(
-            median_ms(server.port, [get(f"/r/{room}?after=0&q=no+such+words")] * 50)
+            median_ms(server.port, [get(f"/r/{room}?after=0&q=absent{n}") for n in range(50)])
             for room in ("full", "long")
         )
         row(
-            "Longest that a filtered read of a full room holds others up",
+            "A filtered read of a full room, all of it in one turn",
             *at_most(slowest, 10, "ms"),
         )

@@ -9,6 +9,7 @@ from contextlib import ExitStack
 from dataclasses import dataclass, field
 
 from bench.client import Connection, percentile
+from bench.traffic import get
 
 _POOL = 512
 
@@ -45,6 +46,7 @@ def drive(
         stack.callback(gc.enable)
         poller = stack.enter_context(select.epoll())
         idle = deque(stack.enter_context(Connection(port, keep_body=False)) for _ in range(_POOL))
+        idle[-1].fetch(get("/healthz"))  # so that accepting the pool is not timed
         connections = {each.socket.fileno(): each for each in (*idle, *loops)}
         for descriptor in connections:
             poller.register(descriptor, select.EPOLLIN)

@@ -22,6 +22,7 @@ MOST_HEADER_BYTES = 8192
 _MOST_LINE_BYTES = MOST_URL_BYTES + len(b"PROPPATCH  HTTP/1.1\r\n")
 _REST_OF_LINE = len(b"  HTTP/1.1")
 _MOST_FRAMING_BYTES = 2 * MOST_BODY_BYTES
+_CR, _LF = b"\r\n"
 _BLANK_LINE = b"\r\n\r\n"
 _ASCII = bytes(range(128))
 _METHOD_SO_FAR = re.compile(rb"[A-Z_-]{1,16}( |\Z)")
@@ -111,7 +112,9 @@ class RequestParser:
         buffer = self.buffer
         if buffer and buffer[0] in b"\r\n":
             buffer[:] = buffer.lstrip(b"\r\n")
-        end = buffer.find(_BLANK_LINE, self._searched)
+        # One byte is found many times faster than several, and the URL may be long.
+        first_break = buffer.find(_CR, self._searched)
+        end = buffer.find(_BLANK_LINE, first_break) if first_break >= 0 else -1
         if end < 0:
             if buffer:
                 self._check_unfinished_head()
@@ -119,8 +122,8 @@ class RequestParser:
         head = self._take(end + 4)
         self._searched = 0
 
-        line_end = head.find(b"\r\n")
-        if end > MOST_HEADER_BYTES or head.count(b"\n") > MOST_HEADERS + 2:
+        line_end = head.find(_CR)
+        if end > MOST_HEADER_BYTES or head.count(_LF, line_end) > MOST_HEADERS + 2:
             _check_size(head, line_end, end)
         is_http10 = not head.endswith(b" HTTP/1.1", 0, line_end)
         if is_http10 and not head.endswith(b" HTTP/1.0", 0, line_end):

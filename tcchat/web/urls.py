@@ -28,7 +28,9 @@ def unquote(text: str) -> str:
 def _unescape(text: str) -> bytes:
     # Quoted-printable is percent-encoding with another sign, and its decoder is written in C.
     # urllib's takes a millisecond over the longest CJK message.
-    return a2b_qp(text.replace("=", "=3D").replace("%", "="))
+    if "=" in text:  # far quicker than a replace that finds nothing
+        text = text.replace("=", "=3D")
+    return a2b_qp(text.replace("%", "="))
 
 
 def parse_query(query: str) -> list[tuple[str, str]]:

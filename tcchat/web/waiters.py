@@ -6,17 +6,22 @@ Check the store and take the slot in the same reactor turn, so that no commit fa
         while not found and not slot.over:
             await slot.wait()
             found = look_again()
+
+Where crowds wait, `waiters.slot(...).until(look_again)` does the same without a coroutine for each.
 """
 
-from collections import Counter, deque
-from collections.abc import Collection, Hashable, Iterable
-from typing import Self
+from collections import deque
+from collections.abc import Callable, Collection, Hashable, Iterable
+from typing import Any, Self, TypeVar
 
 from twisted.internet.defer import Deferred, succeed
+from twisted.python.failure import Failure
 
 from tcchat.runtime import Runtime
 from tcchat.settings import Settings
 from tcchat.web.request import Request
+
+T = TypeVar("T")
 
 _WAKES_PER_TURN = 128
 
@@ -26,7 +31,16 @@ class NoSlot(Exception):
 
 
 class Slot:
-    __slots__ = ("_changed", "_keys", "_parked", "_request", "_timer", "_waiters", "over")
+    __slots__ = (
+        "_changed",
+        "_keys",
+        "_look",
+        "_parked",
+        "_request",
+        "_timer",
+        "_waiters",
+        "over",
+    )
 
     def __init__(
         self, waiters: "Waiters", request: Request, keys: Collection[Hashable], seconds: float
@@ -37,7 +51,8 @@ class Slot:
         self._request = request
         self._keys = keys
         self._changed: list[Hashable] = []
-        self._parked: Deferred[list[Hashable]] | None = None
+        self._parked: Deferred[Any] | None = None
+        self._look: Callable[[], object] | None = None
         self._timer = waiters.clock.callLater(seconds, self._end)
         request.on_hurry = self._end
 
@@ -46,7 +61,7 @@ class Slot:
 
     def __exit__(self, *_: object) -> None:
         self.over = True
-        self._request.on_hurry = None
+        self._look = self._request.on_hurry = None
         if self._timer.active():
             self._timer.cancel()
         self._waiters._release(self, self._keys, self._request.caller.key)
@@ -68,6 +83,17 @@ class Slot:
             parked.addCallback(disarm)
         return parked
 
+    def until(self, look: Callable[[], T | None]) -> Deferred[T]:
+        """Call `look` after each change, and give up the slot with its first answer.
+
+        Once the slot is over, `look` must answer.
+        """
+        answered: Deferred[T] = Deferred()
+        self._parked, self._look = answered, look
+        if self.over:
+            self._fire()
+        return answered
+
     def _end(self) -> None:
         self.over = True
         self._fire()
@@ -78,10 +104,21 @@ class Slot:
         self._fire()
 
     def _fire(self) -> None:
-        if self._parked is not None:
-            parked, changed = self._parked, self._changed
-            self._parked, self._changed = None, []
-            parked.callback(changed)
+        parked = self._parked
+        if parked is None:
+            return
+        if self._look is None:
+            outcome: object = self._changed
+            self._changed = []
+        else:
+            try:
+                if (outcome := self._look()) is None:
+                    return
+            except Exception:
+                outcome = Failure()
+            self.__exit__()
+        self._parked = None
+        parked.callback(outcome)
 
 
 class Waiters:
@@ -93,7 +130,7 @@ class Waiters:
         self._most = settings.max_waiters_total
         self._most_per_caller = settings.max_waiters_per_ip
         self._held = 0
-        self._per_caller: Counter[bytes] = Counter()
+        self._per_caller: dict[bytes, int] = {}
         self._pools: dict[Hashable, dict[Slot, None]] = {}
         self._due: deque[tuple[Hashable, deque[Slot]]] = deque()
 
@@ -103,12 +140,13 @@ class Waiters:
     def slot(self, request: Request, keys: Collection[Hashable], seconds: float) -> Slot:
         """One slot that any of `keys` wakes, under one deadline however often it is woken."""
         caller = request.caller
-        if self._per_caller[caller.key] >= self._most_per_caller and not caller.exempt:
+        held = self._per_caller.get(caller.key, 0)
+        if held >= self._most_per_caller and not caller.exempt:
             raise NoSlot(f"you hold the per-caller cap of {self._most_per_caller} waits")
         if self._held >= self._most:
             raise NoSlot(f"the server holds its global cap of {self._most} waits")
         self._held += 1
-        self._per_caller[caller.key] += 1
+        self._per_caller[caller.key] = held + 1
         slot = Slot(self, request, keys, seconds)
         for key in keys:
             self._pools.setdefault(key, {})[slot] = None
@@ -140,9 +178,8 @@ class Waiters:
 
     def _release(self, slot: Slot, keys: Iterable[Hashable], caller: bytes) -> None:
         self._held -= 1
-        self._per_caller[caller] -= 1
-        if not self._per_caller[caller]:
-            del self._per_caller[caller]
+        if held := self._per_caller.pop(caller) - 1:
+            self._per_caller[caller] = held
         for key in keys:
             if pool := self._pools.get(key):
                 pool.pop(slot, None)

@@ -28,8 +28,9 @@ UNSUPPORTED_REVISION = -32022
 _EXAMPLE = '{"jsonrpc": "2.0", "id": 1, "method": "tools/list"}'
 _REVISION_KEY = "io.modelcontextprotocol/protocolVersion"
 _CAPABILITIES_KEY = "io.modelcontextprotocol/clientCapabilities"
-# Views hold swept text, so this changes nothing in them; it only makes invalid JSON impossible.
-_BLANK_CONTROLS = bytes.maketrans(bytes(range(32)).replace(b"\n", b""), b" " * 31)
+_LONG_TEXT_BYTES = 4096
+# A view holds no other control character: writes are swept, and an import lets in only tabs.
+_ESCAPES = ((b"\\", rb"\\"), (b'"', rb"\""), (b"\n", rb"\n"), (b"\t", rb"\t"))
 
 
 class RpcError(Exception):
@@ -112,11 +113,12 @@ def agreed_revision(call: Call) -> str:
 
 
 def text_block(text: bytes) -> dict[str, object]:
-    if text.isascii():
+    if len(text) < _LONG_TEXT_BYTES:
         return {"type": "text", "text": text.decode()}
     # Quoted as bytes: decoding and encoding a long reply would cost twice as much as its GET.
-    escaped = text.translate(_BLANK_CONTROLS).replace(b"\\", b"\\\\").replace(b'"', b'\\"')
-    return {"type": "text", "text": msgspec.Raw(b'"%b"' % escaped.replace(b"\n", b"\\n"))}
+    for special, escaped in _ESCAPES:
+        text = text.replace(special, escaped)
+    return {"type": "text", "text": msgspec.Raw(b'"%b"' % text)}
 
 
 def result(id: str | int, fields: dict[str, Any], current: bool) -> bytes:

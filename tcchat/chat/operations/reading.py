@@ -47,35 +47,40 @@ class RoomReader:
         page = self._page(query)
         if query.cursor is not None and query.cursor > page.head:
             return Deferred.fromCoroutine(self._read_ahead_of_head(request, query))
-        if query.wait and not page.lines:
-            return Deferred.fromCoroutine(self._wait(request, page))
-        return self._view(page)
+        return self._view_or_wait(request, page)
 
     async def _read_ahead_of_head(self, request: Request, query: RoomQuery) -> bytes:
         # In a cluster the cursor may come from a node that is further along.
         if catching_up := self._context.log.catch_up():
             await catching_up
-        page = self._page(query)
-        if query.wait and not page.lines:
-            return await self._wait(request, page)
-        return self._view(page)
+        view = self._view_or_wait(request, self._page(query))
+        return view if isinstance(view, bytes) else await view
 
-    async def _wait(self, request: Request, page: Page) -> bytes:
+    def _view_or_wait(self, request: Request, page: Page) -> bytes | Deferred[bytes]:
         query = page.query
+        if page.lines or not query.wait:
+            return self._view(page)
+        if page.has_more:
+            return self._view(replace(page, wait_held=True))
         try:
             slot = self._context.waiters.slot(request, (query.room,), query.wait)
         except NoSlot as cap:
             return self._view(replace(page, wait_held=False, no_slot=str(cap)))
-        with slot:
-            while not (page.lines or page.has_more or slot.over):
-                # From the clamped cursor, and past whatever a filter has already scanned.
-                if query.cursor != (cursor := max(page.last_seq, page.floor - 1)):
-                    query = replace(query, cursor=cursor)
-                await slot.wait()
-                dropped, page = page.dropped, self._page(query)
-                if dropped:
-                    page = replace(page, dropped=dropped + page.dropped)
-        return self._view(page if page.lines else replace(page, wait_held=True))
+        query, dropped = _next_query(page), page.dropped
+
+        def look() -> bytes | None:
+            nonlocal query, dropped
+            page = self._page(query)
+            if dropped:
+                page = replace(page, dropped=dropped + page.dropped)
+            if page.lines:
+                return self._view(page)
+            if page.has_more or slot.over:
+                return self._view(replace(page, wait_held=True))
+            query, dropped = _next_query(page), page.dropped
+            return None
+
+        return slot.until(look)
 
     def _page(self, query: RoomQuery) -> Page:
         """The waiters of a pool ask the same thing one after another, so they share a page."""
@@ -170,6 +175,11 @@ class RoomReader:
                 lines = snapshot.lines(name, seqs, _EXPORT_SLICE_BYTES)
         if seqs:
             raise StreamAborted  # the ring overtook us: better no end than a hole
+
+
+def _next_query(empty: Page) -> RoomQuery:
+    """From the clamped cursor, and past whatever a filter has already scanned."""
+    return replace(empty.query, cursor=max(empty.last_seq, empty.floor - 1))
 
 
 def _resting_cursor(query: RoomQuery, room: Room, first: int) -> int:

@@ -71,9 +71,12 @@ class RoomWriter:
         if fingerprint is not None:
             command.is_copy = not self._duplicates.admit(fingerprint, runtime.clock.seconds())
 
-        saying = self._context.log.submit(command).addErrback(
-            self._create_if_absent, caller, command
-        )
+        with self._context.store.read() as snapshot:
+            exists = snapshot.room(room).live
+        if exists:
+            saying = self._context.log.submit(command).addErrback(self._recreate, caller, command)
+        else:
+            saying = Deferred.fromCoroutine(self._create(caller, command))
         return saying.addBoth(self._settle, command, None if command.is_copy else fingerprint)
 
     def _settle(
@@ -115,9 +118,8 @@ class RoomWriter:
                 check_may_say(snapshot, room, None)
             raise
 
-    def _create_if_absent(
-        self, failure: Failure, caller: Caller, command: Say
-    ) -> Deferred[Written]:
+    def _recreate(self, failure: Failure, caller: Caller, command: Say) -> Deferred[Written]:
+        """The room may have been reaped while the command was queued."""
         failure.trap(RoomAbsent)
         return Deferred.fromCoroutine(self._create(caller, command))
 

@@ -23,7 +23,7 @@ from tcchat.chat.store.records import (
     Room,
     decode_message,
 )
-from tcchat.chat.store.snapshot import Snapshot
+from tcchat.chat.store.snapshot import Snapshot, decode_nonce_use
 from tcchat.storage.database import Table, Txn, scan_back
 
 SIG_START_CHARS = 12
@@ -217,14 +217,15 @@ class Batch(Snapshot):
     def _retire_nonce(self, name: str, dropped: Message) -> None:
         if dropped.nonce is None:
             return
-        use = self.nonce_use(name, dropped.author, dropped.nonce)
+        key = layout.nonce_key(name, dropped.author, dropped.nonce)
+        cursor = self.txn.cursor(self.tables.nonces)
         # An imported room may hold a replayed message, and then the nonce belongs to the later one.
-        if use is not None and use.seq == dropped.seq:
-            key = layout.nonce_key(name, dropped.author, dropped.nonce)
-            if self.last_nonce(name, dropped.author)[0] == dropped.nonce:
-                self.enqueue(Queue.SPENT_NONCES, dropped.at, key)
-            else:
+        if cursor.set_key(key) and decode_nonce_use(cursor.value()).seq == dropped.seq:
+            signer_wrote_again = cursor.next() and cursor.key().startswith(key[:-8])
+            if signer_wrote_again:
                 self.txn.delete(key, db=self.tables.nonces)
+            else:
+                self.enqueue(Queue.SPENT_NONCES, dropped.at, key)
 
     # Notes
 

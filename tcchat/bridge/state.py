@@ -12,8 +12,7 @@ from msgspec.msgpack import Decoder
 
 from tcchat.chat.store.layout import Mark
 from tcchat.chat.store.records import Record, Room
-from tcchat.chat.store.snapshot import Snapshot, decode_room
-from tcchat.storage.database import scan
+from tcchat.chat.store.snapshot import Snapshot
 
 # No room's name holds a colon.
 PLAN = ":plan"
@@ -73,8 +72,5 @@ def candidates(
     for prefix in sorted(pattern.partition("*")[0] for pattern in patterns):
         if covered is None or not prefix.startswith(covered):
             covered = prefix
-            rooms = scan(
-                snapshot.txn, snapshot.tables.rooms, prefix.encode(), after.encode() + b"\0"
-            )
-            for name, stored in rooms:
-                yield name.decode(), decode_room(stored)
+            for name in snapshot.room_names(prefix, after):
+                yield name, snapshot.room(name)

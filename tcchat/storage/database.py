@@ -43,6 +43,8 @@ class Schema:
     """The store's directory under the root."""
     version: int
     tables: tuple[str, ...]
+    oldest: int = 1
+    """A store of this format or a later one is also a valid store of format `version`."""
 
 
 def map_size_for(byte_caps: int) -> int:
@@ -117,10 +119,14 @@ class Database:
             self._page_bytes = self.env.stat()["psize"]
             self._check_length()
             self.meta = self.env.open_db(b"meta", create=False)
-            self._check_format()
+            version = self._check_format()
             self.tables = {
                 name: self.env.open_db(name.encode(), create=False) for name in self.schema.tables
             }
+            if version < self.schema.version and not readonly:
+                # Before any other write, which an older tcchat would misread.
+                with self.env.begin(write=True) as txn:
+                    txn.put(b"format", b"%d" % self.schema.version, db=self.meta)
             self.env.reader_check()
         except BaseException:
             self.env.close()
@@ -134,16 +140,17 @@ class Database:
             if self._reached_bytes() > self.file_bytes() and verify(str(self.path)):  # type: ignore[no-untyped-call]
                 raise self._damaged("its data file is cut short")
 
-    def _check_format(self) -> None:
+    def _check_format(self) -> int:
         with self.read() as txn:
             found = txn.get(b"format", b"", self.meta)
-        if not found.isdigit() or int(found) < self.schema.version:
+        if not found.isdigit() or int(found) < self.schema.oldest:
             raise self._damaged("it states no known format version")
         if int(found) > self.schema.version:
             raise StoreError(
                 f"{self.path} has format {int(found)}, newer than the {self.schema.version} "
                 "that this tcchat reads: upgrade tcchat. Nothing was changed"
             )
+        return int(found)
 
     def _damaged(self, cause: str) -> StoreError:
         return StoreError(

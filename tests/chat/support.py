@@ -1,5 +1,6 @@
 """Steps that many chat tests take."""
 
+from collections import Counter
 from contextlib import closing
 from types import SimpleNamespace
 from urllib.parse import urlsplit
@@ -96,6 +97,12 @@ def stored(server):
     database = server.daemon.chat.context.store.database
     with database.read() as txn:
         return tables(txn, database)
+
+
+def stored_messages(server):
+    """How many each room holds, whatever its record says."""
+    keys = (key.partition(b"\0") for key, _ in stored(server)["messages"])
+    return Counter(name.decode() for name, is_message, _ in keys if is_message)
 
 
 def connect(server, target, *lines):

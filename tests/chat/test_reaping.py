@@ -10,6 +10,7 @@ from tests.chat.support import (
     reap_after,
     seqs,
     stored,
+    stored_messages,
     submit_each,
     value,
     view,
@@ -49,7 +50,7 @@ async def test_the_reaper_clears_a_backlog_of_its_own_accord(server):
     await fill(server, "p-long", 500)
     await fill_notes(server, "n", map(str, range(250)))
     await server.advance(7 * DAY)
-    await until(lambda: not (stored(server)["messages"] or stored(server)["notes"]))
+    await until(lambda: not (stored_messages(server) or stored(server)["notes"]))
 
 
 async def test_seqs_go_on_after_a_reap_in_a_new_generation(server):

@@ -228,7 +228,8 @@ class StoreAgainstModel(RuleBasedStateMachine):
         trimmable = [name for name, room in live.items() if len(room.messages) > 1]
         assert sorted(key[8:].decode() for key, _ in dump["sizes"]) == sorted(trimmable)
         assert sum(totals.rooms_by_classes) == len(live)
-        assert totals.room_bytes == sum(len(line) for _, line in dump["messages"])
+        lines = [line for key, line in dump["messages"] if b"\0" in key]
+        assert totals.room_bytes == sum(map(len, lines))
         assert totals.listed_bytes == sum(live[name].bytes for name in listed)
         newest = [room.messages[-1].line for room in live.values() if room.messages]
         assert totals.newest_bytes == len(b"".join(newest))
@@ -241,9 +242,10 @@ class StoreAgainstModel(RuleBasedStateMachine):
         # Whatever can expire waits in exactly one of the reaper's queues.
         assert totals.queued == [len(list(batch.queue(queue))) for queue in Queue]
         queued = [key[9:] for key, _ in dump["queues"] if key[0] != Queue.SPENT_NONCES]
-        mortal = [key for name in ("rooms", "notes", "receipts") for key, _ in dump[name]]
+        mortal = [key for name in ("notes", "receipts") for key, _ in dump[name]]
+        mortal += map(str.encode, batch.room_names())
         assert sorted(queued) == sorted(key for key in mortal if b"\1k-" not in key)
-        signed = sum(b'"nonce":' in line for _, line in dump["messages"])
+        signed = sum(b'"nonce":' in line for line in lines)
         assert len(dump["nonces"]) == signed + totals.queued[Queue.SPENT_NONCES]
 
     def teardown(self):

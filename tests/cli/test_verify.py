@@ -46,7 +46,7 @@ def faults_after(root, damage):
 def test_the_loss_of_any_one_entry_is_found(root):
     with closing(Database(root, SCHEMA)) as database:
         store = Store(database)
-        for name in set(SCHEMA.tables) - {"marks"}:
+        for name in set(SCHEMA.tables) - {"marks", "rooms"}:
             table = database.tables[name]
             with database.read() as txn:
                 entries = list(txn.cursor(table))

@@ -109,7 +109,7 @@ def test_a_healthy_store_whose_last_pages_were_never_written_opens(tmp_path, dat
     ("change", "message"),
     [
         ({"version": 1, "tables": ("old",)}, "format 2, newer than the 1 .* upgrade tcchat"),
-        ({"version": 3}, "no known format"),
+        ({"version": 3, "oldest": 3}, "no known format"),
         ({"tables": ("items", "absent")}, "is damaged"),
     ],
 )

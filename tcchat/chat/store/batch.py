@@ -78,9 +78,10 @@ class Batch(Snapshot):
         for name, (recent, size) in self._edited.items():
             room = self._rooms[name]
             if room.live or room.head:
-                self.txn.put(name.encode(), encode(room), db=tables.rooms)
+                self.txn.put(layout.room_key(name), encode(room), db=tables.messages)
             else:
-                self.txn.delete(name.encode(), db=tables.rooms)
+                self.txn.delete(layout.room_key(name), db=tables.messages)
+            self.txn.delete(name.encode(), db=tables.unmoved_rooms)
             self._move(tables.recent, recent, layout.recent_key(name, room))
             self._move(tables.sizes, size, layout.size_key(name, room))
         self._edited.clear()

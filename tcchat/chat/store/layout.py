@@ -1,7 +1,7 @@
 """The tables and their keys. Numbers are 8 bytes, big-endian, so that keys sort by them.
 
-rooms       name                                -> Room
 messages    name 0 seq                          -> the export line
+            name 1                              -> Room
 nonces      name 0 DID's last four, DID, nonce  -> NonceUse
 recent      rank name                           -> (listed live rooms, by last write)
 listed      classes name                        -> (listed live rooms, by name)
@@ -12,6 +12,11 @@ receipts    room or note, author, retry id      -> Receipt
 queues      Queue, time, a key in another table -> (what the reaper must look at, and when)
 marks       kind 0 subject                      -> an operator's or the bridge's bookkeeping
 meta        "totals", "limits"                  -> Totals, Limits
+rooms       name                                -> Room, as format 1 left it
+
+A room's record lies next to its newest message, so that a write copies and syncs one path of pages
+for both. Format 1 kept the records in `rooms`. Each moves when its room next changes, so an upgrade
+takes no time, and a read-only tool can open either format.
 """
 
 from enum import StrEnum
@@ -22,7 +27,8 @@ from tcchat.storage.database import Database, Schema
 
 SCHEMA = Schema(
     "chat",
-    version=1,
+    version=2,
+    oldest=1,
     tables=(
         "rooms",
         "messages",
@@ -51,7 +57,7 @@ class Tables:
     def __init__(self, database: Database) -> None:
         tables = database.tables
         self.meta = database.meta
-        self.rooms = tables["rooms"]
+        self.unmoved_rooms = tables["rooms"]
         self.messages = tables["messages"]
         self.nonces = tables["nonces"]
         self.recent = tables["recent"]
@@ -62,6 +68,10 @@ class Tables:
         self.receipts = tables["receipts"]
         self.queues = tables["queues"]
         self.marks = tables["marks"]
+
+
+def room_key(name: str) -> bytes:
+    return name.encode() + b"\1"
 
 
 def message_key(room: str, seq: int) -> bytes:

@@ -2,6 +2,7 @@
 
 from bisect import bisect_left
 from collections.abc import Iterator
+from heapq import merge
 from itertools import islice
 
 from msgspec.msgpack import Decoder
@@ -32,6 +33,7 @@ _decode_limits = Decoder(Limits).decode
 
 _LINES_PER_STEP = 16
 _PAST_ANY_NONCE = b"\xff"
+_PAST_A_ROOM = b"\2"
 
 
 class Snapshot(Reading[Tables]):
@@ -51,8 +53,27 @@ class Snapshot(Reading[Tables]):
 
     def room(self, name: str) -> Room:
         """A room that never existed is an empty one of generation 0."""
-        stored = self.txn.get(name.encode(), None, self.tables.rooms)
+        stored = self.txn.get(layout.room_key(name), None, self.tables.messages)
+        stored = stored or self.txn.get(name.encode(), None, self.tables.unmoved_rooms)
         return decode_room(stored) if stored else Room()
+
+    def room_names(self, prefix: str = "", after: str = "") -> Iterator[str]:
+        """In order, every room that has a record, reaped ones included."""
+        start, resume = prefix.encode(), after.encode() + _PAST_A_ROOM
+        unmoved = (name for name, _ in scan(self.txn, self.tables.unmoved_rooms, start, resume))
+        return map(bytes.decode, merge(unmoved, self._moved_names(start, resume)))
+
+    def _moved_names(self, prefix: bytes, start: bytes) -> Iterator[bytes]:
+        """Seeks over each room's messages."""
+        cursor = self.txn.cursor(self.tables.messages)
+        start = max(prefix, start)
+        while cursor.set_range(start) and (key := cursor.key()).startswith(prefix):
+            name, is_message, _ = key.partition(b"\0")
+            if is_message:
+                start = name + b"\1"
+            else:
+                yield name[:-1]
+                start = key + b"\0"
 
     def line(self, name: str, seq: int) -> bytes | None:
         return self.txn.get(layout.message_key(name, seq), None, self.tables.messages)

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Iterator
 from itertools import groupby
+from typing import TypeVar
 
 from msgspec import MsgspecError
 
@@ -16,11 +17,12 @@ from tcchat.chat.store.snapshot import (
     decode_nonce_use,
     decode_note,
     decode_receipt,
-    decode_room,
 )
 from tcchat.chat.store.store import Store
 from tcchat.refusal import Refusal
 from tcchat.storage.database import Table, scan
+
+T = TypeVar("T")
 
 _UNREADABLE = (MsgspecError, ValueError, OverflowError)
 _PROGRESS_STEP = 1000
@@ -65,10 +67,10 @@ class _Audit:
         self._found: Counter[str] = Counter()
 
     def rooms(self) -> _Faults:
-        for key, stored in self._entries(self._tables.rooms):
-            name = key.decode()
+        for name in self._counting(self._snapshot.room_names()):
+            self._found["messages"] += self._has("messages", layout.room_key(name))
             try:
-                room = decode_room(stored)
+                room = self._snapshot.room(name)
                 for check in (self._room_record, self._room_messages):
                     yield from (f"room {name}: {fault}" for fault in check(name, room))
             except _UNREADABLE:
@@ -208,13 +210,19 @@ class _Audit:
 
     def _indexed(self, table: str, key: bytes | None) -> _Faults:
         if key is not None:
-            if self._snapshot.txn.get(key, None, getattr(self._tables, table)) is None:
-                yield f"it is missing from the {table} table"
-            else:
+            if self._has(table, key):
                 self._found[table] += 1
+            else:
+                yield f"it is missing from the {table} table"
+
+    def _has(self, table: str, key: bytes) -> bool:
+        return self._snapshot.txn.get(key, None, getattr(self._tables, table)) is not None
 
     def _entries(self, table: Table, prefix: bytes = b"") -> Iterator[tuple[bytes, bytes]]:
-        for entry in scan(self._snapshot.txn, table, prefix):
+        return self._counting(scan(self._snapshot.txn, table, prefix))
+
+    def _counting(self, entries: Iterator[T]) -> Iterator[T]:
+        for entry in entries:
             yield entry
             self._seen += 1
             if self._seen % _PROGRESS_STEP == 0:

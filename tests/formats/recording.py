@@ -1,0 +1,107 @@
+"""A data directory as one release wrote it, with the replies that it gave.
+
+When a format changes, record the new one beside the others:
+
+    python -m tests.formats.recording tests/formats/chat-3-feed-1.json
+"""
+
+import json
+import sys
+import tempfile
+from contextlib import closing
+from pathlib import Path
+
+from twisted.internet.task import react
+
+from tcchat.chat.commands import Redact, SetMark
+from tcchat.chat.store.layout import Mark
+from tcchat.cli.stores import CHAT, FEED
+from tcchat.storage.database import Database
+from tests.chat.support import DAY, ID, fill, ok, reap_after, submit, tables
+from tests.feed.support import post, redact
+from tests.support.keys import Key, lookalikes
+from tests.support.server import Server
+
+ADA, BOB = lookalikes()
+ELAPSED = 2 * DAY
+"""From a server's start until the recording."""
+SETTINGS = {"feed_listen": 0, "feed_public_url": "https://feed.example", "max_room_bytes": 2000}
+
+_ROOMS = ("lobby", "ring", "reaped", "p-hidden", "e-brief", "d-ours", "events")
+_CHAT_READS = (
+    *(f"/r/{room}{view}" for room in _ROOMS for view in ("", "/export", "?format=json")),
+    "/rooms?format=json",
+    "/rooms?prefix=r",
+    "/kv/plans?values=1&format=json",
+    "/kv/plans/p-lease?format=json",
+    "/kv/room-owners/d-ours",
+    f"/kv/{ADA.namespace}/mine",
+)
+_FEED_READS = ("/messages", "/topics", "/corpus/changes.jsonl", "/search?q=second")
+
+
+async def _write_history(server):
+    await ok(server.get("/r/reaped/say/ada/only"))
+    await reap_after(server, ELAPSED)
+    for path in (
+        ADA.say("ring", 5, "trimmed"),
+        ADA.say("lobby", 1, "你好"),
+        BOB.say("lobby", "02", 'a "lookalike"'),
+        f"/r/lobby/say/cy/once?id={ID}",
+        "/r/lobby/say/cy/secret",
+        "/r/p-hidden/say/ada/hi",
+        "/r/e-brief/say/ada/hi",
+        "/kv/plans/a/set/1",
+        "/kv/plans/p-lease/set/2?ttl=60",
+        ADA.claim("d-ours"),
+        ADA.say("d-ours", 1, "ours"),
+        ADA.write_own("mine", 1, "é"),
+    ):
+        await ok(server.get(path))
+    await fill(server, "ring", 40)
+    await submit(server, Redact, "lobby", 4)
+    await submit(server, SetMark, Mark.BLOCKED_KEY, Key("blocked").did, b"")
+    first = await post(server.feed, "first")
+    await post(server.feed, "second", reply_to=first)
+    await redact(server, await post(server.feed, "third", "other"))
+
+
+async def replies(server):
+    asked = {"chat": _CHAT_READS, "feed": _FEED_READS}
+    return {
+        name: {path: (await ok(getattr(server, name).get(path))).text for path in paths}
+        for name, paths in asked.items()
+    }
+
+
+def _dump(root, schema):
+    with closing(Database(root, schema)) as database, database.read() as txn:
+        return {
+            name: {key.hex(): value.hex() for key, value in entries}
+            for name, entries in tables(txn, database).items()
+        }
+
+
+def restore(root, recording):
+    """Entries, not files: LMDB's files depend on the machine's page size."""
+    root.mkdir()
+    for schema in (CHAT, FEED):
+        with closing(Database(root, schema)) as database, database.env.begin(write=True) as txn:
+            named = database.tables | {"meta": database.meta}
+            for name, entries in recording["stores"][schema.name].items():
+                for key, value in entries.items():
+                    txn.put(bytes.fromhex(key), bytes.fromhex(value), db=named[name])
+
+
+async def _record(_reactor, destination):
+    with tempfile.TemporaryDirectory() as directory:
+        server = Server(Path(directory), **SETTINGS).start()
+        await _write_history(server)
+        recording = {"replies": await replies(server)}
+        await server.stop()
+        recording["stores"] = {schema.name: _dump(server.root, schema) for schema in (CHAT, FEED)}
+    Path(destination).write_text(json.dumps(recording, indent=1, ensure_ascii=False) + "\n")
+
+
+if __name__ == "__main__":
+    react(_record, sys.argv[1:])

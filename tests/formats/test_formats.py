@@ -1,0 +1,83 @@
+"""Every released format still opens, whole, and takes writes."""
+
+import json
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+
+from tcchat.cli.stores import CHAT, FEED
+from tcchat.storage.database import Database
+from tests.chat.support import DAY, ID, ok, reap_after, refused, seqs, stored_messages, view
+from tests.cli.operating import succeeds
+from tests.formats.recording import ADA, ELAPSED, SETTINGS, replies, restore
+from tests.support.keys import Key
+
+RECORDINGS = {path.stem: path for path in sorted(Path(__file__).parent.glob("*.json"))}
+
+
+@pytest.fixture(params=RECORDINGS)
+def recording(request):
+    return json.loads(RECORDINGS[request.param].read_text())
+
+
+@pytest.fixture
+def root(tmp_path, recording):
+    restore(tmp_path / "old", recording)
+    return tmp_path / "old"
+
+
+@pytest.fixture
+def server(serve, root):
+    server = serve(root, **SETTINGS)
+    server.wall_offset = ELAPSED
+    return server
+
+
+def format_of(root, schema):
+    with closing(Database(root, schema, readonly=True)) as database, database.read() as txn:
+        return int(txn.get(b"format", db=database.meta))
+
+
+def test_the_current_formats_are_recorded():
+    assert f"chat-{CHAT.version}-feed-{FEED.version}" in RECORDINGS
+
+
+async def test_it_gives_the_replies_that_its_release_gave(server, recording):
+    assert await replies(server) == recording["replies"]
+
+
+async def test_reading_tools_take_it_as_it_is(root, tmp_path):
+    before = (root / "chat/data.mdb").read_bytes()
+    await succeeds("backup", "--root", root, tmp_path / "copy")
+    await succeeds("status", "--root", root)
+    for each in (root, tmp_path / "copy"):
+        assert await succeeds("verify", "--root", each) == "chat: ok\nfeed: ok\n"
+    assert (root / "chat/data.mdb").read_bytes() == before
+
+
+async def test_a_daemon_marks_it_so_that_an_older_one_refuses_it(server):
+    await server.stop()
+    assert format_of(server.root, CHAT) == CHAT.version
+
+
+async def test_writes_go_on_from_it(server):
+    await ok(server.get(f"/r/lobby/say/cy/once?id={ID}"))
+    assert seqs(await view(server, "/r/lobby/say/cy/more")) == [1, 2, 3, 4, 5]
+    assert seqs(await view(server, "/r/reaped/say/cy/again")) == [2]
+    assert seqs(await view(server, "/r/ring/say/cy/more"))[-1] == 42
+    await refused(server.get(ADA.say("ring", 5, "trimmed")), "400 nonce 5 is not greater")
+    await refused(server.get(Key("blocked").say("lobby", 1, "hi")), "403")
+    await refused(server.get("/r/d-ours/say/cy/hi"), "403 /r/d-ours is owned")
+    with server.daemon.chat.context.store.read() as snapshot:
+        names = ["d-ours", "e-brief", "events", "lobby", "p-hidden", "reaped", "ring"]
+        assert list(snapshot.room_names()) == names
+        assert list(snapshot.room_names("e", after="e-brief")) == ["events"]
+    await succeeds("verify", "--root", server.root)
+
+
+async def test_everything_in_it_expires(server):
+    await reap_after(server, 8 * DAY)
+    assert [room["room"] for room in (await view(server, "/rooms"))["rooms"]] == ["events"]
+    assert stored_messages(server).keys() == {"events"}
+    await succeeds("verify", "--root", server.root)

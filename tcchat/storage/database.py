@@ -1,7 +1,7 @@
 """One LMDB environment with named tables and a format version."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -66,6 +66,8 @@ class Database:
     ) -> None:
         self.schema = schema
         self.path = root / schema.name
+        self.on_commit: list[Callable[[], object]] = []
+        """The daemon's writer calls these after each commit, before anything else hears of it."""
         try:
             if not self.exists(root, schema):
                 if readonly:
@@ -203,6 +205,9 @@ class Reading(Generic[T]):
         return self
 
     def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
         self.txn.abort()
         # An ended transaction keeps one of LMDB's 126 reader slots until nothing refers to it.
         del self.txn

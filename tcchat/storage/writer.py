@@ -200,6 +200,8 @@ class Writer(Service, Generic[B]):
         return True
 
     def _answer(self, job: _Job) -> None:
+        for outdate in self.database.on_commit:
+            outdate()
         if job.error is not None:
             refusal = self._note_failure(job.error)
             job.outcomes, job.changed, job.error = [refusal() for _ in job.replies], (), None

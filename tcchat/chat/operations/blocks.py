@@ -24,11 +24,10 @@ class BlockedNetworks:
 
     def _load(self) -> None:
         self._starts: dict[tuple[int, int], set[int]] = {}
-        with self._store.read() as snapshot:
-            for text, _ in snapshot.marks(Mark.BLOCKED_NETWORK):
-                network = ip_network(text)
-                starts = self._starts.setdefault((network.version, int(network.netmask)), set())
-                starts.add(int(network.network_address))
+        for text, _ in self._store.latest().marks(Mark.BLOCKED_NETWORK):
+            network = ip_network(text)
+            starts = self._starts.setdefault((network.version, int(network.netmask)), set())
+            starts.add(int(network.network_address))
 
     def holds(self, caller: Caller) -> bool:
         if not self._starts or (address := caller.address) is None:

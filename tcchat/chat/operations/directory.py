@@ -51,15 +51,14 @@ class Directory:
             "limit": limit != parameters.DEFAULT_LIMIT and limit,
             "format": fields.get("format") == "json" and "json",
         }
-        with context.store.read() as snapshot:
-            rooms, resume = _find(snapshot, prefix, kind, _cursor(fields), limit)
-            totals = self.totals(snapshot)
+        snapshot = context.store.latest()
+        rooms, resume = _find(snapshot, prefix, kind, _cursor(fields), limit)
+        totals = self.totals(snapshot)
         entries: list[Entry] = []
         for start in range(0, len(rooms), _ROOMS_PER_TURN):
             if start:
                 await context.runtime.next_turn()
-            with context.store.read() as snapshot:
-                entries += self._entries(snapshot, rooms[start : start + _ROOMS_PER_TURN])
+            entries += self._entries(context.store.latest(), rooms[start : start + _ROOMS_PER_TURN])
         next_url = None
         if resume:
             carried["cursor"] = f"{resume[0]}.{resume[1]}"

@@ -52,8 +52,7 @@ class Notes:
         raise NoNote(namespace, key)
 
     def _current(self, namespace: str, key: str) -> Note | None:
-        with self._context.store.read() as snapshot:
-            return snapshot.note(namespace, key, self._context.runtime.now())
+        return self._context.store.latest().note(namespace, key, self._context.runtime.now())
 
     async def _wait(
         self, request: Request, namespace: str, key: str, version: int, wait: float
@@ -133,19 +132,19 @@ class Notes:
     def _turn_page(self, listing: Listing) -> None:
         after, listing.resume_after, listing.notes = listing.resume_after or "", None, []
         limit, spare = listing.limit or MOST_LISTED, MOST_LISTED_BYTES
-        with self._context.store.read() as snapshot:
-            now = snapshot.time(self._context.runtime.now())
-            stored = snapshot.listed_notes(listing.namespace, listing.prefix, after)
-            for scanned, (key, note) in enumerate(stored):
-                is_live = note.expires is None or note.expires > now
-                spare -= len(note.value)
-                is_full = len(listing.notes) == limit or spare < 0
-                if (is_live and is_full) or scanned == _MOST_SCANNED:
-                    listing.resume_after = after
-                    return
-                if is_live:
-                    listing.notes.append((key, note))
-                after = key
+        snapshot = self._context.store.latest()
+        now = snapshot.time(self._context.runtime.now())
+        stored = snapshot.listed_notes(listing.namespace, listing.prefix, after)
+        for scanned, (key, note) in enumerate(stored):
+            is_live = note.expires is None or note.expires > now
+            spare -= len(note.value)
+            is_full = len(listing.notes) == limit or spare < 0
+            if (is_live and is_full) or scanned == _MOST_SCANNED:
+                listing.resume_after = after
+                return
+            if is_live:
+                listing.notes.append((key, note))
+            after = key
 
 
 def _version(note: Note | None) -> int:

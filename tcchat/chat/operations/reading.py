@@ -84,12 +84,12 @@ class RoomReader:
 
     def _page(self, query: RoomQuery) -> Page:
         """The waiters of a pool ask the same thing one after another, so they share a page."""
-        with self._store.read() as snapshot:
-            room = snapshot.room(query.room)
-            floor = self.floor(snapshot, query.room, room)
-            if (query, room, floor) != self._last_asked:
-                self._last_page = self.page_in(snapshot, query, room, floor)
-                self._last_asked = query, room, floor
+        snapshot = self._store.latest()
+        room = snapshot.room(query.room)
+        floor = self.floor(snapshot, query.room, room)
+        if (query, room, floor) != self._last_asked:
+            self._last_page = self.page_in(snapshot, query, room, floor)
+            self._last_asked = query, room, floor
         return self._last_page
 
     def _view(self, page: Page) -> bytes:
@@ -154,15 +154,14 @@ class RoomReader:
         page.last_seq, page.next_before = (reached, None) if forward else (seqs[-1], reached)
 
     async def export(self, name: str, after: int) -> Export:
-        with self._store.read() as snapshot:
-            is_ahead = after > snapshot.room(name).head
+        is_ahead = after > self._store.latest().room(name).head
         if is_ahead and (catching_up := self._context.log.catch_up()):
             await catching_up
-        with self._store.read() as snapshot:
-            room = snapshot.room(name)
-            seqs = range(max(self.floor(snapshot, name, room), after + 1), room.head + 1)
-            # From this snapshot: in a full, busy room the oldest message may be gone by the next.
-            first = snapshot.lines(name, seqs, _EXPORT_SLICE_BYTES)
+        snapshot = self._store.latest()
+        room = snapshot.room(name)
+        seqs = range(max(self.floor(snapshot, name, room), after + 1), room.head + 1)
+        # Read now: in a full, busy room the oldest message may be gone after the next commit.
+        first = snapshot.lines(name, seqs, _EXPORT_SLICE_BYTES)
         return Export(room.generation, room.head, self._slices(name, seqs, first))
 
     async def _slices(self, name: str, seqs: range, lines: list[bytes]) -> Stream:
@@ -171,8 +170,7 @@ class RoomReader:
             piece = b"".join(lines)
             lines.clear()  # a slow reader should hold one copy, not two
             yield piece
-            with self._store.read() as snapshot:
-                lines = snapshot.lines(name, seqs, _EXPORT_SLICE_BYTES)
+            lines = self._store.latest().lines(name, seqs, _EXPORT_SLICE_BYTES)
         if seqs:
             raise StreamAborted  # the ring overtook us: better no end than a hole
 

@@ -71,9 +71,7 @@ class RoomWriter:
         if fingerprint is not None:
             command.is_copy = not self._duplicates.admit(fingerprint, runtime.clock.seconds())
 
-        with self._context.store.read() as snapshot:
-            exists = snapshot.room(room).live
-        if exists:
+        if self._context.store.latest().room(room).live:
             saying = self._context.log.submit(command).addErrback(self._recreate, caller, command)
         else:
             saying = Deferred.fromCoroutine(self._create(caller, command))
@@ -114,8 +112,7 @@ class RoomWriter:
             return clean(text, MOST_MESSAGE_CHARS)
         except BadRequest:
             # Mending the request would be in vain if the room is closed to this lane.
-            with self._context.store.read() as snapshot:
-                check_may_say(snapshot, room, None)
+            check_may_say(self._context.store.latest(), room, None)
             raise
 
     def _recreate(self, failure: Failure, caller: Caller, command: Say) -> Deferred[Written]:
@@ -156,12 +153,12 @@ class RoomWriter:
         command, written = said.command, said.written
         name, seq, reader = command.room, written.number, self._reader
         query = RoomQuery(name, as_json, MESSAGES_IN_REPLY, before=seq + 1)
-        with self._context.store.read() as snapshot:
-            room = snapshot.room(name)
-            floor = reader.floor(snapshot, name, room)
-            # The replies to the rest of this batch are about to ask for the lines ahead.
-            page = reader.page_in(snapshot, query, room, floor, ahead=True)
-            stored = snapshot.line(name, seq) if as_json else None
+        snapshot = self._context.store.latest()
+        room = snapshot.room(name)
+        floor = reader.floor(snapshot, name, room)
+        # The replies to the rest of this batch are about to ask for the lines ahead.
+        page = reader.page_in(snapshot, query, room, floor, ahead=True)
+        stored = snapshot.line(name, seq) if as_json else None
         query.before = page.next_before = None
         page.last_seq, page.has_more = seq, seq < page.head
         if not as_json:

@@ -96,35 +96,35 @@ class Watcher:
         }
 
     def _heads(self, names: Iterable[str]) -> dict[str, int]:
-        with self._context.store.read() as snapshot:
-            return {name: snapshot.room(name).head for name in names}
+        snapshot = self._context.store.latest()
+        return {name: snapshot.room(name).head for name in names}
 
     def _gather(self, news: News, names: Iterable[str]) -> None:
         """Add a page for each of these rooms that has messages, sharing the reply's bytes."""
-        with self._context.store.read() as snapshot:
-            unread = []
-            for name in names:
-                room = snapshot.room(name)
-                if room.head > news.cursors[name]:
-                    floor = self._reader.floor(snapshot, name, room)
-                    if seqs := range(max(floor, news.cursors[name] + 1), room.head + 1):
-                        unread.append((name, room, floor, seqs))
-            spare = MOST_REPLY_BYTES - _BYTES_PER_REPLY
-            for index, (name, room, floor, seqs) in enumerate(unread):
-                share = spare // (len(unread) - index)
-                count, size = _fitting(snapshot, name, seqs[: news.limit], share)
-                if size > spare:
-                    # It goes first next time, so that no room waits twice.
-                    news.cursors = {name: 0} | news.cursors
-                    news.behind.append(name)
-                    continue
-                spare -= size
-                query = RoomQuery(name, news.as_json, count, news.cursors[name], lossless=True)
-                page = self._reader.page_in(snapshot, query, room, floor)
-                news.pages.append(page)
-                news.cursors[name] = page.last_seq
-                if page.has_more:
-                    news.behind.append(name)
+        snapshot = self._context.store.latest()
+        unread = []
+        for name in names:
+            room = snapshot.room(name)
+            if room.head > news.cursors[name]:
+                floor = self._reader.floor(snapshot, name, room)
+                if seqs := range(max(floor, news.cursors[name] + 1), room.head + 1):
+                    unread.append((name, room, floor, seqs))
+        spare = MOST_REPLY_BYTES - _BYTES_PER_REPLY
+        for index, (name, room, floor, seqs) in enumerate(unread):
+            share = spare // (len(unread) - index)
+            count, size = _fitting(snapshot, name, seqs[: news.limit], share)
+            if size > spare:
+                # It goes first next time, so that no room waits twice.
+                news.cursors = {name: 0} | news.cursors
+                news.behind.append(name)
+                continue
+            spare -= size
+            query = RoomQuery(name, news.as_json, count, news.cursors[name], lossless=True)
+            page = self._reader.page_in(snapshot, query, room, floor)
+            news.pages.append(page)
+            news.cursors[name] = page.last_seq
+            if page.has_more:
+                news.behind.append(name)
 
 
 def _fitting(snapshot: Snapshot, name: str, seqs: range, share: int) -> tuple[int, int]:

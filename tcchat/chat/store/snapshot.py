@@ -22,7 +22,7 @@ from tcchat.chat.store.records import (
     decode_message,
 )
 from tcchat.settings import Settings
-from tcchat.storage.database import Reading, scan, scan_back
+from tcchat.storage.database import Reading, Txn, scan, scan_back
 
 decode_room = Decoder(Room).decode
 decode_note = Decoder(Note).decode
@@ -32,6 +32,7 @@ _decode_totals = Decoder(Totals).decode
 _decode_limits = Decoder(Limits).decode
 
 _LINES_PER_STEP = 16
+_MOST_REMEMBERED_ROOMS = 4096
 _PAST_ANY_NONCE = b"\xff"
 _PAST_A_ROOM = b"\2"
 
@@ -171,3 +172,21 @@ class Snapshot(Reading[Tables]):
         start = layout.mark_key(kind, "")
         for key, value in scan(self.txn, self.tables.marks, start):
             yield key[len(start) :].decode(), value
+
+
+class SharedSnapshot(Snapshot):
+    """Remembers the rooms that it has read, so a caller must not change one."""
+
+    __slots__ = ("_rooms",)
+
+    def __init__(self, tables: Tables, txn: Txn) -> None:
+        super().__init__(tables, txn)
+        self._rooms: dict[str, Room] = {}
+
+    def room(self, name: str) -> Room:
+        room = self._rooms.get(name)
+        if room is None:
+            if len(self._rooms) == _MOST_REMEMBERED_ROOMS:
+                self._rooms.clear()
+            room = self._rooms[name] = Snapshot.room(self, name)
+        return room

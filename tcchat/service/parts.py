@@ -77,6 +77,8 @@ class Parts:
             )
         writer = self.writers[database.schema.name] = Writer(self.runtime, database, begin)
         writer.subscribe(self.waiters.wake)
+        # The waiters' replies leave before the writers' own are rendered.
+        writer.subscribe(lambda _: self.connections.outbox.send())
         self.storage.append(writer)
         return self.cluster.replicate(writer, commands) if self.cluster else writer
 

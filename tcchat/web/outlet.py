@@ -26,16 +26,16 @@ class Outbox:
     def add(self, outlet: "Outlet") -> None:
         self._outlets.append(outlet)
         if len(self._outlets) == _BUNCH:
-            self._send()
+            self.send()
         elif not self._is_due:
             self._is_due = True
             self._reactor.callLater(0, self._end_turn)
 
     def _end_turn(self) -> None:
         self._is_due = False
-        self._send()
+        self.send()
 
-    def _send(self) -> None:
+    def send(self) -> None:
         outlets, self._outlets = self._outlets, []
         for outlet in outlets:
             outlet.flush()

@@ -1,12 +1,25 @@
 """Nonces, look-alike keys, owned rooms and key-owned namespaces."""
 
 import json
+from contextlib import ExitStack
 
 import pytest
 from twisted.internet.defer import gatherResults
 
-from tests.chat.support import DAY, fill, ok, reap_after, refused, stored, value, view
+from tests.chat.support import (
+    DAY,
+    connect,
+    fill,
+    ok,
+    reap_after,
+    refused,
+    stored,
+    texts,
+    value,
+    view,
+)
 from tests.support.keys import Key, lookalikes
+from tests.web.wire import head
 
 ANN, BOB, EVE = Key("ann"), Key("bob"), Key("eve")
 
@@ -17,6 +30,24 @@ async def test_nonces_rise_for_each_key_in_each_room(server):
     stale = await refused(server.get(ANN.say("a", 9, "new")), "400 nonce 9 is not greater than 10")
     assert "already stored" not in stale.text
     assert (await server.get(ANN.say("a", 9, "hi"))).text.endswith("already stored as seq 1\n")
+
+
+async def test_forgeries_are_picked_out_of_writes_that_arrive_together(server):
+    keys = [Key(number) for number in range(60)]
+    paths = [
+        key.say("a", 1, f"m{n}") if n % 2 else key.write_own("k", 1, "v")
+        for n, key in enumerate(keys)
+    ]
+    forged = [path + "x" if number % 3 else path for number, path in enumerate(paths)]
+    with ExitStack() as stack:
+        wires = [stack.enter_context(connect(server, "/healthz")) for _ in forged]
+        for wire in wires:
+            await wire.reply()
+        for wire, path in zip(wires, forged, strict=True):
+            wire.send(head(path))
+        statuses = [(await wire.reply()).status for wire in wires]
+    assert statuses == [200, 403, 403] * 20
+    assert sorted(texts(await view(server, "/r/a"))) == sorted(f"m{n}" for n in range(3, 60, 6))
 
 
 async def test_a_resend_is_refused_after_other_traffic_a_reap_and_a_restart(serve):

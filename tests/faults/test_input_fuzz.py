@@ -12,7 +12,7 @@ from tcchat.chat.rules import note_writes
 from tcchat.chat.rules.identity import Signature, did_of, public_key
 from tcchat.chat.rules.queries import room_query, watched_rooms
 from tcchat.feed import rules as feed
-from tcchat.refusal import BadRequest, Refusal
+from tcchat.refusal import BadRequest
 from tcchat.web.urls import parse_query
 from tests.faults.support import scaled
 from tests.support.keys import Key
@@ -154,8 +154,9 @@ def test_a_key_has_only_one_did(did):
 def test_no_edit_of_a_signed_write_verifies(edited):
     did, sig, nonce, text = [*edited.split(" ", 3), ""][:4]
     signature = Signature(did, sig, nonce)
-    if (did, sig, nonce, text) == (KEY.did, KEY.sign("lobby|7|hello"), "7", "hello"):
-        signature.verify(f"lobby|{nonce}|{text}")
-    else:
-        with pytest.raises(Refusal):
-            signature.verify(f"lobby|{nonce}|{text}")
+    genuine = False
+    with unless_refused():
+        genuine = signature.claim(f"lobby|{nonce}|{text}").is_genuine()
+    assert genuine == (
+        (did, sig, nonce, text) == (KEY.did, KEY.sign("lobby|7|hello"), "7", "hello")
+    )

@@ -9,6 +9,7 @@ from tcchat.chat.commands import WriteNote
 from tcchat.chat.commands.base import Written
 from tcchat.chat.commands.notes import NoNote
 from tcchat.chat.operations.context import Context
+from tcchat.chat.operations.verifier import Verifier
 from tcchat.chat.rules import note_writes, parameters
 from tcchat.chat.rules.identity import Signature
 from tcchat.chat.rules.names import check_name
@@ -35,8 +36,9 @@ class Found(msgspec.Struct, frozen=True, gc=False):
 
 
 class Notes:
-    def __init__(self, context: Context, max_wait: float) -> None:
+    def __init__(self, context: Context, verifier: Verifier, max_wait: float) -> None:
         self._context = context
+        self._verifier = verifier
         self._max_wait = max_wait
 
     def read(
@@ -100,11 +102,19 @@ class Notes:
         terms = note_writes.terms(fields, context.limits.idle // MICROSECONDS)
         note_writes.check_offered(namespace, value is None, terms)
         command = WriteNote(context.runtime.now(), namespace, key, value, *terms, retry_id=retry_id)
-        if signature is not None:
-            signature.verify(note_writes.payload(namespace, key, value, signature.nonce, fields))
-            command.signer, command.nonce = signature.did, int(signature.nonce)
-        note_writes.check_lane(namespace, signature, retry_id)
-        return context.log.submit(command).addCallback(lambda written: (command, written))
+        if signature is None:
+            return self._submit(command, None)
+        payload = note_writes.payload(namespace, key, value, signature.nonce, fields)
+        verifying = self._verifier.verify(signature, payload)
+        return verifying.addCallback(lambda _: self._submit(command, signature))
+
+    def _submit(
+        self, command: WriteNote, verified: Signature | None
+    ) -> Deferred[tuple[WriteNote, Written]]:
+        note_writes.check_lane(command.namespace, verified, command.retry_id)
+        if verified is not None:
+            command.signer, command.nonce = verified.did, int(verified.nonce)
+        return self._context.log.submit(command).addCallback(lambda written: (command, written))
 
     def list(self, namespace: str, fields: Fields) -> Listing:
         """One page. If no limit was asked for and it is not the last, go on with `remaining`."""

@@ -16,6 +16,7 @@ from tcchat.chat.commands.say import RoomAbsent
 from tcchat.chat.operations.budgets import Budgets
 from tcchat.chat.operations.context import Context
 from tcchat.chat.operations.reading import RoomReader
+from tcchat.chat.operations.verifier import Verifier
 from tcchat.chat.rules.duplicates import DuplicateFilter
 from tcchat.chat.rules.identity import Signature, message_payload
 from tcchat.chat.rules.names import EVENTS, MAILBOX, NAME_PATTERN, check_name, classes_of, is_name
@@ -45,11 +46,25 @@ def check_from(nick: str) -> str:
     return nick
 
 
+def _check_not_events(room: str) -> None:
+    if room == EVENTS:
+        raise Forbidden(
+            "/r/events is written by the server, which announces each new listed room there. "
+            "Post in any other room, such as /r/lobby."
+        )
+
+
 class RoomWriter:
     def __init__(
-        self, context: Context, reader: RoomReader, budgets: Budgets, duplicates: DuplicateFilter
+        self,
+        context: Context,
+        verifier: Verifier,
+        reader: RoomReader,
+        budgets: Budgets,
+        duplicates: DuplicateFilter,
     ) -> None:
         self._context = context
+        self._verifier = verifier
         self._reader = reader
         self._budgets = budgets
         self._duplicates = duplicates
@@ -64,15 +79,44 @@ class RoomWriter:
         *,
         nick_is_field: bool = False,
     ) -> Deferred[Said]:
-        runtime = self._context.runtime
-        text = self._check(room, author, text, nick_is_field)
-        command = Say(runtime.now(), room, author, text, retry_id)
-        fingerprint = self._duplicates.fingerprint(room, text)
-        if fingerprint is not None:
-            command.is_copy = not self._duplicates.admit(fingerprint, runtime.clock.seconds())
+        check_name(room)
+        now = self._context.runtime.now()
+        if isinstance(author, str):
+            text = self._check_unsigned(room, author, text, nick_is_field)
+            return self._submit(caller, Say(now, room, author, text, retry_id))
+        command = Say(now, room, author, clean(text, MOST_MESSAGE_CHARS), retry_id)
 
-        if self._context.store.latest().room(room).live:
-            saying = self._context.log.submit(command).addErrback(self._recreate, caller, command)
+        def submit(_: None) -> Deferred[Said]:
+            _check_not_events(room)
+            return self._submit(caller, command)
+
+        payload = message_payload(room, author.nonce, command.text)
+        return self._verifier.verify(author, payload).addCallback(submit)
+
+    def _check_unsigned(self, room: str, nick: str, text: str, nick_is_field: bool) -> str:
+        """Return the text as it will be stored."""
+        _check_not_events(room)
+        if classes_of(room) & MAILBOX:
+            raise Forbidden(
+                f"/r/{room} is a mailbox: it takes signed writes only.\n"
+                f"use /r/{room}/say-signed/<did>/<sig>/<nonce>/<text>"
+            )
+        try:
+            check_from(nick) if nick_is_field else check_name(nick)
+            return clean(text, MOST_MESSAGE_CHARS)
+        except BadRequest:
+            # Mending the request would be in vain if the room is closed to this lane.
+            check_may_say(self._context.store.latest(), room, None)
+            raise
+
+    def _submit(self, caller: Caller, command: Say) -> Deferred[Said]:
+        context = self._context
+        fingerprint = self._duplicates.fingerprint(command.room, command.text)
+        if fingerprint is not None:
+            seconds = context.runtime.clock.seconds()
+            command.is_copy = not self._duplicates.admit(fingerprint, seconds)
+        if context.store.latest().room(command.room).live:
+            saying = context.log.submit(command).addErrback(self._recreate, caller, command)
         else:
             saying = Deferred.fromCoroutine(self._create(caller, command))
         return saying.addBoth(self._settle, command, None if command.is_copy else fingerprint)
@@ -88,32 +132,6 @@ class RoomWriter:
         if isinstance(outcome.value, Duplicate):
             raise self._explain(outcome.value)
         return outcome
-
-    def _check(self, room: str, author: str | Signature, text: str, nick_is_field: bool) -> str:
-        """Return the text as it will be stored."""
-        check_name(room)
-        if isinstance(author, Signature):
-            text = clean(text, MOST_MESSAGE_CHARS)
-            author.verify(message_payload(room, author.nonce, text))
-        if room == EVENTS:
-            raise Forbidden(
-                "/r/events is written by the server, which announces each new listed room there. "
-                "Post in any other room, such as /r/lobby."
-            )
-        if isinstance(author, Signature):
-            return text
-        if classes_of(room) & MAILBOX:
-            raise Forbidden(
-                f"/r/{room} is a mailbox: it takes signed writes only.\n"
-                f"use /r/{room}/say-signed/<did>/<sig>/<nonce>/<text>"
-            )
-        try:
-            check_from(author) if nick_is_field else check_name(author)
-            return clean(text, MOST_MESSAGE_CHARS)
-        except BadRequest:
-            # Mending the request would be in vain if the room is closed to this lane.
-            check_may_say(self._context.store.latest(), room, None)
-            raise
 
     def _recreate(self, failure: Failure, caller: Caller, command: Say) -> Deferred[Written]:
         """The room may have been reaped while the command was queued."""

@@ -21,14 +21,36 @@ _BASE58_PREFIX = "did:key:z"
 _ED25519_CODEC = b"\xed\x01"
 
 
+class Claim(msgspec.Struct, eq=False, gc=False):
+    """That a key signed a payload: well-formed, but not yet verified."""
+
+    did: str
+    payload: str
+    key: bytes
+    signed: bytes
+
+    def is_genuine(self) -> bool:
+        try:
+            crypto_sign_open(self.signed, self.key)
+        except BadSignatureError:
+            return False
+        return True
+
+    def refusal(self) -> Forbidden:
+        return Forbidden(
+            f"signature does not verify for {self.did}.\n"
+            f"sign exactly the next line, as UTF-8 and without its newline:\n{self.payload}"
+        )
+
+
 class Signature(msgspec.Struct, frozen=True, array_like=True, gc=False):
-    """A caller's claim to a key, as sent. It proves nothing until `verify` returns."""
+    """As a caller sent it. It proves nothing until its claim is found genuine."""
 
     did: str
     sig: str
     nonce: str
 
-    def verify(self, payload: str) -> None:
+    def claim(self, payload: str) -> Claim:
         if not _NONCE.fullmatch(self.nonce):
             raise BadRequest(f"nonce must be 1-19 digits, not {excerpt(self.nonce)}.")
         key = public_key(self.did)
@@ -36,13 +58,8 @@ class Signature(msgspec.Struct, frozen=True, array_like=True, gc=False):
             raise BadRequest(
                 "bad signature encoding: send the 64 bytes as unpadded base64url, 86 characters."
             )
-        try:
-            crypto_sign_open(base64.urlsafe_b64decode(self.sig + "==") + payload.encode(), key)
-        except BadSignatureError:
-            raise Forbidden(
-                f"signature does not verify for {self.did}.\n"
-                f"sign exactly the next line, as UTF-8 and without its newline:\n{payload}"
-            ) from None
+        signed = base64.urlsafe_b64decode(self.sig + "==") + payload.encode()
+        return Claim(self.did, payload, key, signed)
 
 
 def public_key(did: str) -> bytes:

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from itertools import groupby
 from typing import TypeVar
 
@@ -234,12 +235,10 @@ def _is_authentic(room: str, message: Message) -> bool:
     digits = str(message.nonce)
     spellings = (digits.zfill(width) for width in range(len(digits), _LONGEST_NONCE + 1))
     for nonce in [message.nonce_str] if message.nonce_str else spellings:
-        try:
-            signature = Signature(message.author, message.sig or "", nonce)
-            signature.verify(message_payload(room, nonce, message.text))
-        except Refusal:
-            continue
-        return int(nonce) == message.nonce
+        signature = Signature(message.author, message.sig or "", nonce)
+        with suppress(Refusal):
+            if signature.claim(message_payload(room, nonce, message.text)).is_genuine():
+                return int(nonce) == message.nonce
     return False
 
 

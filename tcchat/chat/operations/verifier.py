@@ -1,0 +1,49 @@
+"""Verifying signatures on two cores."""
+
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+from twisted.internet.defer import Deferred
+
+from tcchat.chat.rules.identity import Claim, Signature
+
+_FEWEST_TO_SHARE = 4
+
+
+class Verifier:
+    """Collects a turn's signatures, then verifies them on the reactor and a thread together.
+
+    A thread working alone would gain nothing: after each signature it would wait for the GIL, which
+    the busy reactor holds. While both verify, neither holds it for long.
+    """
+
+    def __init__(self, reactor: Any) -> None:
+        self._reactor = reactor
+        self._helper = ThreadPoolExecutor(1, "verifier")
+        self._due: list[tuple[Claim, Deferred[None]]] = []
+
+    def verify(self, signature: Signature, payload: str) -> Deferred[None]:
+        """A malformed signature is refused at once."""
+        verified: Deferred[None] = Deferred()
+        self._due.append((signature.claim(payload), verified))
+        if len(self._due) == 1:
+            self._reactor.callLater(0, self._verify_due)
+        return verified
+
+    def _verify_due(self) -> None:
+        due, self._due = self._due, []
+        claims = iter([claim for claim, _ in due])
+        helping = len(due) >= _FEWEST_TO_SHARE and self._helper.submit(_genuine, claims)
+        genuine = _genuine(claims)
+        if helping and not helping.cancel():
+            genuine |= helping.result()
+        for claim, verified in due:
+            if claim in genuine:
+                verified.callback(None)
+            else:
+                verified.errback(claim.refusal())
+
+
+def _genuine(claims: Iterator[Claim]) -> set[Claim]:
+    return set(filter(Claim.is_genuine, claims))

@@ -50,7 +50,7 @@ class Parts:
         self.settings = settings
         self.callers = Callers(settings)
         self.connections = Connections(runtime, settings)
-        self.waiters = Waiters(runtime, settings)
+        self.waiters = Waiters(runtime, self.connections.outbox, settings)
         self.is_blocked: Callable[[Caller], bool] = lambda _: False
         """The chat store keeps the operator's blocks, for both services."""
         self.cluster: Cluster | None = None
@@ -77,8 +77,6 @@ class Parts:
             )
         writer = self.writers[database.schema.name] = Writer(self.runtime, database, begin)
         writer.subscribe(self.waiters.wake)
-        # The waiters' replies leave before the writers' own are rendered.
-        writer.subscribe(lambda _: self.connections.outbox.send())
         self.storage.append(writer)
         return self.cluster.replicate(writer, commands) if self.cluster else writer
 

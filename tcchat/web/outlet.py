@@ -1,6 +1,7 @@
 """The sending half of a connection: writes, and knows when the caller has stopped reading."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from twisted.internet.abstract import FileDescriptor
@@ -22,20 +23,31 @@ class Outbox:
         self._reactor = reactor
         self._outlets: list[Outlet] = []
         self._is_due = False
+        self._is_held = False
+
+    @contextmanager
+    def one_bunch(self) -> Iterator[None]:
+        """Send the replies made inside together, and as soon as the last is made."""
+        self._is_held = True
+        try:
+            yield
+        finally:
+            self._is_held = False
+            self._send()
 
     def add(self, outlet: "Outlet") -> None:
         self._outlets.append(outlet)
-        if len(self._outlets) == _BUNCH:
-            self.send()
+        if len(self._outlets) >= _BUNCH and not self._is_held:
+            self._send()
         elif not self._is_due:
             self._is_due = True
             self._reactor.callLater(0, self._end_turn)
 
     def _end_turn(self) -> None:
         self._is_due = False
-        self.send()
+        self._send()
 
-    def send(self) -> None:
+    def _send(self) -> None:
         outlets, self._outlets = self._outlets, []
         for outlet in outlets:
             outlet.flush()
@@ -43,13 +55,23 @@ class Outbox:
 
 @implementer(IPushProducer)
 class Outlet:
-    __slots__ = ("_drained", "_on_backlog", "_outbox", "_reply", "_transport", "backlog", "is_tls")
+    __slots__ = (
+        "_drained",
+        "_on_backlog",
+        "_outbox",
+        "_reply",
+        "_socket",
+        "_transport",
+        "backlog",
+        "is_tls",
+    )
 
     def __init__(self, transport: Any, outbox: Outbox, on_backlog: Callable[[], object]) -> None:
         self.is_tls = not isinstance(transport, FileDescriptor)
         self.backlog = 0
         """Bytes that we hold until the caller reads. `on_backlog` hears of each change."""
         self._transport = transport
+        self._socket = transport.getHandle()
         self._outbox = outbox
         self._reply = b""
         """Waiting for the outbox."""
@@ -75,11 +97,12 @@ class Outlet:
         transport, sent = self._transport, 0
         if not (self.backlog or self.is_tls):
             # Straight to the socket: queueing costs a reactor turn and two epoll calls.
-            outcome = transport.writeSomeData(data)
-            if outcome == len(data):
+            try:
+                sent = self._socket.send(data)
+            except OSError:
+                sent = 0  # the transport will meet any error again, and deal with it
+            if sent == len(data):
                 return
-            # The transport will meet any error again, and deal with it.
-            sent = outcome if isinstance(outcome, int) else 0
             # Ask for `resumeProducing`, however little is left.
             transport.producerPaused = True
         transport.write(data[sent:])

@@ -19,6 +19,7 @@ from twisted.python.failure import Failure
 
 from tcchat.runtime import Runtime
 from tcchat.settings import Settings
+from tcchat.web.outlet import Outbox
 from tcchat.web.request import Request
 
 T = TypeVar("T")
@@ -124,9 +125,10 @@ class Slot:
 class Waiters:
     """Shared by every service of a daemon, so their keys must not collide."""
 
-    def __init__(self, runtime: Runtime, settings: Settings) -> None:
+    def __init__(self, runtime: Runtime, outbox: Outbox, settings: Settings) -> None:
         self.clock = runtime.clock
         self._reactor = runtime.reactor
+        self._outbox = outbox
         self._most = settings.max_waiters_total
         self._most_per_caller = settings.max_waiters_per_ip
         self._held = 0
@@ -157,11 +159,18 @@ class Waiters:
         for key in keys:
             if pool := self._pools.pop(key, None):
                 self._due.append((key, deque(pool)))
-        if was_idle:
+        if was_idle and self._due:
             self._wake_some()
 
     def _wake_some(self) -> None:
-        """Wake a slice now and the rest later. Pools take turns, so a small one is quick."""
+        """Wake a slice now, ahead of the writers' own replies, and the rest later."""
+        with self._outbox.one_bunch():
+            self._wake_slice()
+        if self._due:
+            self._reactor.callLater(0, self._wake_some)
+
+    def _wake_slice(self) -> None:
+        """Pools take turns, so a small one is quick."""
         due, budget = self._due, _WAKES_PER_TURN
         while due and budget:
             key, slots = due[0]
@@ -173,8 +182,6 @@ class Waiters:
                 if not slot.over:
                     self._pools.setdefault(key, {})[slot] = None
             due.rotate(-1) if slots else due.popleft()
-        if due:
-            self._reactor.callLater(0, self._wake_some)
 
     def _release(self, slot: Slot, keys: Iterable[Hashable], caller: bytes) -> None:
         self._held -= 1

@@ -1,7 +1,7 @@
 """Questions put to one transaction."""
 
 from bisect import bisect_right
-from collections.abc import Iterator
+from itertools import islice
 from typing import NamedTuple
 
 from tcchat.feed.recency import recent_topics
@@ -71,10 +71,11 @@ class Reader(Reading[Tables]):
     def recent_topics(self, offset: int, limit: int) -> list[bytes]:
         return recent_topics(self.txn, self.tables, offset, limit)
 
-    def topics_from(self, start: bytes) -> Iterator[tuple[bytes, Topic]]:
+    def topics_from(self, start: bytes, count: int) -> list[tuple[bytes, Topic]]:
         """Topics in the order of their keys, which activity does not change."""
-        for key, stored in scan(self.txn, self.tables.topics, start=start):
-            yield key, decode_topic(stored)
+        cursor = self.txn.cursor(self.tables.topics)
+        entries = islice(cursor, count) if cursor.set_range(start) else ()
+        return [(key, decode_topic(stored)) for key, stored in entries]
 
     # Lists
 

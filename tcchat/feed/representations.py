@@ -24,6 +24,8 @@ JSON_LD_TYPE = "application/ld+json"
 MEDIA_TYPES = (JSON_TYPE, MARKDOWN_TYPE, JSON_LD_TYPE)
 
 _REMEMBERED = 256
+_MOST_LINK_BYTES = 3000
+"""A topic's URL can take 2,400, and by default nginx refuses a reply whose head passes 4,096."""
 _VARY = {"Vary": "Accept"}
 # A cache must ask each time, or it would go on serving a redacted text.
 _ALWAYS = headers(_VARY) + header("Cache-Control", "private, no-cache") + CONTENT_SIGNAL + NO_SNIFF
@@ -131,6 +133,8 @@ def _validated(
         for other in MEDIA_TYPES
         if other != kind
     ]
+    while sum(map(len, link)) > _MOST_LINK_BYTES and len(link) > 1:
+        link.pop()
     validators = {
         "ETag": f'W/"{tag}"',
         "Last-Modified": formatdate(seconds, usegmt=True),

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from datetime import datetime, timedelta
+from functools import lru_cache
 from typing import Any
 
 from tcchat.feed.links import Links
@@ -15,6 +16,7 @@ _HOUR = 3_600_000
 _HALF_LIFE_SECONDS = 86_400
 
 
+@lru_cache(1)  # most messages were last active when they were created
 def timestamp(milliseconds: int) -> str:
     return (_EPOCH + timedelta(0, 0, 0, milliseconds)).isoformat("T", "milliseconds") + "Z"
 

@@ -1,4 +1,5 @@
 import json
+from urllib.parse import quote
 
 import pytest
 import yaml
@@ -69,6 +70,15 @@ async def test_an_etag_outlasts_time_but_not_a_reply(server, feed):
         await post(feed, reply_to=message)
         for condition in (by_tag, by_date, {"If-Modified-Since": "soon"}):
             assert (await feed.get(path, condition)).status == 200
+
+
+async def test_the_longest_topic_leaves_a_head_that_a_proxy_takes(feed):
+    topic = "😀" * 200
+    path = f"/topics/{quote(topic)}"
+    for each in (f"/messages/{await post(feed, topic=topic)}", path):
+        fields = (await feed.get(each)).headers
+        assert f'<{feed.url}{path}>; rel="c' in fields["link"]
+        assert sum(len(f"{name}: {value}\r\n") for name, value in fields.items()) < 4000
 
 
 async def test_text_cannot_pose_as_a_markdown_field(feed):

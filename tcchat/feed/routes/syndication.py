@@ -20,16 +20,17 @@ class SyndicationRoutes:
 
     def __init__(self, context: Context) -> None:
         self._context = context
+        self._feeds = syndication.Syndication()
 
     @app.route("/atom.xml")
     @reads
     def atom_feed(self, request: Request) -> Reply:
-        return self._recent(request, syndication.atom, syndication.ATOM_TYPE)
+        return self._recent(request, self._feeds.atom, syndication.ATOM_TYPE)
 
     @app.route("/rss.xml")
     @reads
     def rss_feed(self, request: Request) -> Reply:
-        return self._recent(request, syndication.rss, syndication.RSS_TYPE)
+        return self._recent(request, self._feeds.rss, syndication.RSS_TYPE)
 
     def _recent(self, request: Request, render: Render, media_type: str) -> Reply:
         context, topic = self._context, rules.topic_filter(request.query)

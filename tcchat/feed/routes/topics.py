@@ -2,7 +2,6 @@
 
 from functools import partial
 from heapq import heappop, heappush, heappushpop
-from itertools import islice
 
 from klein import Klein
 
@@ -15,7 +14,7 @@ from tcchat.web.request import Request
 from tcchat.web.router import reads
 from tcchat.web.turns import Turns
 
-_TOPICS_PER_TURN = 200
+_TOPICS_PER_TURN = 500
 
 
 class TopicRoutes:
@@ -57,13 +56,15 @@ class TopicRoutes:
     async def _matching(self, words: set[str], page: rules.Page) -> tuple[int, list[bytes]]:
         """How many names hold every word, and the keys of a page of them. Scans in slices."""
         total, start = 0, b""
+        longest = max(words, key=len, default="")  # rules out most names at little cost
         newest: list[tuple[int, bytes]] = []
         while True:
             await self._turns.next()
             with self._context.store.read() as reader:
-                topics = list(islice(reader.topics_from(start), _TOPICS_PER_TURN))
+                topics = reader.topics_from(start, _TOPICS_PER_TURN)
             for key, topic in topics:
-                if all(map(topic.name.casefold().__contains__, words)):
+                name = topic.name.casefold()
+                if longest in name and all(map(name.__contains__, words)):
                     total += 1
                     keep = heappush if total <= page.offset + page.limit else heappushpop
                     keep(newest, (topic.latest, key))

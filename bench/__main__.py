@@ -8,7 +8,7 @@ from pathlib import Path
 
 from bench.report import Run
 
-USUAL = ("nchan", "fleet", "mixed", "slow_disk", "operations", "feed", "bridge", "cluster")
+USUAL = ("nchan", "fleet", "mixed", "slow_disk", "operations", "feed", "bridge", "cluster", "admin")
 LONGER = ("scale", "large_feed")
 
 

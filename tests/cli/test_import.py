@@ -5,6 +5,7 @@ import pytest
 
 from tcchat.chat.store.records import timestamp
 from tests.cli.operating import OldData, fails, line, operate, shard, signed_line, succeeds
+from tests.mcp_endpoint.support import done
 from tests.support.keys import Key
 
 either_way = pytest.mark.parametrize("running", [True, False], ids=["running", "stopped"])
@@ -214,3 +215,13 @@ async def test_retention_runs_from_the_time_of_the_file(server, old):
 async def test_a_mistyped_source_creates_no_root(tmp_path):
     assert "has no rooms/" in await fails("import", "--root", tmp_path / "root", tmp_path / "typo")
     assert not any(tmp_path.iterdir())
+
+
+async def test_escapes_in_a_long_imported_room_read_alike_as_text_and_over_mcp(server, old):
+    texts = ['tab\t "quote" \\u0041 é😀', "plain 好" * 500]
+    ascii_only = json.dumps(json.loads(line(3, texts[0]))).encode() + b"\n"
+    old.room("lobby", [line(1, texts[0]), line(2, texts[1]), ascii_only])
+    await operate(server, True, "import", old.path)
+    page = await server.get("/r/lobby")
+    assert [each.partition("> ")[2] for each in page.lines[3:6]] == [*texts, texts[0]]
+    assert await done(server, "read_room", room="lobby") == page.text

@@ -1,6 +1,6 @@
 """Messages rendered for a view, remembered so that each is rendered once."""
 
-from tcchat.chat.store.records import Room, decode_message
+from tcchat.chat.store.records import Room, decode_utterance
 from tcchat.chat.store.snapshot import Snapshot
 from tcchat.chat.views.rooms import json_record, text_line
 from tcchat.storage.memo import Memo
@@ -64,7 +64,7 @@ def render(snapshot: Snapshot, name: str, stored: list[bytes], as_json: bool) ->
     if as_json:
         return list(map(json_record, stored))
     lines = []
-    for message in map(decode_message, stored):
+    for message in map(decode_utterance, stored):
         use = message.nonce is not None and snapshot.nonce_use(name, message.author, message.nonce)
         lines.append(text_line(message, bool(use and use.lookalike)))
     return lines

@@ -209,6 +209,22 @@ class Message(msgspec.Struct, omit_defaults=True, gc=False):
         return msgspec.json.encode(self) + b"\n"
 
 
+class Utterance(msgspec.Struct, gc=False):
+    """What the text view shows of a stored message. Its text is not decoded to be encoded again."""
+
+    seq: int
+    ts: str
+    author: str = msgspec.field(name="from")
+    quoted: msgspec.Raw = msgspec.field(name="text")
+    nonce: int | None = None
+
+    def utf8(self) -> bytes:
+        quoted = bytes(self.quoted)
+        return _decode_string(quoted).encode() if b"\\" in quoted else quoted[1:-1]
+
+
+_decode_string = msgspec.json.Decoder(str).decode
+decode_utterance = msgspec.json.Decoder(Utterance).decode
 decode_message = msgspec.json.Decoder(Message).decode
 decode_messages = msgspec.json.Decoder(Message).decode_lines
 

@@ -6,7 +6,7 @@ from tcchat.chat.rules.identity import abbreviate
 from tcchat.chat.rules.names import EVENTS, MAILBOX, classes_of
 from tcchat.chat.rules.parameters import DEFAULT_LIMIT, MOST_LIMIT
 from tcchat.chat.rules.queries import RoomQuery
-from tcchat.chat.store.records import Message, timestamp
+from tcchat.chat.store.records import Message, Utterance, timestamp
 from tcchat.chat.views.common import BANNER, indent
 
 NO_MESSAGES = b"(no new messages)\n"
@@ -37,10 +37,14 @@ class Page(msgspec.Struct, gc=False):
     """Why the wait was not held."""
 
 
-def text_line(message: Message, lookalike: bool) -> bytes:
+def text_line(message: Utterance, lookalike: bool) -> bytes:
+    return b"%b %b\n" % (byline(message, lookalike).encode(), message.utf8())
+
+
+def byline(message: Message | Utterance, lookalike: bool) -> str:
     author = message.author
     who = f"~{author}" if author[:4] != "did:" else author if lookalike else abbreviate(author)
-    return f"[{message.seq}] {message.ts} <{who}> {message.text}\n".encode()
+    return f"[{message.seq}] {message.ts} <{who}>"
 
 
 def json_record(line: bytes) -> bytes:

@@ -13,7 +13,7 @@ from tcchat.chat.rules.parameters import MOST_LIMIT
 from tcchat.chat.rules.queries import watched_rooms
 from tcchat.chat.rules.text import sweep
 from tcchat.chat.store.records import Message
-from tcchat.chat.views.rooms import text_line
+from tcchat.chat.views.rooms import byline
 from tcchat.cli.client.remote import Remote, Setback, pauses
 from tcchat.cli.client.terminal import checking_input, notify
 from tcchat.cli.errors import CommandError
@@ -116,4 +116,5 @@ class Tail:
         if self._as_json:
             return msgspec.json.encode({"room": room} | msgspec.to_builtins(message)) + b"\n"
         # The whole DID, since another key can be made to share the short form.
-        return f"{room} {sweep(text_line(message, lookalike=True).decode().rstrip())}\n".encode()
+        line = f"{room} {byline(message, lookalike=True)} {message.text}"
+        return sweep(line).encode() + b"\n"

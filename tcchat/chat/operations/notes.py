@@ -133,7 +133,7 @@ class Notes:
         return listing
 
     def remaining(self, listing: Listing) -> Iterator[Listing]:
-        """This page and each later one, every one from a transaction of its own."""
+        """This page and each later one, every one from the store as it is by then."""
         yield listing
         while listing.resume_after is not None:
             self._turn_page(listing)

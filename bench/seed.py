@@ -40,7 +40,7 @@ def note(namespace: str, key: str, value: str = SHORT, at: int | None = None) ->
 def apply(database: Database, begin: Any, commands: Iterable[Any]) -> None:
     commands = iter(commands)
     while some := list(islice(commands, _BATCH)):
-        with database.env.begin(write=True) as txn:
+        with database.write() as txn:
             batch = begin(txn)
             for command in some:
                 command.apply(batch)

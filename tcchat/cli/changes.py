@@ -63,7 +63,7 @@ def _gain_access(root: Path) -> AdminClient | RootLock:
 
 
 def _apply(store: Store | FeedStore, command: Any) -> Any:
-    with store.database.env.begin(write=True) as txn:
+    with store.database.write() as txn:
         batch = store.begin(txn)
         result = command.apply(batch)
         batch.finish()

@@ -121,14 +121,10 @@ class Database:
             self._page_bytes = self.env.stat()["psize"]
             self._check_length()
             self.meta = self.env.open_db(b"meta", create=False)
-            version = self._check_format()
+            self._opened_version = self._check_format()
             self.tables = {
                 name: self.env.open_db(name.encode(), create=False) for name in self.schema.tables
             }
-            if version < self.schema.version and not readonly:
-                # Before any other write, which an older tcchat would misread.
-                with self.env.begin(write=True) as txn:
-                    txn.put(b"format", b"%d" % self.schema.version, db=self.meta)
             self.env.reader_check()
         except BaseException:
             self.env.close()
@@ -163,6 +159,15 @@ class Database:
     def read(self) -> Txn:
         """A snapshot, for `with`. Never hold one across an await: it pins every freed page."""
         return self.env.begin()
+
+    def write(self) -> Txn:
+        """A write transaction. It raises an older format, as an older tcchat would misread it."""
+        txn = self.env.begin(write=True)
+        if self._opened_version < self.schema.version:
+            current = b"%d" % self.schema.version
+            if txn.get(b"format", None, self.meta) != current:
+                txn.put(b"format", current, db=self.meta)
+        return txn
 
     def crowding(self, txn: Txn) -> int:
         """Bytes in use beyond three quarters of the map.

@@ -168,7 +168,7 @@ class Writer(Service, Generic[B]):
         """Return the open transaction. If a command crashes, start over without it."""
         crashed: set[int] = set()
         while True:
-            txn = self.database.env.begin(write=True)
+            txn = self.database.write()
             try:
                 crowding = self.database.crowding(txn)
                 if self._apply_all(job, self._begin(txn), crashed):

@@ -2,7 +2,7 @@
 
 from twisted.internet.defer import gatherResults
 
-from tests.chat.support import DAY, ok, reap_after, refused, view
+from tests.chat.support import DAY, connect, ok, reap_after, refused, view
 from tests.support.keys import Key
 
 
@@ -82,6 +82,16 @@ async def test_new_rooms_have_a_daily_budget_that_only_a_creation_spends(serve):
     await ok(server.get("/r/a/say/ann/hi"))
     await server.advance(DAY / 2)
     await ok(server.get("/r/c/say/ann/hi"))
+
+
+async def test_a_refused_write_does_not_cost_its_neighbour_the_last_new_room(serve):
+    server = serve(rate_rooms_per_day=1)
+    await ok(server.get(Key(1).claim("d-own")))
+    with (
+        connect(server, "/r/d-own/say/ann/hi") as barred,
+        connect(server, "/r/a/say/ann/hi") as new,
+    ):
+        assert [(await each.reply()).status for each in (barred, new)] == [403, 200]
 
 
 async def test_creating_a_reaped_room_again_is_charged(serve):

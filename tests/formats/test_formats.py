@@ -1,7 +1,9 @@
 """Every released format still opens, whole, and takes writes."""
 
 import json
+import resource
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -59,6 +61,13 @@ async def test_reading_tools_take_it_as_it_is(root, tmp_path):
 async def test_a_daemon_marks_it_so_that_an_older_one_refuses_it(server):
     await server.stop()
     assert format_of(server.root, CHAT) == CHAT.version
+
+
+async def test_it_is_served_from_a_full_disk(spawn, root, recording):
+    limit = partial(resource.setrlimit, resource.RLIMIT_FSIZE, (8192, 8192))
+    daemon = await spawn(root, popen={"preexec_fn": limit})
+    export = "/r/ring/export"
+    assert (await ok(daemon.chat.get(export))).text == recording["replies"]["chat"][export]
 
 
 async def test_writes_go_on_from_it(server):

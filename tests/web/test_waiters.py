@@ -21,6 +21,16 @@ async def test_a_waiter_parks_again_under_its_first_deadline(web):
     assert (await waiting).json() == ["a", "a"]
 
 
+async def test_until_gives_up_its_slot_with_an_answer_or_a_refusal(web):
+    waiting = [web.get(f"/until/{answer}") for answer in ("refuse", "found")]
+    await web.parked(2)
+    web.waiters.wake(["a"])
+    assert len(web.waiters) == 2
+    web.waiters.wake(["a"])
+    assert len(web.waiters) == 0
+    assert [(await each).status for each in waiting] == [409, 200]
+
+
 async def test_a_hang_up_frees_its_slot_and_wakes_nobody_else(any_web):
     leaving, staying = (any_web.connect(head("/wait/a")) for _ in range(2))
     await until(lambda: leaving.send() & staying.send())

@@ -111,6 +111,19 @@ class Toy:
             return as_json(str(cap))
         return as_json(changed)
 
+    @app.route("/until/<answer>")
+    @reads
+    def wait_until(self, request, answer):
+        looks = iter([None, answer])
+
+        def look():
+            found = next(looks)
+            if found == "refuse":
+                raise Conflict("no")
+            return found
+
+        return self.parts.waiters.slot(request, ["a"], 100).until(look).addCallback(as_json)
+
     @app.route("/fail/<how>")
     @free
     def fail(self, request, how):

@@ -116,9 +116,10 @@ class RoomWriter:
             seconds = context.runtime.clock.seconds()
             command.is_copy = not self._duplicates.admit(fingerprint, seconds)
         if context.store.latest().room(command.room).live:
-            saying = context.log.submit(command).addErrback(self._recreate, caller, command)
+            saying = context.log.submit(command)
         else:
             saying = Deferred.fromCoroutine(self._create(caller, command))
+        saying.addErrback(self._retry_if_absent, caller, command)
         return saying.addBoth(self._settle, command, None if command.is_copy else fingerprint)
 
     def _settle(
@@ -133,26 +134,31 @@ class RoomWriter:
             raise self._explain(outcome.value)
         return outcome
 
-    def _recreate(self, failure: Failure, caller: Caller, command: Say) -> Deferred[Written]:
-        """The room may have been reaped while the command was queued."""
-        failure.trap(RoomAbsent)
-        return Deferred.fromCoroutine(self._create(caller, command))
-
     async def _create(self, caller: Caller, command: Say) -> Written:
         # Without a token it is still worth sending: another write may be creating the room now.
         buckets = self._budgets.new_rooms
-        self._budgets.counts["create"] += 1
         command.may_create = buckets.take(caller) is not None
         created = False
         try:
             written = await self._context.log.submit(command)
             created = written.created_room
-        except RoomAbsent as refusal:
-            raise self._budgets.no_new_rooms(caller, refusal) from None
         finally:
+            self._budgets.counts["create"] += created
             if command.may_create and not created:
                 buckets.refund(caller)
         return written
+
+    def _retry_if_absent(self, failure: Failure, caller: Caller, command: Say) -> Deferred[Written]:
+        """The room was reaped meanwhile, or an earlier write has given back the last token."""
+        failure.trap(RoomAbsent)
+        return Deferred.fromCoroutine(self._create_or_refuse(caller, command))
+
+    async def _create_or_refuse(self, caller: Caller, command: Say) -> Written:
+        try:
+            return await self._create(caller, command)
+        except RoomAbsent as refusal:
+            self._budgets.counts["create"] += 1
+            raise self._budgets.no_new_rooms(caller, refusal) from None
 
     def _explain(self, refusal: Duplicate) -> Duplicate:
         self._budgets.counts["duplicate"] += 1

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from typing import Any
 
 from twisted.internet.defer import Deferred
@@ -34,7 +35,10 @@ class Verifier:
     def _verify_due(self) -> None:
         due, self._due = self._due, []
         claims = iter([claim for claim, _ in due])
-        helping = len(due) >= _FEWEST_TO_SHARE and self._helper.submit(_genuine, claims)
+        helping = None
+        if len(due) >= _FEWEST_TO_SHARE:
+            with suppress(RuntimeError):  # no thread can be started, so work alone
+                helping = self._helper.submit(_genuine, claims)
         genuine = _genuine(claims)
         if helping and not helping.cancel():
             genuine |= helping.result()

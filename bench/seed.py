@@ -11,7 +11,7 @@ from bench.traffic import SHORT
 from tcchat.chat.commands import Say, WriteNote
 from tcchat.chat.store.layout import SCHEMA
 from tcchat.chat.store.store import Store
-from tcchat.storage.database import Database
+from tcchat.storage.database import Database, recache
 
 FULL_RING_MESSAGES = 85_000
 """Enough short messages to fill 10 MiB."""
@@ -46,6 +46,7 @@ def apply(database: Database, begin: Any, commands: Iterable[Any]) -> None:
                 command.apply(batch)
             batch.finish()
     database.close()
+    recache(database.path.parent, database.schema)  # as `tcchat import` does
 
 
 def chat(root: Path, *sources: Iterable[Any]) -> Path:

@@ -39,9 +39,9 @@ class Runtime:
         """Unix time in microseconds, the unit of every stored time."""
         return int(self.wall() * MICROSECONDS)
 
-    def next_turn(self) -> Deferred[None]:
+    def next_turn(self, after: float = 0) -> Deferred[None]:
         """Let other connections be served before a long job goes on."""
-        return deferLater(self.reactor, 0)
+        return deferLater(self.reactor, max(0, after))
 
     def sleep(self, seconds: float) -> Deferred[None]:
         return deferLater(self.clock, seconds)

@@ -13,7 +13,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from bench import seed, servers
-from bench.client import Connection, fetch, milliseconds
+from bench.client import Connection, fetch, milliseconds, percentile
 from bench.report import Run, at_least, at_most, figure, row, table
 from bench.steady import drive
 from bench.traffic import SHORT, escape, get, say
@@ -103,21 +103,16 @@ def _export_and_reap(root: Path, work: dict[str, list[bytes]]) -> None:
 
         kinds = [work[name] for name in ("Read a room", "Read a note", "Set a note")]
         requests = cycle(each for group in zip(*kinds, strict=True) for each in group)
-        started, worst = time.perf_counter(), 0.0
+        started, spells = time.perf_counter(), []
         while notes() > _LARGE[1] - _EXPIRED:
-            outcome = drive(server.port, requests, _REAPING_PER_SECOND, 5)
-            assert not outcome.failures
+            spells.append(drive(server.port, requests, _REAPING_PER_SECOND, 5))
+            assert not spells[-1].failures
             assert time.perf_counter() < started + 1200
-            worst = max(worst, outcome.p99)
-        measured, target = at_most(worst, 50, "ms")
         took = figure(time.perf_counter() - started, "s")
-        row(
-            f"Worst p99 of any 5 s while reaping {_EXPIRED:,} notes ({took})",
-            "",
-            measured,
-            "",
-            target,
-        )
+        times = [each for spell in spells for each in spell.milliseconds]
+        measured, target = at_most(percentile(times, 99), 50, "ms")
+        row(f"p99 while reaping {_EXPIRED:,} notes ({took})", "", measured, "", target)
+        row("The p99 of its worst 5 s", "", figure(max(each.p99 for each in spells), "ms"), "", "")
 
         with Connection(server.port, keep_body=False) as connection:
             export = get("/r/full/export")

@@ -57,9 +57,13 @@ class _Periodic(Service):
 
 class Reaper(_Periodic):
     async def work(self) -> None:
-        context = self._context
-        while self.running and await context.log.submit(Reap(context.runtime.now())):
-            await context.runtime.next_turn()
+        runtime = self._context.runtime
+        while self.running:
+            started = runtime.reactor.seconds()
+            if not await self._context.log.submit(Reap(runtime.now())):
+                return
+            # What has expired is seldom in memory. Leave the disk to callers half of the time.
+            await runtime.next_turn(after=runtime.reactor.seconds() - started)
 
 
 class AtStart(_Periodic):

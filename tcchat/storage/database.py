@@ -24,6 +24,7 @@ T = TypeVar("T")
 _DATA_FILE = "data.mdb"
 _MOST_TABLES = 32
 _LONGEST_KEY = 511
+_READ_AHEAD_BYTES = 128 * 1024
 _DAMAGE = (
     lmdb.BadTxnError,
     lmdb.BadValsizeError,
@@ -195,6 +196,18 @@ class Database:
 
     def close(self) -> None:
         self.env.close()
+
+
+def recache(root: Path, schema: Schema) -> None:
+    """Read a store into the page cache afresh. Call it after a bulk write, with the store closed.
+
+    Recent kernels cache what was written in bulk in large folios, and then every page that a commit
+    writes costs about twice as much, until a reboot.
+    """
+    with (root / schema.name / _DATA_FILE).open("rb") as file:
+        os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+        for start in range(0, os.fstat(file.fileno()).st_size, _READ_AHEAD_BYTES):
+            os.posix_fadvise(file.fileno(), start, _READ_AHEAD_BYTES, os.POSIX_FADV_WILLNEED)
 
 
 class Reading(Generic[T]):

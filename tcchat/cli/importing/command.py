@@ -20,7 +20,7 @@ from tcchat.cli.importing.report import Report
 from tcchat.cli.importing.source import Source, is_data
 from tcchat.cli.progress import progress_bar
 from tcchat.cli.stores import CHAT, opened
-from tcchat.storage.database import scan_back
+from tcchat.storage.database import recache, scan_back
 
 _COMMAND_BYTES = LARGEST_REQUEST - 1024
 _COMMAND_RECORDS = 4000
@@ -41,6 +41,7 @@ def run(args: Namespace) -> None:
             for item, outcome in zip(items, submit(Import(now(), items)), strict=True):
                 report.count(item, outcome)
             bar.update(report.files - bar.n)
+    recache(root, CHAT)
     print(*report.summary(), sep="\n")
     with opened(root, CHAT) as database, Store(database).read() as snapshot:
         for warning in (*_over_caps(snapshot), *_overdue(snapshot)):

@@ -6,6 +6,7 @@ import resource
 import tempfile
 from pathlib import Path
 
+from bench.noise import Steal
 from bench.report import Run
 
 USUAL = ("nchan", "fleet", "mixed", "slow_disk", "operations", "feed", "bridge", "cluster", "admin")
@@ -31,7 +32,9 @@ def main() -> None:
         print(f"\n## {name}", flush=True)
         with tempfile.TemporaryDirectory(dir=scratch) as directory:
             suite = importlib.import_module(f"bench.suites.{name}")
+            steal = Steal()
             suite.measure(Run(Path(directory), arguments.seconds, arguments.repeats))
+            print(f"\nThe host withheld {steal.share:.1%} of the CPU time.")
 
 
 main()

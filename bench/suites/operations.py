@@ -3,10 +3,11 @@
 import statistics
 import subprocess
 from itertools import count, islice
+from subprocess import DEVNULL, PIPE
 
 from bench import seed, servers
 from bench.client import Connection, milliseconds
-from bench.matrix import Ways, just, rank
+from bench.matrix import MOST_TRIES, Ways, just, rank
 from bench.report import Run, figure, row, table
 from bench.suites.nchan import MOST_SIGNED_PER_SECOND
 from bench.traffic import LONG, SHORT, escape, get, post, say, signed_fields, signed_says, tool
@@ -151,11 +152,11 @@ def _shell(port: int, size: str) -> tuple[float, float]:
 
     def shell_say(number: int) -> None:
         arguments = [command, "say", url, "shell", f"{number} {_TEXTS[size]}"]
-        subprocess.run(arguments, check=True, stdout=subprocess.DEVNULL)
+        subprocess.run(arguments, check=True, stdout=DEVNULL)
 
     say_ms = statistics.median(milliseconds(lambda n=n: shell_say(n)) for n in range(9))
     wanted = 50_000 if size == "short" else 800
-    with subprocess.Popen([command, "tail", url, f"{size}:0"], stdout=subprocess.PIPE) as tail:
+    with subprocess.Popen([command, "tail", url, f"{size}:0"], stdout=PIPE, stderr=DEVNULL) as tail:
         assert tail.stdout
         tail.stdout.readline()
         elapsed = milliseconds(lambda: list(islice(tail.stdout, wanted)))
@@ -166,7 +167,7 @@ def _shell(port: int, size: str) -> tuple[float, float]:
 def measure(run: Run) -> None:
     root = seed.chat(
         run.directory / "operations",
-        (seed.note("doomed", f"k{number:07}") for number in range(4 * _DELETED)),
+        (seed.note("doomed", f"k{number:07}") for number in range(4 * MOST_TRIES * _DELETED)),
         seed.messages("long", 840, LONG),
         *(seed.messages(room, _PAGE["long"], LONG) for room in _cold("long")),
         seed.messages("short", seed.FULL_RING_MESSAGES),

@@ -1,7 +1,7 @@
 """The feed's URLs, under the base that a caller reached it at."""
 
 from typing import NamedTuple
-from urllib.parse import quote, urlencode
+from urllib.parse import quote
 
 
 class Links(NamedTuple):
@@ -23,5 +23,9 @@ class Links(NamedTuple):
 
     def to(self, path: str, **parameters: object) -> str:
         """Parameters that are None are left out."""
-        given = {name: value for name, value in parameters.items() if value is not None}
-        return self.base + path + (f"?{urlencode(given, quote_via=quote)}" if given else "")
+        given = [
+            f"{name}={quote(str(value), safe='')}"
+            for name, value in parameters.items()
+            if value is not None
+        ]
+        return self.base + path + (f"?{'&'.join(given)}" if given else "")

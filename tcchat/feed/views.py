@@ -2,8 +2,9 @@
 
 from collections.abc import Callable
 from datetime import datetime, timedelta
-from functools import lru_cache
 from typing import Any
+
+from msgspec import to_builtins
 
 from tcchat.feed.links import Links
 from tcchat.feed.records import Message, Topic
@@ -11,14 +12,17 @@ from tcchat.feed.rules import Page
 
 Json = dict[str, Any]
 
-_EPOCH = datetime(1970, 1, 1)
+_EPOCH = datetime(1970, 1, 1, microsecond=1)
+"""With a microsecond to spare, so that a time is always written with its fraction."""
+_MILLISECOND = timedelta(milliseconds=1)
 _HOUR = 3_600_000
 _HALF_LIFE_SECONDS = 86_400
 
 
-@lru_cache(1)  # most messages were last active when they were created
 def timestamp(milliseconds: int) -> str:
-    return (_EPOCH + timedelta(0, 0, 0, milliseconds)).isoformat("T", "milliseconds") + "Z"
+    # Twice as fast as isoformat.
+    text: str = to_builtins(_EPOCH + milliseconds * _MILLISECOND)
+    return text[:-3] + "Z"
 
 
 def signals(message: Message, now: int, replies_after: Callable[[Message, int], int]) -> Json:

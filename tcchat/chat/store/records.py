@@ -21,6 +21,7 @@ RECEIPT_SECONDS = 86_400
 
 _LONGEST_LINE_BYTES = 17 * 1024
 _LARGEST_EXACT_DOUBLE = 2**53
+_BACKSLASH = ord("\\")
 _EPOCH = datetime.fromtimestamp(0, UTC)
 
 
@@ -220,7 +221,7 @@ class Utterance(msgspec.Struct, gc=False):
 
     def utf8(self) -> bytes:
         quoted = bytes(self.quoted)
-        return _decode_string(quoted).encode() if b"\\" in quoted else quoted[1:-1]
+        return _decode_string(quoted).encode() if _BACKSLASH in quoted else quoted[1:-1]
 
 
 _decode_string = msgspec.json.Decoder(str).decode

@@ -1,5 +1,7 @@
 """What every handler works with: the store, the time, and bodies of any length."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import TypeVar

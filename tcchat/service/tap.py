@@ -1,7 +1,6 @@
 """What `twistd tcchat` calls."""
 
 import atexit
-import gc
 import os
 import resource
 import sys
@@ -13,11 +12,9 @@ from twisted.python import usage
 from tcchat import __version__
 from tcchat.monitoring.systemd import Notifier
 from tcchat.runtime import Runtime
+from tcchat.service.collector import Collector
 from tcchat.service.daemon import Daemon, StartupError
 from tcchat.settings import SETTINGS, SettingError, Settings, load
-
-# Requests leave no cycles behind, and a full collection stalls for as long as there are waiters.
-_GC_THRESHOLDS = (50_000, 20, 100)
 
 
 class Options(usage.Options):
@@ -55,6 +52,7 @@ class _Process(Daemon):
 
     def _build(self) -> None:
         super()._build()
+        self.parts.background.append(Collector(self.parts.runtime.clock))
         if os.environ.get("NOTIFY_SOCKET"):
             self.parts.serving.append(Notifier(self.parts.runtime.clock, os.environ))
 
@@ -66,8 +64,6 @@ class _Process(Daemon):
         except StartupError as error:
             _complain(str(error))
             raise SystemExit(1) from None
-        gc.freeze()
-        gc.set_threshold(*_GC_THRESHOLDS)
 
     def _give_up(self, reason: str) -> None:
         _complain(reason)

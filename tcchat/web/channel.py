@@ -107,6 +107,7 @@ class Channel(Protocol):
         self._phase = CLOSING
         self._parser.discard()
         self._outlet.release()
+        self.transport.unregisterProducer()  # TLS would keep it, in a cycle
         self.hurry()
         self._connections.remove(self)
 

@@ -9,6 +9,7 @@ from twisted.internet.task import deferLater
 
 from tcchat.web import connections
 from tcchat.web.channel import IDLE_SECONDS, LINGER_SECONDS, SEND_SECONDS, UPLOAD_SECONDS
+from tcchat.web.outlet import Outlet
 from tests.support.client import until
 from tests.web.toy import PIECE
 from tests.web.wire import CHUNKED, head, post
@@ -39,6 +40,23 @@ def heap():
     yield lambda: tracemalloc.get_traced_memory()[0]
     tracemalloc.stop()
     gc.enable()
+
+
+async def test_a_connection_that_grew_old_is_freed_without_a_full_collection(any_web, heap):
+    def outlets():
+        return sum(isinstance(each, Outlet) for each in gc.get_objects())
+
+    gc.collect()
+    before = outlets()
+    wire = any_web.connect(head("/wait/a"))
+    await until(lambda: wire.send() and len(any_web.waiters))
+    gc.collect()
+    assert outlets() == before + 1
+    wire.close()
+    await until(lambda: not len(any_web.connections))
+    await turns()
+    gc.collect(0)
+    assert outlets() == before
 
 
 @pytest.mark.parametrize(

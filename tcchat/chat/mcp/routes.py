@@ -1,5 +1,7 @@
 """/mcp, as stateless streamable HTTP, and the card that points to it."""
 
+from __future__ import annotations
+
 from typing import Any
 
 from klein import Klein

@@ -4,6 +4,8 @@ A tool that may wait takes what it needs from its arguments first, so that a par
 keep them.
 """
 
+from __future__ import annotations
+
 from collections.abc import Callable, Coroutine
 from typing import Any
 

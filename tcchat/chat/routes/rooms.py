@@ -1,5 +1,7 @@
 """/r/…, /rooms and /watch."""
 
+from __future__ import annotations
+
 from klein import Klein
 from twisted.internet.defer import Deferred
 

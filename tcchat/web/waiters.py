@@ -19,6 +19,7 @@ from twisted.python.failure import Failure
 
 from tcchat.runtime import Runtime
 from tcchat.settings import Settings
+from tcchat.web.deadlines import Deadlines
 from tcchat.web.outlet import Outbox
 from tcchat.web.request import Request
 
@@ -38,7 +39,7 @@ class Slot:
         "_look",
         "_parked",
         "_request",
-        "_timer",
+        "_seconds",
         "_waiters",
         "over",
     )
@@ -54,8 +55,9 @@ class Slot:
         self._changed: list[Hashable] = []
         self._parked: Deferred[Any] | None = None
         self._look: Callable[[], object] | None = None
-        self._timer = waiters.clock.callLater(seconds, self._end)
-        request.on_hurry = self._end
+        self._seconds = seconds
+        request.on_hurry = end = self._end
+        waiters.deadlines.add(seconds, end)
 
     def __enter__(self) -> Self:
         return self
@@ -63,8 +65,7 @@ class Slot:
     def __exit__(self, *_: object) -> None:
         self.over = True
         self._look = self._request.on_hurry = None
-        if self._timer.active():
-            self._timer.cancel()
+        self._waiters.deadlines.discard(self._seconds, self._end)
         self._waiters._release(self, self._keys, self._request.caller.key)
 
     def wait(self, at_most: float | None = None) -> Deferred[list[Hashable]]:
@@ -127,6 +128,7 @@ class Waiters:
 
     def __init__(self, runtime: Runtime, outbox: Outbox, settings: Settings) -> None:
         self.clock = runtime.clock
+        self.deadlines = Deadlines(runtime.clock)
         self._reactor = runtime.reactor
         self._outbox = outbox
         self._most = settings.max_waiters_total

@@ -21,6 +21,19 @@ async def test_a_waiter_parks_again_under_its_first_deadline(web):
     assert (await waiting).json() == ["a", "a"]
 
 
+async def test_waits_of_one_length_each_end_at_their_own_time(web):
+    waiting = []
+    for count, key in enumerate("abc", 1):
+        waiting.append(web.get(f"/wait/{key}"))
+        await web.parked(count)
+        web.clock.advance(10)
+    web.waiters.wake(["a"])
+    for seconds, still_parked in [(79.5, 2), (0.5, 1), (9.5, 1), (0.5, 0)]:
+        web.clock.advance(seconds)
+        assert len(web.waiters) == still_parked
+    assert [(await each).json() for each in waiting] == [["a"], [], []]
+
+
 async def test_until_gives_up_its_slot_with_an_answer_or_a_refusal(web):
     waiting = [web.get(f"/until/{answer}") for answer in ("refuse", "found")]
     await web.parked(2)

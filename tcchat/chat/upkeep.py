@@ -9,9 +9,12 @@ from twisted.logger import Logger
 
 from tcchat.chat.commands import Reap, SetLimits
 from tcchat.chat.operations.context import Context
+from tcchat.chat.store.records import Queue
 from tcchat.refusal import Refusal
 
 _RETRY_SECONDS = 1
+_EXTRA_IN_A_FLOOD = 31
+"""More commands a round while a table is over its bound, to outrun full batches of writes."""
 
 _log = Logger()
 
@@ -57,13 +60,19 @@ class _Periodic(Service):
 
 class Reaper(_Periodic):
     async def work(self) -> None:
-        runtime = self._context.runtime
+        runtime, store = self._context.runtime, self._context.store
         while self.running:
             started = runtime.reactor.seconds()
-            if not await self._context.log.submit(Reap(runtime.now())):
+            if any(map(store.latest().read_totals().is_over_bound, Queue)):
+                for _ in range(_EXTRA_IN_A_FLOOD):
+                    self._reap().addErrback(lambda failure: failure.trap(Refusal))
+            if not await self._reap():
                 return
             # What has expired is seldom in memory. Leave the disk to callers half of the time.
             await runtime.next_turn(after=runtime.reactor.seconds() - started)
+
+    def _reap(self) -> Deferred[bool]:
+        return self._context.log.submit(Reap(self._context.runtime.now()))
 
 
 class AtStart(_Periodic):

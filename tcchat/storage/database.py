@@ -67,7 +67,7 @@ class Database:
     ) -> None:
         self.schema = schema
         self.path = root / schema.name
-        self.on_commit: list[Callable[[], object]] = []
+        self.after_commit: list[Callable[[], object]] = []
         """The daemon's writer calls these after each commit, before anything else hears of it."""
         try:
             if not self.exists(root, schema):

@@ -200,7 +200,7 @@ class Writer(Service, Generic[B]):
         return True
 
     def _answer(self, job: _Job) -> None:
-        for outdate in self.database.on_commit:
+        for outdate in self.database.after_commit:
             outdate()
         if job.error is not None:
             refusal = self._note_failure(job.error)

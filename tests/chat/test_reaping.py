@@ -1,7 +1,7 @@
 """What expires, and when."""
 
 from tcchat.chat.commands import Say
-from tcchat.chat.store.records import QUEUE_BOUNDS
+from tcchat.chat.store.records import QUEUE_BOUNDS, Queue
 from tests.chat.support import (
     DAY,
     fill,
@@ -65,6 +65,18 @@ async def test_seqs_go_on_after_a_reap_in_a_new_generation(server):
     page = await waiting
     assert (seqs(page), page["generation"], page["dropped"]) == ([4], 2, 3)
     assert (await view(server, "/r/events"))["count"] == 2
+
+
+async def test_the_reaper_hurries_while_a_table_is_over_its_bound(server, monkeypatch):
+    monkeypatch.setitem(QUEUE_BOUNDS, Queue.RECEIPTS, 1)
+    await submit_each(
+        server, Say, [("a", "bot", "hi", f"{n}") for n in range(2000)], may_create=True
+    )
+    commits = []
+    server.parts.writers["chat"].on_commit = lambda size, _: commits.append(size)
+    await server.advance(server.settings.reap_seconds)
+    await until(lambda: commits)
+    assert len(stored(server)["receipts"]) == 1
 
 
 async def test_full_tables_forget_their_oldest_but_no_retained_messages_nonce(serve, monkeypatch):

@@ -4,7 +4,7 @@ from tcchat.chat.commands.base import Command
 from tcchat.chat.rules.names import OWNERSHIP
 from tcchat.chat.store.batch import Batch
 from tcchat.chat.store.layout import Mark, split_note_key
-from tcchat.chat.store.records import QUEUE_BOUNDS, Queue
+from tcchat.chat.store.records import Queue
 
 STEPS_PER_COMMAND = 100
 
@@ -30,8 +30,7 @@ def reap_queue(batch: Batch, queue: Queue, steps: int) -> int:
     cutoff = batch.now - batch.limits.retention(queue)
     while steps and batch.totals.queued[queue]:
         time, subject = next(batch.queue(queue))
-        over_bound = queue in QUEUE_BOUNDS and batch.totals.queued[queue] > QUEUE_BOUNDS[queue]
-        if time > cutoff and not over_bound:
+        if time > cutoff and not batch.totals.is_over_bound(queue):
             break
         steps -= 1
         match queue:

@@ -117,6 +117,9 @@ class Totals(Record):
     queued: list[int] = msgspec.field(default_factory=lambda: [0] * len(Queue))
     counters: Counters = msgspec.field(default_factory=Counters)
 
+    def is_over_bound(self, queue: Queue) -> bool:
+        return queue in QUEUE_BOUNDS and self.queued[queue] > QUEUE_BOUNDS[queue]
+
     def why_no_new_room(self, limits: Limits) -> str | None:
         if sum(self.rooms_by_classes) >= limits.rooms:
             return f"room limit reached: the cap is {limits.rooms} rooms (MAX_ROOMS)"

@@ -11,7 +11,7 @@ class Store:
         self.database = database
         self._tables = Tables(database)
         self._latest: SharedSnapshot | None = None
-        database.on_commit.append(self._outdate)
+        database.after_commit.append(self._outdate)
 
     def latest(self) -> Snapshot:
         """For the daemon's reactor: it holds every acknowledged write. Ask again after an await.

@@ -13,8 +13,10 @@ from tcchat.chat.store.records import Queue
 from tcchat.refusal import Refusal
 
 _RETRY_SECONDS = 1
-_EXTRA_IN_A_FLOOD = 31
-"""More commands a round while a table is over its bound, to outrun full batches of writes."""
+_LONGEST_REST_SECONDS = 0.05
+"""Stopping waits for it."""
+_EXTRA_IN_A_FLOOD = 41
+"""More commands a round while a table is over its bound, to outrun a full queue of writes."""
 
 _log = Logger()
 
@@ -63,13 +65,15 @@ class Reaper(_Periodic):
         runtime, store = self._context.runtime, self._context.store
         while self.running:
             started = runtime.reactor.seconds()
-            if any(map(store.latest().read_totals().is_over_bound, Queue)):
-                for _ in range(_EXTRA_IN_A_FLOOD):
-                    self._reap().addErrback(lambda failure: failure.trap(Refusal))
-            if not await self._reap():
+            is_flood = any(map(store.latest().read_totals().is_over_bound, Queue))
+            more_is_due = self._reap()
+            for _ in range(_EXTRA_IN_A_FLOOD if is_flood else 0):
+                self._reap().addErrback(lambda failure: failure.trap(Refusal))
+            if not await more_is_due:
                 return
             # What has expired is seldom in memory. Leave the disk to callers half of the time.
-            await runtime.next_turn(after=runtime.reactor.seconds() - started)
+            rest = min(runtime.reactor.seconds() - started, _LONGEST_REST_SECONDS)
+            await runtime.next_turn(after=0 if is_flood else rest)
 
     def _reap(self) -> Deferred[bool]:
         return self._context.log.submit(Reap(self._context.runtime.now()))

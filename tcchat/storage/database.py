@@ -199,12 +199,12 @@ class Database:
 
 
 def recache(root: Path, schema: Schema) -> None:
-    """Read a store into the page cache afresh. Call it after a bulk write, with the store closed.
+    """Cache a store afresh. For after a bulk write, once this process has closed it.
 
     Recent kernels cache what was written in bulk in large folios, and then every page that a commit
     writes costs about twice as much, until a reboot.
     """
-    with (root / schema.name / _DATA_FILE).open("rb") as file:
+    with suppress(OSError), (root / schema.name / _DATA_FILE).open("rb") as file:
         os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
         for start in range(0, os.fstat(file.fileno()).st_size, _READ_AHEAD_BYTES):
             os.posix_fadvise(file.fileno(), start, _READ_AHEAD_BYTES, os.POSIX_FADV_WILLNEED)

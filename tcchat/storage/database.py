@@ -142,12 +142,16 @@ class Database:
     def _check_format(self) -> int:
         with self.read() as txn:
             found = txn.get(b"format", b"", self.meta)
+            has_our_tables = all(txn.get(name.encode()) for name in self.schema.tables)
         if not found.isdigit() or int(found) < self.schema.oldest:
             raise self._damaged("it states no known format version")
         if int(found) > self.schema.version:
+            # A store does not state its kind, and the other kind's format may be the higher.
+            doubt = f", or if it is not a {self.schema.name} store, restore it from a backup"
             raise StoreError(
                 f"{self.path} has format {int(found)}, newer than the {self.schema.version} "
-                "that this tcchat reads: upgrade tcchat. Nothing was changed"
+                f"that this tcchat reads: upgrade tcchat{'' if has_our_tables else doubt}. "
+                "Nothing was changed"
             )
         return int(found)
 

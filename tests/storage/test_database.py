@@ -108,7 +108,8 @@ def test_a_healthy_store_whose_last_pages_were_never_written_opens(tmp_path, dat
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"version": 1, "tables": ("old",)}, "format 2, newer than the 1 .* upgrade tcchat"),
+        ({"version": 1}, "format 2, newer than the 1 .* upgrade tcchat. Nothing"),
+        ({"version": 1, "tables": ("old",)}, "upgrade tcchat, or if it is not a toy store"),
         ({"version": 3, "oldest": 3}, "no known format"),
         ({"tables": ("items", "absent")}, "is damaged"),
     ],

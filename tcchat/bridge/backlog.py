@@ -63,8 +63,8 @@ class Backlog:
 
     def served(self, name: str) -> None:
         self._line.pop(name, None)
-        with self._context.store.read() as snapshot:
-            is_behind = snapshot.room(name).head > state.read_cursor(snapshot, name)
+        snapshot = self._context.store.latest()
+        is_behind = snapshot.room(name).head > state.read_cursor(snapshot, name)
         if is_behind and name in self._mirrored:
             self.add(name)
 
@@ -82,23 +82,23 @@ class Backlog:
             await self._context.runtime.next_turn()
 
     def _scan_slice(self, after: str) -> str | None:
-        with self._context.store.read() as snapshot:
-            candidates = state.candidates(snapshot, self._mirrored.patterns, after)
-            rooms = list(islice(candidates, _ROOMS_PER_SLICE))
-            for name, room in rooms:
-                if name in self._mirrored and room.head > state.read_cursor(snapshot, name):
-                    self._line[name] = None
+        snapshot = self._context.store.latest()
+        candidates = state.candidates(snapshot, self._mirrored.patterns, after)
+        rooms = list(islice(candidates, _ROOMS_PER_SLICE))
+        for name, room in rooms:
+            if name in self._mirrored and room.head > state.read_cursor(snapshot, name):
+                self._line[name] = None
         return rooms[-1][0] if len(rooms) == _ROOMS_PER_SLICE else None
 
     def lag(self) -> tuple[int, float]:
         """How many messages the rooms in line have yet to send, and the age of the oldest."""
         messages, now = 0, self._context.runtime.now()
         oldest = now
-        with self._context.store.read() as snapshot:
-            for name, known in self._line.items():
-                lag = self._line[name] = known or _lag_of(snapshot, name)
-                if lag.messages:
-                    messages, oldest = messages + lag.messages, min(oldest, lag.since)
+        snapshot = self._context.store.latest()
+        for name, known in self._line.items():
+            lag = self._line[name] = known or _lag_of(snapshot, name)
+            if lag.messages:
+                messages, oldest = messages + lag.messages, min(oldest, lag.since)
         return messages, (now - oldest) / MICROSECONDS
 
 

@@ -75,8 +75,7 @@ class Courier:
     async def step(self) -> None:
         """Settle a doubt, or else wait for a room and give it a turn."""
         await self._backlog.scan()
-        with self._context.store.read() as snapshot:
-            doubt = state.read_intent(snapshot)
+        doubt = state.read_intent(self._context.store.latest())
         room = doubt.room if doubt else await self._backlog.first()
         try:
             # The commit that woke us has callers to answer first.
@@ -102,11 +101,11 @@ class Courier:
         await self._send(turn, intent)
 
     def _read_turn(self, name: str) -> _Turn:
-        with self._context.store.read() as snapshot:
-            room, cursor = snapshot.room(name), state.read_cursor(snapshot, name)
-            first = max(cursor + 1, room.floor)
-            last = min(room.head, first + MESSAGES_PER_TURN - 1)
-            messages = map(decode_message, snapshot.lines(name, range(first, last + 1)))
+        snapshot = self._context.store.latest()
+        room, cursor = snapshot.room(name), state.read_cursor(snapshot, name)
+        first = max(cursor + 1, room.floor)
+        last = min(room.head, first + MESSAGES_PER_TURN - 1)
+        messages = map(decode_message, snapshot.lines(name, range(first, last + 1)))
         posts = [self._wording.gap(name, cursor + 1, first - 1)] if first > cursor + 1 else []
         posts += [
             self._wording.message(name, room.generation, message)
@@ -154,8 +153,7 @@ class Courier:
         return None
 
     def _is_current(self, turn: _Turn) -> bool:
-        with self._context.store.read() as snapshot:
-            room = snapshot.room(turn.room)
+        room = self._context.store.latest().room(turn.room)
         return room.live and room.edition == turn.edition
 
     async def _resolve(self, intent: Intent) -> None:

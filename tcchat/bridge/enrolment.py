@@ -9,8 +9,7 @@ from tcchat.settings import Settings
 
 
 async def enrol(context: Context, settings: Settings) -> None:
-    with context.store.read() as snapshot:
-        enrolled = read_plan(snapshot).patterns
+    enrolled = read_plan(context.store.latest()).patterns
     if enrolled != settings.bridge_rooms:
         now, secret = context.runtime.now(), secrets.token_bytes(32)
         await context.log.submit(

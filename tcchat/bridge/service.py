@@ -82,7 +82,6 @@ class Bridge(Service):
         if catching_up := context.log.catch_up():
             await catching_up
         await enrol(context, settings)
-        with context.store.read() as snapshot:
-            secret = state.read_plan(snapshot).secret
+        secret = state.read_plan(context.store.latest()).secret
         wording = Wording(secret, settings.public_url, settings.bridge_topic_prefix)
         return Courier(context, self._feed, wording, backlog, self._progress)

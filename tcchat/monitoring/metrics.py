@@ -93,8 +93,8 @@ class Metrics:
 
 
 def _chat_figures(context: Context) -> Iterator[Metric]:
-    with context.store.read() as snapshot:
-        totals, limits = snapshot.read_totals(), snapshot.read_limits()
+    snapshot = context.store.latest()
+    totals, limits = snapshot.read_totals(), snapshot.read_limits()
     for name, used, cap in (
         ("rooms", sum(totals.rooms_by_classes), limits.rooms),
         ("room_bytes", totals.room_bytes, limits.room_bytes_total),
@@ -115,13 +115,13 @@ def _chat_figures(context: Context) -> Iterator[Metric]:
 
 
 def _reaper_lag(context: Context) -> float:
-    with context.store.read() as snapshot:
-        limits = snapshot.read_limits()
-        due = [
-            time + limits.retention(queue)
-            for queue in Queue
-            for time, _ in islice(snapshot.queue(queue), 1)
-        ]
+    snapshot = context.store.latest()
+    limits = snapshot.read_limits()
+    due = [
+        time + limits.retention(queue)
+        for queue in Queue
+        for time, _ in islice(snapshot.queue(queue), 1)
+    ]
     now = context.runtime.now()
     return (now - min([now, *due])) / MICROSECONDS
 

@@ -43,9 +43,8 @@ class Schema:
     name: str
     """The store's directory under the root."""
     version: int
+    """A store of any earlier format must be readable as it is."""
     tables: tuple[str, ...]
-    oldest: int = 1
-    """A store of this format or a later one is also a valid store of format `version`."""
 
 
 def map_size_for(byte_caps: int) -> int:
@@ -122,7 +121,7 @@ class Database:
             self._page_bytes = self.env.stat()["psize"]
             self._check_length()
             self.meta = self.env.open_db(b"meta", create=False)
-            self._opened_version = self._check_format()
+            self._check_format()
             self.tables = {
                 name: self.env.open_db(name.encode(), create=False) for name in self.schema.tables
             }
@@ -139,11 +138,11 @@ class Database:
             if self._reached_bytes() > self.file_bytes() and verify(str(self.path)):  # type: ignore[no-untyped-call]
                 raise self._damaged("its data file is cut short")
 
-    def _check_format(self) -> int:
+    def _check_format(self) -> None:
         with self.read() as txn:
             found = txn.get(b"format", b"", self.meta)
             has_our_tables = all(txn.get(name.encode()) for name in self.schema.tables)
-        if not found.isdigit() or int(found) < self.schema.oldest:
+        if not found.isdigit() or not int(found):
             raise self._damaged("it states no known format version")
         if int(found) > self.schema.version:
             # A store does not state its kind, and the other kind's format may be the higher.
@@ -153,7 +152,6 @@ class Database:
                 f"that this tcchat reads: upgrade tcchat{'' if has_our_tables else doubt}. "
                 "Nothing was changed"
             )
-        return int(found)
 
     def _damaged(self, cause: str) -> StoreError:
         return StoreError(
@@ -167,11 +165,9 @@ class Database:
 
     def write(self) -> Txn:
         """A write transaction. It raises an older format, as an older tcchat would misread it."""
-        txn = self.env.begin(write=True)
-        if self._opened_version < self.schema.version:
-            current = b"%d" % self.schema.version
-            if txn.get(b"format", None, self.meta) != current:
-                txn.put(b"format", current, db=self.meta)
+        txn, current = self.env.begin(write=True), b"%d" % self.schema.version
+        if txn.get(b"format", None, self.meta) != current:
+            txn.put(b"format", current, db=self.meta)
         return txn
 
     def crowding(self, txn: Txn) -> int:

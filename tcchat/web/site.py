@@ -46,6 +46,13 @@ class Application(Protocol):
         """Add what every reply carries, refusals included."""
 
 
+def forget_frames(failure: Failure) -> None:
+    """They lead back to it, and that cycle would keep a refused URL and body until a collection."""
+    error = failure.value
+    assert error is not None
+    failure.tb = error.__traceback__ = error.__context__ = None
+
+
 @implementer(IProtocolNegotiationFactory)
 class Site(ServerFactory):
     noisy = False
@@ -112,7 +119,5 @@ class Site(ServerFactory):
             _log.failure("{route} failed", failure, route=request.route and request.route.pattern)
             refusal = InternalError(_FAILED)
             failure = Failure(refusal)
-        # Its frames lead back to it. Left as a cycle, they would keep each refused URL and body in
-        # memory until the next collection.
-        failure.tb = refusal.__traceback__ = refusal.__context__ = None
+        forget_frames(failure)
         return self._app.execute_error_handler(self._error_handler, request, failure)

@@ -14,7 +14,7 @@ from collections import deque
 from collections.abc import Callable, Collection, Hashable, Iterable
 from typing import Any, Self, TypeVar
 
-from twisted.internet.defer import Deferred, succeed
+from twisted.internet.defer import Deferred
 from twisted.python.failure import Failure
 
 from tcchat.runtime import Runtime
@@ -36,7 +36,6 @@ class Slot:
     __slots__ = (
         "_changed",
         "_keys",
-        "_look",
         "_parked",
         "_request",
         "_seconds",
@@ -53,8 +52,7 @@ class Slot:
         self._request = request
         self._keys = keys
         self._changed: list[Hashable] = []
-        self._parked: Deferred[Any] | None = None
-        self._look: Callable[[], object] | None = None
+        self._parked: tuple[Callable[[], object], Deferred[Any]] | None = None
         self._seconds = seconds
         request.on_hurry = end = self._end
         waiters.deadlines.add(seconds, end)
@@ -63,17 +61,11 @@ class Slot:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self.over = True
-        self._look = self._request.on_hurry = None
-        self._waiters.deadlines.discard(self._seconds, self._end)
-        self._waiters._release(self, self._keys, self._request.caller.key)
+        self._leave(None)
 
     def wait(self, at_most: float | None = None) -> Deferred[list[Hashable]]:
         """Fire with the keys that changed since the last wait; with none if time passed."""
-        if self._changed or self.over:
-            changed, self._changed = self._changed, []
-            return succeed(changed)
-        parked = self._parked = Deferred()
+        parked = self._park(self._take_changed)
         if at_most is not None:
             alarm = self._waiters.clock.callLater(at_most, self._fire)
 
@@ -90,11 +82,25 @@ class Slot:
 
         Once the slot is over, `look` must answer.
         """
+        return self._park(look).addBoth(self._leave)
+
+    def _park(self, look: Callable[[], T | None]) -> Deferred[T]:
         answered: Deferred[T] = Deferred()
-        self._parked, self._look = answered, look
-        if self.over:
+        self._parked = look, answered
+        if self._changed or self.over:
             self._fire()
         return answered
+
+    def _take_changed(self) -> list[Hashable]:
+        changed, self._changed = self._changed, []
+        return changed
+
+    def _leave(self, outcome: T) -> T:
+        self.over = True
+        self._request.on_hurry = None
+        self._waiters.deadlines.discard(self._seconds, self._end)
+        self._waiters._release(self, self._keys, self._request.caller.key)
+        return outcome
 
     def _end(self) -> None:
         self.over = True
@@ -106,21 +112,16 @@ class Slot:
         self._fire()
 
     def _fire(self) -> None:
-        parked = self._parked
-        if parked is None:
+        if self._parked is None:
             return
-        if self._look is None:
-            outcome: object = self._changed
-            self._changed = []
-        else:
-            try:
-                if (outcome := self._look()) is None:
-                    return
-            except Exception:
-                outcome = Failure()
-            self.__exit__()
+        look, answered = self._parked
+        try:
+            if (outcome := look()) is None:
+                return
+        except Exception:
+            outcome = Failure()
         self._parked = None
-        parked.callback(outcome)
+        answered.callback(outcome)
 
 
 class Waiters:

@@ -191,3 +191,10 @@ async def test_an_export_begins_even_if_its_oldest_message_has_just_left(serve):
 
     assert b"one" not in (await server.get("/r/a/export")).body
     assert b"".join([piece async for piece in export.lines]).count(b"\n") == 2
+
+
+async def test_a_scan_of_lines_never_runs_past_the_head(server):
+    await fill(server, "a", 2)
+    snapshot = server.daemon.chat.context.store.latest()
+    assert len(snapshot.lines("a", range(1, 3))) == 2
+    assert snapshot.lines("a", range(1, 4)) == []

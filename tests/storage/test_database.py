@@ -110,7 +110,6 @@ def test_a_healthy_store_whose_last_pages_were_never_written_opens(tmp_path, dat
     [
         ({"version": 1}, "format 2, newer than the 1 .* upgrade tcchat. Nothing"),
         ({"version": 1, "tables": ("old",)}, "upgrade tcchat, or if it is not a toy store"),
-        ({"version": 3, "oldest": 3}, "no known format"),
         ({"tables": ("items", "absent")}, "is damaged"),
     ],
 )
@@ -118,6 +117,16 @@ def test_another_format_is_refused_and_left_alone(tmp_path, data_file, change, m
     before = data_file.read_bytes()
     with pytest.raises(StoreError, match=message):
         Database(tmp_path, replace(SCHEMA, **change))
+    assert data_file.read_bytes() == before
+
+
+@pytest.mark.parametrize("stated", [b"0", b"two"])
+def test_a_format_that_never_existed_is_refused_and_left_alone(tmp_path, data_file, stated):
+    with closing(Database(tmp_path, SCHEMA)) as database, database.write() as txn:
+        txn.put(b"format", stated, db=database.meta)
+    before = data_file.read_bytes()
+    with pytest.raises(StoreError, match="no known format"):
+        Database(tmp_path, SCHEMA)
     assert data_file.read_bytes() == before
 
 

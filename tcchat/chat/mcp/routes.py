@@ -23,6 +23,7 @@ from tcchat.settings import Settings
 from tcchat.web.reply import JSON, NO_SNIFF, Reply
 from tcchat.web.request import Request
 from tcchat.web.router import FREE, free
+from tcchat.web.site import forget_frames
 
 _HEADERS = JSON + NO_SNIFF + PRIVATE
 
@@ -120,6 +121,5 @@ def _refusal(failure: Failure) -> Refusal:
     failure.trap(Refusal)
     refusal = failure.value
     assert isinstance(refusal, Refusal)
-    # Its frames lead back to it, and would keep the arguments until the next collection.
-    failure.tb = refusal.__traceback__ = refusal.__context__ = None
+    forget_frames(failure)
     return refusal

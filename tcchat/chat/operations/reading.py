@@ -172,9 +172,7 @@ class RoomReader:
             piece = b"".join(lines)
             lines.clear()  # a slow reader should hold one copy, not two
             yield piece
-            # A forgotten room starts again at seq 1, and then its head may be lower.
-            if seqs and self._store.latest().room(name).head >= seqs[-1]:
-                lines = self._store.latest().lines(name, seqs, _EXPORT_SLICE_BYTES)
+            lines = self._store.latest().lines(name, seqs, _EXPORT_SLICE_BYTES)
         if seqs:
             raise StreamAborted  # the ring overtook us: better no end than a hole
 

@@ -136,16 +136,20 @@ class RoomWriter:
             raise self._explain(outcome.value)
         return outcome
 
-    async def _create(self, caller: Caller, command: Say) -> Written:
+    async def _create(self, caller: Caller, command: Say, is_last_try: bool = False) -> Written:
         # Without a token it is still worth sending: another write may be creating the room now.
         buckets = self._budgets.new_rooms
         command.may_create = buckets.take(caller) is not None
-        created = False
+        created = refused = False
         try:
             written = await self._context.log.submit(command)
             created = written.created_room
+        except RoomAbsent as refusal:
+            if refused := is_last_try:
+                raise self._budgets.no_new_rooms(caller, refusal) from None
+            raise
         finally:
-            self._budgets.counts["create"] += created
+            self._budgets.counts["create"] += created or refused
             if command.may_create and not created:
                 buckets.refund(caller)
         return written
@@ -153,14 +157,7 @@ class RoomWriter:
     def _retry_if_absent(self, failure: Failure, caller: Caller, command: Say) -> Deferred[Written]:
         """The room was reaped meanwhile, or an earlier write has given back the last token."""
         failure.trap(RoomAbsent)
-        return Deferred.fromCoroutine(self._create_or_refuse(caller, command))
-
-    async def _create_or_refuse(self, caller: Caller, command: Say) -> Written:
-        try:
-            return await self._create(caller, command)
-        except RoomAbsent as refusal:
-            self._budgets.counts["create"] += 1
-            raise self._budgets.no_new_rooms(caller, refusal) from None
+        return Deferred.fromCoroutine(self._create(caller, command, is_last_try=True))
 
     def _explain(self, refusal: Duplicate) -> Duplicate:
         self._budgets.counts["duplicate"] += 1

@@ -23,7 +23,7 @@ from tcchat.chat.store.records import (
     Room,
     decode_message,
 )
-from tcchat.chat.store.snapshot import Snapshot, decode_nonce_use
+from tcchat.chat.store.snapshot import RememberingSnapshot, decode_nonce_use
 from tcchat.storage.database import Table, Txn, scan_back
 
 SIG_START_CHARS = 12
@@ -32,10 +32,10 @@ _MOST_TRIMMED = 1024
 """More than any one message displaces. After a cap is lowered, the reaper does the rest."""
 
 
-class Batch(Snapshot):
+class Batch(RememberingSnapshot):
     """A room's record and the totals are written once, however many commands changed them."""
 
-    __slots__ = ("_changed", "_edited", "_rooms", "_totals_before", "limits", "now", "totals")
+    __slots__ = ("_changed", "_edited", "_totals_before", "limits", "now", "totals")
 
     def __init__(self, tables: Tables, txn: Txn) -> None:
         super().__init__(tables, txn)
@@ -44,7 +44,6 @@ class Batch(Snapshot):
         self.now = self.totals.now
         """The time of the command being applied."""
         self._totals_before = encode(self.totals)
-        self._rooms: dict[str, Room] = {}
         self._edited: dict[str, tuple[bytes | None, bytes | None]] = {}
         """Rooms yet to be written, with the keys that they still have in `recent` and `sizes`."""
         self._changed: set[Hashable] = set()
@@ -60,12 +59,6 @@ class Batch(Snapshot):
 
     # Rooms
 
-    def room(self, name: str) -> Room:
-        room = self._rooms.get(name)
-        if room is None:
-            room = self._rooms[name] = super().room(name)
-        return room
-
     def edit_room(self, name: str) -> Room:
         room = self.room(name)
         if name not in self._edited:
@@ -76,7 +69,7 @@ class Batch(Snapshot):
     def _write_rooms(self) -> None:
         tables = self.tables
         for name, (recent, size) in self._edited.items():
-            room = self._rooms[name]
+            room = self.rooms[name]
             if room.live or room.head:
                 self.txn.put(layout.room_key(name), encode(room), db=tables.messages)
             else:
@@ -112,7 +105,7 @@ class Batch(Snapshot):
 
     def forget_room(self, name: str) -> None:
         self._requeue_room(name, None, 0)
-        self._rooms[name] = Room()
+        self.rooms[name] = Room()
         self.put_mark(Mark.BRIDGE, name, None)  # its seqs start again, so a cursor must too
 
     def renew_edition(self, name: str) -> None:

@@ -28,7 +28,6 @@ from tcchat.storage.database import Database, Schema
 SCHEMA = Schema(
     "chat",
     version=2,
-    oldest=1,
     tables=(
         "rooms",
         "messages",
@@ -43,6 +42,8 @@ SCHEMA = Schema(
         "marks",
     ),
 )
+
+ROOM_SUFFIX = b"\1"
 
 
 class Mark(StrEnum):
@@ -71,7 +72,7 @@ class Tables:
 
 
 def room_key(name: str) -> bytes:
-    return name.encode() + b"\1"
+    return name.encode() + ROOM_SUFFIX
 
 
 def message_key(room: str, seq: int) -> bytes:

@@ -24,7 +24,7 @@ from tcchat.chat.store.records import (
 from tcchat.settings import Settings
 from tcchat.storage.database import Reading, Txn, scan, scan_back
 
-decode_room = Decoder(Room).decode
+_decode_room = Decoder(Room).decode
 decode_note = Decoder(Note).decode
 decode_nonce_use = Decoder(NonceUse).decode
 decode_receipt = Decoder(Receipt).decode
@@ -32,7 +32,6 @@ _decode_totals = Decoder(Totals).decode
 _decode_limits = Decoder(Limits).decode
 
 _LINES_PER_STEP = 16
-_MOST_REMEMBERED_ROOMS = 4096
 _PAST_ANY_NONCE = b"\xff"
 _PAST_A_ROOM = b"\2"
 
@@ -56,7 +55,7 @@ class Snapshot(Reading[Tables]):
         """A room that never existed is an empty one of generation 0."""
         stored = self.txn.get(layout.room_key(name), None, self.tables.messages)
         stored = stored or self.txn.get(name.encode(), None, self.tables.unmoved_rooms)
-        return decode_room(stored) if stored else Room()
+        return _decode_room(stored) if stored else Room()
 
     def room_names(self, prefix: str = "", after: str = "") -> Iterator[str]:
         """In order, every room that has a record, reaped ones included."""
@@ -71,7 +70,7 @@ class Snapshot(Reading[Tables]):
         while cursor.set_range(start) and (key := cursor.key()).startswith(prefix):
             name, is_message, _ = key.partition(b"\0")
             if is_message:
-                start = name + b"\1"
+                start = name + layout.ROOM_SUFFIX
             else:
                 yield name[:-1]
                 start = key + b"\0"
@@ -83,8 +82,13 @@ class Snapshot(Reading[Tables]):
         return decode_message(self.line(name, seq) or b"")
 
     def lines(self, name: str, seqs: range, enough_bytes: int = 2**62) -> list[bytes]:
-        """Stored lines for `seqs`, rising or falling, stopping soon after `enough_bytes`."""
+        """Stored lines for `seqs`, rising or falling, stopping soon after `enough_bytes`.
+
+        Empty if they begin at a seq that is not stored, or rise past the head.
+        """
         lines: list[bytes] = []
+        if seqs and seqs[-1] > self.room(name).head:
+            return lines
         cursor = self.txn.cursor(self.tables.messages)
         if seqs and cursor.set_key(layout.message_key(name, seqs.start)):
             walk = cursor.iternext if seqs.step > 0 else cursor.iterprev
@@ -174,19 +178,17 @@ class Snapshot(Reading[Tables]):
             yield key[len(start) :].decode(), value
 
 
-class SharedSnapshot(Snapshot):
-    """Remembers the rooms that it has read, so a caller must not change one."""
+class RememberingSnapshot(Snapshot):
+    """Reads each room once, and gives every caller the same record."""
 
-    __slots__ = ("_rooms",)
+    __slots__ = ("rooms",)
 
     def __init__(self, tables: Tables, txn: Txn) -> None:
         super().__init__(tables, txn)
-        self._rooms: dict[str, Room] = {}
+        self.rooms: dict[str, Room] = {}
 
     def room(self, name: str) -> Room:
-        room = self._rooms.get(name)
+        room = self.rooms.get(name)
         if room is None:
-            if len(self._rooms) == _MOST_REMEMBERED_ROOMS:
-                self._rooms.clear()
-            room = self._rooms[name] = Snapshot.room(self, name)
+            room = self.rooms[name] = super().room(name)
         return room

@@ -2,24 +2,29 @@
 
 from tcchat.chat.store.batch import Batch
 from tcchat.chat.store.layout import Tables
-from tcchat.chat.store.snapshot import SharedSnapshot, Snapshot
+from tcchat.chat.store.snapshot import RememberingSnapshot, Snapshot
 from tcchat.storage.database import Database, Txn
+
+_MOST_REMEMBERED_ROOMS = 4096
 
 
 class Store:
     def __init__(self, database: Database) -> None:
         self.database = database
         self._tables = Tables(database)
-        self._latest: SharedSnapshot | None = None
+        self._latest: RememberingSnapshot | None = None
         database.after_commit.append(self._outdate)
 
     def latest(self) -> Snapshot:
         """For the daemon's reactor: it holds every acknowledged write. Ask again after an await.
 
-        All requests share it until the next commit, so it pins no page that LMDB could reuse.
+        All requests share it until the next commit, so it pins no page that LMDB could reuse,
+        and none may change a record that it gives.
         """
         if self._latest is None:
-            self._latest = SharedSnapshot(self._tables, self.database.read())
+            self._latest = RememberingSnapshot(self._tables, self.database.read())
+        elif len(self._latest.rooms) > _MOST_REMEMBERED_ROOMS:
+            self._latest.rooms.clear()
         return self._latest
 
     def _outdate(self) -> None:
@@ -28,8 +33,8 @@ class Store:
             self._latest = None
 
     def read(self) -> Snapshot:
-        """A snapshot of its own, for `with`. Never hold one across an await."""
-        return Snapshot(self._tables, self.database.env.begin())
+        """For `with`, in a process that has no writer to tell it of commits."""
+        return Snapshot(self._tables, self.database.read())
 
     def begin(self, txn: Txn) -> Batch:
         return Batch(self._tables, txn)

@@ -10,7 +10,8 @@ from urllib.parse import quote
 from nacl.signing import SigningKey
 
 from bench.wrk import UNIQUE
-from tcchat.chat.rules.identity import did_of, message_payload
+from tcchat.chat.rules.identity import did_of, key_owned_payload, message_payload
+from tcchat.chat.rules.names import namespace_of
 
 SHORT = "task finished, results are in the usual note"
 LONG = "".join(map(chr, random.Random(1).choices(range(0x4E00, 0x9FA5), k=4096 - len(UNIQUE) - 1)))
@@ -54,12 +55,21 @@ def signed_fields(rooms: list[str], text: str) -> Iterator[tuple[str, dict[str, 
     for number in count():
         room, key = rooms[number % len(rooms)], SigningKey.generate()
         message = f"{salt:04}{number:08} {text}"
-        signature = key.sign(message_payload(room, "1", message).encode()).signature
-        sig = base64.urlsafe_b64encode(signature).decode().rstrip("=")
-        yield (
-            room,
-            {"did": did_of(bytes(key.verify_key)), "sig": sig, "nonce": "1", "text": message},
-        )
+        yield room, _signed(key, message_payload(room, "1", message)) | {"text": message}
+
+
+def signed_notes(value: str) -> Iterator[tuple[str, dict[str, str]]]:
+    """Each new key's own namespace, and what sets the note `k` in it."""
+    while True:
+        key = SigningKey.generate()
+        namespace = namespace_of(did_of(bytes(key.verify_key)))
+        payload = key_owned_payload(namespace, "k", "1", "", "", value)
+        yield namespace, _signed(key, payload) | {"value": value}
+
+
+def _signed(key: SigningKey, payload: str) -> dict[str, str]:
+    sig = base64.urlsafe_b64encode(key.sign(payload.encode()).signature).decode().rstrip("=")
+    return {"did": did_of(bytes(key.verify_key)), "sig": sig, "nonce": "1"}
 
 
 def signed_says(rooms: list[str], text: str = SHORT, query: str = "") -> Iterator[bytes]:

@@ -2,15 +2,28 @@
 
 import statistics
 import subprocess
-from itertools import count, islice
+from collections.abc import Callable
+from functools import partial
+from itertools import count, islice, starmap
 from subprocess import DEVNULL, PIPE
 
 from bench import seed, servers
 from bench.client import Connection, milliseconds
-from bench.matrix import MOST_TRIES, Ways, just, rank
+from bench.matrix import MOST_TRIES, Requests, Ways, just, rank
 from bench.report import Run, figure, row, table
-from bench.suites.nchan import MOST_SIGNED_PER_SECOND
-from bench.traffic import LONG, SHORT, escape, get, post, say, signed_fields, signed_says, tool
+from bench.suites.nchan import MOST_SIGNED_PER_SECOND, wake_ms
+from bench.traffic import (
+    LONG,
+    SHORT,
+    escape,
+    get,
+    post,
+    say,
+    signed_fields,
+    signed_notes,
+    signed_says,
+    tool,
+)
 from bench.wrk import UNIQUE
 
 _COLD = 2000
@@ -42,6 +55,10 @@ def _reads(size: str) -> dict[str, Ways]:
         f"Read {limit} messages": room(""),
         f"Read {limit} with `after`": room("&after=0", after=0),
         f"Read {limit} with a filter": room("&q=0", q="0"),
+        f"Export {limit} messages": {
+            "GET": just(get(f"/r/{cold[0]}/export")),
+            "Cold": just(*(get(f"/r/{name}/export") for name in cold)),
+        },
         "Watch 8 rooms that have news": {
             "GET": just(watch(cold[:8])),
             "JSON": just(watch(cold[:8], "&format=json")),
@@ -72,7 +89,24 @@ def _writes(size: str) -> dict[str, Ways]:
     def signed() -> list[dict[str, str]]:
         return [fields for _, fields in islice(signed_fields([hot], text), most)]
 
+    def owned(request: Callable[[str, dict[str, str]], bytes]) -> Requests:
+        return lambda: starmap(request, islice(signed_notes(text), most))
+
+    escaped = escape(text)
+
+    def set_signed(namespace: str, fields: dict[str, str], query: str = "") -> bytes:
+        lane = f"{fields['did']}/{fields['sig']}/1"
+        return get(f"/kv/{namespace}/k/set-signed/{lane}/{escaped}{query}")
+
     return {
+        "Signed note, in a new namespace": {
+            "GET": owned(set_signed),
+            "JSON": owned(partial(set_signed, query="?format=json")),
+            "POST": owned(lambda namespace, fields: post(f"/kv/{namespace}/k", fields)),
+            "MCP": owned(
+                lambda space, fields: tool("write_note", namespace=space, key="k", **fields)
+            ),
+        },
         "Say": {
             "GET": just(say(hot, text)),
             "JSON": just(say(hot, text, "?format=json")),
@@ -120,10 +154,8 @@ def _others() -> dict[str, Ways]:
             "JSON": lambda: (get(f"/kv/doomed/{key}/delete?format=json") for key in doomed()),
             "MCP": lambda: (tool("delete_note", namespace="doomed", key=key) for key in doomed()),
         },
-        "Export 50 messages": {
-            "GET": just(get(f"/r/{_cold('short')[0]}/export")),
-            "Cold": just(*(get(f"/r/{name}/export") for name in _cold("short"))),
-        },
+        "Read the OpenAPI document": {"GET": just(get("/openapi.json"))},
+        "Load `/humans`": {"GET": just(get("/humans"))},
         "Read the manual": {"GET": just(get("/llms.txt")), "MCP": just(tool("read_docs"))},
     }
 
@@ -164,6 +196,42 @@ def _shell(port: int, size: str) -> tuple[float, float]:
     return say_ms, wanted / elapsed * 1000
 
 
+def _wakes(run: Run) -> None:
+    """On a new store for each text, so that every seq, version and sequence counts up from 1."""
+    table("A write to a parked reply", "Room", "Room, MCP", "Note", "Feed changes")
+    for size, text in _TEXTS.items():
+        text = f"{UNIQUE} finished {text}"[: len(UNIQUE) + len(text)]
+        with servers.tcchat(run.directory / f"wakes-{size}", feed=True) as server:
+
+            def timed(port: int, wait: Callable[[int], bytes], write: bytes) -> str:
+                with Connection(port) as waiter, Connection(port) as writer:
+                    return figure(wake_ms(waiter, writer, wait, write), "ms")
+
+            row(
+                size,
+                timed(
+                    server.port,
+                    lambda seq: get(f"/r/a?after={seq}&wait=9"),
+                    post("/r/a?reply=short", {"from": "a", "text": text}),
+                ),
+                timed(
+                    server.port,
+                    lambda seq: tool("wait_for_message", room="b", since=seq, seconds=9),
+                    post("/r/b?reply=short", {"from": "a", "text": text}),
+                ),
+                timed(
+                    server.port,
+                    lambda version: get(f"/kv/a/b?version={version}&wait=9"),
+                    post("/kv/a/b", {"value": text}),
+                ),
+                timed(
+                    server.feed_port,
+                    lambda sequence: get(f"/corpus/changes.jsonl?after={sequence}&wait=9"),
+                    post("/messages", {"topic": "a", "message": text}),
+                ),
+            )
+
+
 def measure(run: Run) -> None:
     root = seed.chat(
         run.directory / "operations",
@@ -188,3 +256,4 @@ def measure(run: Run) -> None:
             say_ms, tailed = _shell(server.port, size)
             event_ms = _event_ms(server.port, text)
             row(size, figure(event_ms, "ms"), figure(say_ms, "ms"), figure(tailed, "/s"))
+    _wakes(run)

@@ -84,7 +84,7 @@ def _writes(size: str) -> dict[str, Ways]:
     text, cold, hot = _TEXTS[size], _cold(size), f"busy-{size}"
     distinct = f"{UNIQUE} {text}"
     value = escape(distinct)
-    most = MOST_SIGNED_PER_SECOND if size == "short" else MOST_SIGNED_PER_SECOND // 3
+    most = MOST_SIGNED_PER_SECOND if size == "short" else MOST_SIGNED_PER_SECOND // 2
 
     def signed() -> list[dict[str, str]]:
         return [fields for _, fields in islice(signed_fields([hot], text), most)]

@@ -1,5 +1,6 @@
 """Who is calling: the unit that access, rate limits and caps apply to."""
 
+from collections.abc import Mapping
 from functools import lru_cache
 from ipaddress import IPv4Address, IPv6Address, ip_address
 
@@ -32,7 +33,7 @@ class Caller(msgspec.Struct, frozen=True, gc=False):
 UNKNOWN = Caller(b"", None, False)
 
 
-def came_through_proxy(headers: dict[bytes, bytes]) -> bool:
+def came_through_proxy(headers: Mapping[bytes, bytes]) -> bool:
     return not _PROXY_HEADERS.isdisjoint(headers)
 
 
@@ -44,7 +45,7 @@ class Callers:
         self._exempt = settings.rate_exempt
         self.at = lru_cache(_CACHE_SIZE)(self._at)
 
-    def behind(self, peer: Caller, headers: dict[bytes, bytes]) -> Caller:
+    def behind(self, peer: Caller, headers: Mapping[bytes, bytes]) -> Caller:
         if not self.proxy_header:
             self.ignored_proxy_headers += not _PROXY_HEADERS.isdisjoint(headers)
             return peer

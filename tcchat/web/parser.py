@@ -6,6 +6,7 @@ requests stay as plain bytes until their turn, and a head can be repaired before
 
 import re
 from collections.abc import Callable
+from functools import lru_cache
 from sys import getsizeof
 from typing import NamedTuple
 from urllib.parse import quote_from_bytes
@@ -13,7 +14,7 @@ from urllib.parse import quote_from_bytes
 from httptools import HttpParserError, HttpParserUpgrade, HttpRequestParser
 
 from tcchat.refusal import BadRequest, BodyTooLarge, HeadersTooLarge, UrlTooLong
-from tcchat.web.request import Request
+from tcchat.web.request import Headers, Request
 
 MAX_URL_BYTES = 256 * 1024
 MAX_BODY_BYTES = 256 * 1024
@@ -23,6 +24,7 @@ MAX_HEADER_BYTES = 8192
 _MAX_LINE_BYTES = MAX_URL_BYTES + len(b"PROPPATCH  HTTP/1.1\r\n")
 _REST_OF_LINE = len(b"  HTTP/1.1")
 _MAX_FRAMING_BYTES = 2 * MAX_BODY_BYTES
+_CACHED_HEADER_BLOCKS = 512
 _CR, _LF = b"\r\n"
 _BLANK_LINE = b"\r\n\r\n"
 _ASCII = bytes(range(128))
@@ -45,23 +47,17 @@ _USUAL_LIMIT = BodyLimit()
 
 
 class _Message:
-    """Collects what llhttp reports."""
+    """Collects what llhttp reports. It checks headers and trailers, but is not asked for them."""
 
-    __slots__ = ("body", "complete", "headers", "target")
+    __slots__ = ("body", "complete", "target")
 
     def __init__(self) -> None:
         self.target = b""
-        self.headers: dict[bytes, bytes] = {}
         self.body = bytearray()
         self.complete = False
 
     def on_url(self, target: bytes) -> None:
         self.target = target
-
-    def on_header(self, name: bytes, value: bytes) -> None:
-        name = name.lower()
-        headers = self.headers
-        headers[name] = b"%b, %b" % (headers[name], value) if name in headers else value
 
     def on_body(self, data: bytes) -> None:
         self.body += data
@@ -108,7 +104,6 @@ class RequestParser:
         # A bytearray may keep twice the memory that its length suggests.
         held = getsizeof(self.buffer) if self.buffer else 0
         if request := self.unfinished:
-            # All that was fed, because llhttp keeps an unfinished trailer to itself.
             held += len(request.target) + MAX_HEADER_BYTES + self._fed
         return held
 
@@ -129,7 +124,6 @@ class RequestParser:
                 return None
             request.body = bytes(message.body)
             message.body = bytearray()
-            message.headers.clear()  # trailers
             self.unfinished = None
         message.complete = False
         return request
@@ -155,8 +149,9 @@ class RequestParser:
         self._searched = 0
 
         line_end = head.find(_CR)
-        if end > MAX_HEADER_BYTES or head.count(_LF, line_end) > MAX_HEADERS + 2:
+        if end > MAX_HEADER_BYTES:
             _check_size(head, line_end, end)
+        headers, has_one_host = _headers_in(bytes(head[line_end:end]))
         is_http10 = not head.endswith(b" HTTP/1.1", 0, line_end)
         if is_http10 and not head.endswith(b" HTTP/1.0", 0, line_end):
             raise _malformed("the request line must end in HTTP/1.1 or HTTP/1.0")
@@ -167,15 +162,15 @@ class RequestParser:
         self._feed_head(head)
 
         message = self._message
-        headers, message.headers = message.headers, {}
         target, message.target = message.target.decode("latin-1"), b""
         method = self._llhttp.get_method()
         if len(method) + len(target) + _REST_OF_LINE != line_end:
             raise _malformed("the request line must hold exactly two spaces")
-        if b", " in headers.get(b"host", b"" if is_http10 else b", "):
+        if not has_one_host and (b"host" in headers or not is_http10):
             raise _malformed("send exactly one Host header")
         if target[0] != "/" and (absolute := _ABSOLUTE_FORM.match(target)):
-            target, headers[b"host"] = "/" + target[absolute.end() :], absolute[1].encode()
+            target = "/" + target[absolute.end() :]
+            headers = {**headers, b"host": absolute[1].encode()}
         request = Request(method, target, headers)
         request.is_http10 = is_http10
         request.keep_alive = not is_http10 if b"connection" not in headers else _stays(request)
@@ -239,8 +234,6 @@ class RequestParser:
             received = len(self._message.body)
             if received > self._limit.size or self._fed - received > _MAX_FRAMING_BYTES:
                 raise self._limit.refusal("the stream passed that size before it ended")
-            if trailers := self._message.headers:
-                _check_headers(len(trailers), sum(map(len, (*trailers, *trailers.values()))))
 
     def _feed_buffered(self, count: int) -> int:
         self._feed(self._take(count))
@@ -256,6 +249,18 @@ class RequestParser:
         taken = taken[:count]
         del self.buffer[:count]
         return taken
+
+
+@lru_cache(_CACHED_HEADER_BLOCKS)
+def _headers_in(block: bytes) -> tuple[Headers, bool]:
+    """Also says whether they name one host. A client sends the same ones again and again."""
+    _check_headers(block.count(_LF), len(block))
+    headers: dict[bytes, bytes] = {}
+    for line in block.split(b"\r\n")[1:]:
+        name, _, value = line.partition(b":")
+        name, value = name.lower(), value.strip(b" \t")
+        headers[name] = b"%b, %b" % (headers[name], value) if name in headers else value
+    return headers, b", " not in headers.get(b"host", b", ")
 
 
 def _safe_to_feed(chunks: bytearray) -> int:

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, TypeVar, overload
 
 from twisted.internet.defer import Deferred
@@ -14,6 +14,9 @@ from tcchat.web.routes import Cost, Route
 
 T = TypeVar("T")
 U = TypeVar("U")
+
+Headers = Mapping[bytes, bytes]
+"""By lower-case name, a repeated one joined with commas. Requests that send the same share them."""
 
 _HOST = re.compile(
     r"(?:[a-z0-9_-]{1,63}(?:\.[a-z0-9_-]{1,63}){0,15}|\[[0-9a-f:.]{2,45}\])(:\d{1,5})?"
@@ -55,11 +58,10 @@ class Request:
     secure: bool
     started: float
 
-    def __init__(self, method: bytes, target: str, headers: dict[bytes, bytes]) -> None:
+    def __init__(self, method: bytes, target: str, headers: Headers) -> None:
         self.method = method
         self.target = target
         self.headers = headers
-        """Keyed by lower-case name. A repeated header is joined with commas."""
         self.body = b""
         self._has_input = True
         self.is_http10 = False

@@ -27,6 +27,7 @@ _MAX_FRAMING_BYTES = 2 * MAX_BODY_BYTES
 _CACHED_HEADER_BLOCKS = 512
 _CR, _LF = b"\r\n"
 _BLANK_LINE = b"\r\n\r\n"
+_CHUNKED_HEAD = b"POST / HTTP/1.1\r\nTransfer-Encoding: chunked\r\n\r\n"
 _ASCII = bytes(range(128))
 _METHOD_SO_FAR = re.compile(rb"[A-Z_-]{1,16}( |\Z)")
 _UPGRADE_OFFER = re.compile(rb"\r\nupgrade:[^\r\n]*", re.IGNORECASE)
@@ -47,7 +48,7 @@ _USUAL_LIMIT = BodyLimit()
 
 
 class _Message:
-    """Collects what llhttp reports. It checks headers and trailers, but is not asked for them."""
+    """Collects what llhttp reports. It checks the headers, but is not asked for them."""
 
     __slots__ = ("body", "complete", "target")
 
@@ -64,6 +65,20 @@ class _Message:
 
     def on_message_complete(self) -> None:
         self.complete = True
+
+
+class _ChunkedMessage(_Message):
+    """Also counts trailers, which llhttp reports as headers."""
+
+    __slots__ = ("trailer_bytes", "trailers")
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.trailers = self.trailer_bytes = 0
+
+    def on_header(self, name: bytes, value: bytes) -> None:
+        self.trailers += 1
+        self.trailer_bytes += len(name) + len(value)
 
 
 class RequestParser:
@@ -93,8 +108,8 @@ class RequestParser:
         self._fed = 0
         self._restart()
 
-    def _restart(self) -> None:
-        self._message = _Message()
+    def _restart(self, message: _Message | None = None) -> None:
+        self._message = message or _Message()
         self._llhttp = HttpRequestParser(self._message)
         # Whether the connection stays open is our decision alone.
         self._llhttp.set_dangerous_leniencies(lenient_keep_alive=True)
@@ -104,6 +119,7 @@ class RequestParser:
         # A bytearray may keep twice the memory that its length suggests.
         held = getsizeof(self.buffer) if self.buffer else 0
         if request := self.unfinished:
+            # All that was fed, because llhttp keeps an unfinished trailer to itself.
             held += len(request.target) + MAX_HEADER_BYTES + self._fed
         return held
 
@@ -125,6 +141,8 @@ class RequestParser:
             request.body = bytes(message.body)
             message.body = bytearray()
             self.unfinished = None
+            if self._body_left is None:
+                self._restart()
         message.complete = False
         return request
 
@@ -171,9 +189,9 @@ class RequestParser:
         if target[0] != "/" and (absolute := _ABSOLUTE_FORM.match(target)):
             target = "/" + target[absolute.end() :]
             headers = {**headers, b"host": absolute[1].encode()}
-        request = Request(method, target, headers)
-        request.is_http10 = is_http10
-        request.keep_alive = not is_http10 if b"connection" not in headers else _stays(request)
+        request = Request(method, target, headers, is_http10, not is_http10)
+        if b"connection" in headers:
+            request.keep_alive = _stays(request)
         if not message.complete or b"transfer-encoding" in headers:
             self._expect_body(request)
         return request
@@ -218,6 +236,10 @@ class RequestParser:
         self._body_left = None
         if coding is None:
             self._body_left = int(request.headers[b"content-length"].lstrip(b"0"))
+        else:
+            self._restart(chunked := _ChunkedMessage())
+            self._feed(_CHUNKED_HEAD)
+            chunked.trailers = chunked.trailer_bytes = 0
         if self._body_left is None or self._body_left > MAX_BODY_BYTES:
             self._limit = self._limit_for(request)
             if self.expected_bytes > self._limit.size:
@@ -229,11 +251,14 @@ class RequestParser:
         if self._body_left is not None:
             self._body_left -= self._feed_buffered(min(self._body_left, len(self.buffer)))
             return
-        while not self._message.complete and (count := _safe_to_feed(self.buffer)):
+        message = self._message
+        assert isinstance(message, _ChunkedMessage)
+        while not message.complete and (count := _safe_to_feed(self.buffer)):
             self._feed_buffered(count)
-            received = len(self._message.body)
+            received = len(message.body)
             if received > self._limit.size or self._fed - received > _MAX_FRAMING_BYTES:
                 raise self._limit.refusal("the stream passed that size before it ended")
+            _check_headers(message.trailers, message.trailer_bytes)
 
     def _feed_buffered(self, count: int) -> int:
         self._feed(self._take(count))

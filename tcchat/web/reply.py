@@ -4,6 +4,7 @@ import zlib
 from collections.abc import AsyncGenerator, Mapping
 from contextlib import aclosing
 
+import msgspec
 from werkzeug.http import parse_accept_header
 
 from tcchat.web.request import Request
@@ -22,18 +23,13 @@ class StreamAborted(Exception):
     """Raised by a stream that cannot finish truthfully, so that the caller sees it break."""
 
 
-class Reply:
-    __slots__ = ("body", "headers", "status", "stream_bytes")
-
-    def __init__(
-        self, body: bytes | Stream, headers: bytes, status: int = 200, stream_bytes: int = 0
-    ) -> None:
-        self.body = body
-        self.headers = headers
-        """Ready for the wire: join the results of `header` and `headers`."""
-        self.status = status
-        self.stream_bytes = stream_bytes
-        """What a streamed body keeps between pieces, besides the last one."""
+class Reply(msgspec.Struct, eq=False):
+    body: bytes | Stream
+    headers: bytes
+    """Ready for the wire: join the results of `header` and `headers`."""
+    status: int = 200
+    stream_bytes: int = 0
+    """What a streamed body keeps between pieces, besides the last one."""
 
 
 def header(name: str, value: object) -> bytes:

@@ -2,9 +2,10 @@
 
 import json
 import re
-from collections.abc import Callable, Mapping
-from typing import Any, TypeVar, overload
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, TypeVar, cast, overload
 
+import msgspec
 from twisted.internet.defer import Deferred
 
 from tcchat.refusal import BadRequest, Refusal
@@ -18,63 +19,49 @@ U = TypeVar("U")
 Headers = Mapping[bytes, bytes]
 """By lower-case name, a repeated one joined with commas. Requests that send the same share them."""
 
+_NO_CALL_YET = cast(Call, None)
 _HOST = re.compile(
     r"(?:[a-z0-9_-]{1,63}(?:\.[a-z0-9_-]{1,63}){0,15}|\[[0-9a-f:.]{2,45}\])(:\d{1,5})?"
 )
 
 
-class Request:
+class Request(msgspec.Struct, eq=False):
     """Only the body of a plain handler can read `target`, `parameters`, `query` and `body`.
 
     They are then dropped, so that a parked request costs the same whatever its URL was. A step
     passed to `then`, a stream and an async handler never have them, whether or not anything waits.
     """
 
-    __slots__ = (
-        "_has_input",
-        "body",
-        "call",
-        "fault",
-        "headers",
-        "is_http10",
-        "is_soft",
-        "keep_alive",
-        "low_budget",
-        "method",
-        "parameters",
-        "prefix",
-        "query",
-        "route",
-        "secure",
-        "started",
-        "target",
-    )
+    method: bytes
+    target: str
+    headers: Headers
+    is_http10: bool = False
+    keep_alive: bool = False
+    body: bytes = b""
+    fault: Refusal | None = None
+    """Set when the request could not be read to its end."""
 
-    call: Call
-    parameters: list[tuple[str, str]]
+    # The connection sets these,
+    call: Call = _NO_CALL_YET
+    secure: bool = False
+
+    # and the application the rest.
+    started: float = 0
+    route: Route | None = None
+    prefix: str = ""
+    """The /t/<token> that the path began with, which links must keep."""
+    parameters: Sequence[tuple[str, str]] = ()
     """The query, in order."""
-    query: dict[str, str]
+    query: dict[str, str] = msgspec.field(default_factory=dict)
     """The query, where the last of a repeated parameter wins."""
-    secure: bool
-    started: float
+    is_soft: bool = False
+    """A refusal is to be sent with status 200."""
+    low_budget: tuple[Cost, Buckets, int] | None = None
+    """What it was charged as and to, and the requests left, if those are few."""
+    _has_input: bool = True
 
-    def __init__(self, method: bytes, target: str, headers: Headers) -> None:
-        self.method = method
-        self.target = target
-        self.headers = headers
-        self.body = b""
-        self._has_input = True
-        self.is_http10 = False
-        self.is_soft = False
-        """A refusal is to be sent with status 200."""
-        self.keep_alive = False
-        self.fault: Refusal | None = None
-        """Set when the request could not be read to its end."""
-        self.route: Route | None = None
-        self.prefix = ""
-        """The /t/<token> that the path began with, which links must keep."""
-        self.low_budget: tuple[Cost, Buckets, int] | None = None
-        """What it was charged as and to, and the requests left, if those are few."""
+    def __repr__(self) -> str:
+        return f"<Request {self.route and self.route.pattern}>"  # its URL may hold a secret
 
     def header(self, name: bytes) -> str:
         return self.headers[name].decode("latin-1").strip() if name in self.headers else ""

@@ -23,6 +23,8 @@ from tcchat.web.routes import WRITE, KleinApp, Route
 from tcchat.web.urls import parse_query, split_prefix, unquote
 
 _PATTERN = re.compile(r"(?:/(?:[^/<>]*|<\w+>))*(?:/<path:\w+>)?")
+_MAX_KNOWN_PATHS = 4096
+_MAX_KNOWN_PATH_CHARS = 128
 _RULE_OPTIONS = ("defaults", "subdomain", "host", "redirect_to", "build_only", "alias", "websocket")
 
 
@@ -50,6 +52,8 @@ class Router:
         self._public_url = public_url
         self._root = _Node()
         self._depth = 0
+        self._known: dict[str, tuple[_Node, list[str]]] = {}
+        """Paths that hold only names. Readers come back to the same few."""
         for app in apps:
             if not isinstance(app, KleinApp):
                 raise TypeError("routes must be declared on a KleinApp")
@@ -80,7 +84,8 @@ class Router:
     def match(self, request: Request) -> tuple[Route, list[str]]:
         """Find the route and the values of its variables, and parse the request's query."""
         path, mark, query = request.target.partition("?")
-        node, values = self._walk(path)
+        known = len(path) <= _MAX_KNOWN_PATH_CHARS and self._known.get(path)
+        node, values = known or self._walk(path)
         if node is None and (request.method == b"POST" or "body=" in query):
             node, values = self._walk_without_text(path)
         if node is None:
@@ -92,8 +97,9 @@ class Router:
                 f"{request.method.decode()} is not accepted here.\nthis path accepts: {allowed}.",
                 {"Allow": allowed},
             )
-        request.parameters = parse_query(query) if query else []
-        request.query = dict(request.parameters)
+        if query:
+            request.parameters = parse_query(query)
+            request.query = dict(request.parameters)
         return route, values
 
     def body_limit(self, request: Request) -> BodyLimit:
@@ -135,7 +141,13 @@ class Router:
             else:
                 return None, values
             node = child
-        return (node if node.routes else None), values
+        if not node.routes:
+            return None, values
+        if not node.takes_rest and len(path) <= _MAX_KNOWN_PATH_CHARS:
+            if len(self._known) == _MAX_KNOWN_PATHS:
+                self._known.clear()
+            self._known[path] = node, values
+        return node, values
 
     def _near_miss(self, request: Request, path: str, query: str) -> Refusal:
         other = path.rstrip("/") if path.endswith("/") else path + "/"

@@ -1,6 +1,6 @@
 """What a route or a tool touches, declared so that one step can check every request."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple, Protocol
 
@@ -11,7 +11,7 @@ from tcchat.refusal import Refusal
 
 class _Input(Protocol):
     method: bytes
-    parameters: list[tuple[str, str]]
+    parameters: Sequence[tuple[str, str]]
     query: dict[str, str]
     route: Any
 

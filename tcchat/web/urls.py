@@ -55,7 +55,8 @@ def parse_query(query: str) -> list[tuple[str, str]]:
     if len(fields) > MAX_PARAMETERS:
         raise BadRequest(f"too many query parameters: send at most {MAX_PARAMETERS}.")
     pairs = []
-    for field in filter(None, fields):
-        name, _, value = field.partition("=")
-        pairs.append((unquote(name), unquote(value)) if "%" in field else (name, value))
+    for field in fields:
+        if field:
+            name, _, value = field.partition("=")
+            pairs.append((unquote(name), unquote(value)) if "%" in field else (name, value))
     return pairs

@@ -19,6 +19,7 @@ MAX_LISTED_NOTES = 1000
 DEFAULT_REPLY_CHARS = 12_000
 MAX_REPLY_CHARS = 200_000
 
+_FILTER_FIELDS = frozenset(("from", "signed", "q", "to"))
 _DIRECTORY_CURSOR = re.compile(r"([0-9]{1,18})\.([a-z0-9_-]{1,48})")
 
 
@@ -52,6 +53,9 @@ class Short(msgspec.Struct, frozen=True, gc=False):
         return self.max_chars * 2 // 3
 
 
+_USUAL_SHORT = Short(DEFAULT_REPLY_CHARS, is_soft=False)
+
+
 def _short(fields: Fields) -> Short | None:
     return short_unless_json(fields) if fields.get("reply") == "short" else None
 
@@ -60,6 +64,8 @@ def short_unless_json(fields: Fields) -> Short | None:
     """For a route that has no classic view."""
     if wants_json(fields):
         return None
+    if "max_chars" not in fields and "soft" not in fields:
+        return _USUAL_SHORT
     max_chars = parameters.advisory_number(fields, "max_chars") or DEFAULT_REPLY_CHARS
     return Short(min(max_chars, MAX_REPLY_CHARS), parameters.is_soft(fields))
 
@@ -84,18 +90,26 @@ def wants_json(fields: Fields) -> bool:
 
 def room_query(room: str, fields: Fields, max_wait: float) -> RoomQuery:
     query = RoomQuery(check_name(room))
-    if fields:
-        query.as_json = wants_json(fields)
+    if not fields:
+        return query
+    # Most reads send few of these, and a lookup costs a fifth of a call.
+    query.as_json = wants_json(fields)
+    if "reply" in fields:
+        query.short = _short(fields)
+    if "limit" in fields:
         query.limit = parameters.limit(fields)
-        after = parameters.number(fields, "after")
-        query.cursor = parameters.advisory_number(fields, "since") if after is None else after
-        query.short = _short(fields) if "reply" in fields else None
-        query.lossless = (query.cursor if query.short else after) is not None
+    if "after" in fields:
+        query.cursor = parameters.number(fields, "after")
+        query.lossless = query.cursor is not None
+    if "since" in fields and query.cursor is None:
+        query.cursor = parameters.advisory_number(fields, "since")
+        query.lossless = query.cursor is not None and query.short is not None
+    if "before" in fields:
         query.before = parameters.number(fields, "before")
-        if "from" in fields or "signed" in fields or "q" in fields or "to" in fields:
-            query.filter = _filter(fields)
-        if (query.cursor is not None or query.short) and query.before is None:
-            query.wait = parameters.wait_seconds(fields, max_wait)
+    if not _FILTER_FIELDS.isdisjoint(fields):
+        query.filter = _filter(fields)
+    if "wait" in fields and (query.cursor is not None or query.short) and query.before is None:
+        query.wait = parameters.wait_seconds(fields, max_wait)
     return query
 
 

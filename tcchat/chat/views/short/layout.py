@@ -1,6 +1,7 @@
 """What every short reply shares: its size limit, how it shows a body, and its last line."""
 
 from collections.abc import Callable
+from itertools import takewhile
 
 from tcchat.chat.rules import bodies
 from tcchat.chat.rules.bodies import BodyInfo
@@ -50,6 +51,14 @@ class Draft:
         self.items.append(item)
         return True
 
+    def extend(self, items: list[str]) -> int:
+        """Return how many fit."""
+        if (size := sum(map(len, items))) > self._spare:
+            return len(list(takewhile(self.add, items)))
+        self._spare -= size
+        self.items += items
+        return len(items)
+
     def text(self, if_empty: str) -> str:
         if not self.items:
             return if_empty
@@ -93,9 +102,18 @@ class Endings:
         return with_prefix(text.encode(), viewer.prefix)
 
     def link(self, short: Short, path: str) -> str:
+        return f"{link_start(short, path)}{self.serial(self._runtime.now())}"
+
+    def serial(self, now: int) -> int:
         """Never the same twice, since fetch tools cache. The time keeps it so across restarts."""
-        self._serial = max(self._serial + 1, self._runtime.now() // 1000)
-        size = "" if short.max_chars == DEFAULT_REPLY_CHARS else f"&max_chars={short.max_chars}"
-        soft = "&soft=1" if short.is_soft else ""
-        mark = "&" if "?" in path else "?"
-        return f"{PREFIX}{path}{mark}reply=short{size}{soft}&n={self._serial % _SERIAL_RANGE}"
+        milliseconds = now // 1000
+        self._serial = milliseconds if milliseconds > self._serial else self._serial + 1
+        return self._serial % _SERIAL_RANGE
+
+
+def link_start(short: Short, path: str) -> str:
+    """All of a link but its serial."""
+    size = "" if short.max_chars == DEFAULT_REPLY_CHARS else f"&max_chars={short.max_chars}"
+    soft = "&soft=1" if short.is_soft else ""
+    mark = "&" if "?" in path else "?"
+    return f"{PREFIX}{path}{mark}reply=short{size}{soft}&n="

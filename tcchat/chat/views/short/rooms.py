@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from functools import partial
+from itertools import groupby
 from sys import getsizeof
 
 import msgspec
@@ -18,12 +19,12 @@ from tcchat.chat.views.common import Viewer, age, wait_notice
 from tcchat.chat.views.lines import author_in
 from tcchat.chat.views.rendered import Rendered
 from tcchat.chat.views.rooms import DROPPED, mirror_notice
-from tcchat.chat.views.short.layout import MORE, RECENT_SECONDS, Draft, Endings, head
+from tcchat.chat.views.short.layout import MORE, RECENT_SECONDS, Draft, Endings, head, link_start
 from tcchat.runtime import MICROSECONDS, Runtime
 
 _CACHE_BYTES = 32 * 2**20
 _BYTES_PER_ITEM = 100
-_LOADED_AT_ONCE = 32
+_LOADED_AT_ONCE = 50
 """Few, since a reply may be full after the first."""
 _NO_MESSAGES = "(no new messages)\n"
 
@@ -44,19 +45,19 @@ class ShortRooms:
         self._items = Rendered(_CACHE_BYTES, self._load, _size)
         self._last_page: Page | None = None
         self._last_asked: object = None
-        self._last_view = b"", ""
+        self._last_view = b""
 
     def page(self, page: Page, short: Short, viewer: Viewer) -> bytes:
-        """The waiters of a pool share a page, and so all of its view but the last line."""
-        asked = viewer.notice, self._runtime.now() // MICROSECONDS
+        """The waiters of a pool share a page, and so all of its view but the last link's serial."""
+        now = self._runtime.now()
+        asked = viewer.notice, now // MICROSECONDS
         if page is not self._last_page or asked != self._last_asked:
             self._last_view = self._render(page, short, viewer.notice)
             self._last_page, self._last_asked = page, asked
-        text, path = self._last_view
-        view = b"%bnext: %b\n" % (text, self._endings.link(short, path).encode())
-        return links.with_prefix(view, viewer.prefix)
+        view = links.with_prefix(self._last_view, viewer.prefix)
+        return view + b"%d\n" % self._endings.serial(now)
 
-    def _render(self, page: Page, short: Short, notice: str) -> tuple[bytes, str]:
+    def _render(self, page: Page, short: Short, notice: str) -> bytes:
         query, seqs = page.query, page.seqs
         notices = _notices(page) + wait_notice(page.wait, query.wait) + notice
         is_backward = query.before is not None and query.cursor is None
@@ -79,7 +80,7 @@ class ShortRooms:
             if_empty = "(no such room: its first message creates it)\n"
         else:
             if_empty = "(no older messages)\n" if is_backward else _NO_MESSAGES
-        return (draft.text(if_empty) + notices).encode(), path
+        return f"{draft.text(if_empty)}{notices}next: {link_start(short, path)}".encode()
 
     def news(self, news: News, short: Short, viewer: Viewer) -> bytes:
         query, cursors, has_more = news.query, dict(news.cursors), news.has_more
@@ -110,33 +111,37 @@ class ShortRooms:
         must_fit: bool = False,
     ) -> int:
         """Add messages until one does not fit, and return how many did."""
-        name, now, period = page.query.room, self._runtime.now() // MICROSECONDS, None
-        for count, item in enumerate(self._items_of(page, seqs)):
-            if period != (period := (now - item.seconds) // RECENT_SECONDS):
-                heading += draft.time_line(now - item.seconds)
-            line = item.line
-            if item.body:
-                start, text = line[: item.head_chars], line[item.head_chars + 1 : -1]
-                load = partial(self._store.latest().body, name, seqs[count])
-                line = draft.entry(
-                    start, text, item.body, load, links.raw_message(name, seqs[count])
-                )
-            if heading:
-                line, heading = heading + line, ""
+        now, shown = self._runtime.now() // MICROSECONDS, 0
+        for run in self._runs(page, seqs, now):
+            first, lines = run[0], [each.line for each in run]
+            heading += draft.time_line(now - first.seconds)
+            if first.body:
+                name, seq, line = page.query.room, seqs[shown], first.line
+                start, text = line[: first.head_chars], line[first.head_chars + 1 : -1]
+                load = partial(self._store.latest().body, name, seq)
+                lines[0] = draft.entry(start, text, first.body, load, links.raw_message(name, seq))
+            lines[0], heading = heading + lines[0], ""
             if must_fit:
-                draft.items.append(line)
-            elif not draft.add(line):
-                return count
-        return len(seqs)
+                draft.items += lines
+            elif (added := draft.extend(lines)) < len(run):
+                return shown + added
+            shown += len(run)
+        return shown
 
-    def _items_of(self, page: Page, seqs: range | list[int]) -> Iterator[_Item]:
-        """In the order of the seqs, which may rise or fall."""
+    def _runs(self, page: Page, seqs: range | list[int], now: int) -> Iterator[list[_Item]]:
+        """Messages of one coarse age, or one that has a body. The seqs may rise or fall."""
         for start in range(0, len(seqs), _LOADED_AT_ONCE):
             some = seqs[start : start + _LOADED_AT_ONCE]
             if some[0] < some[-1]:
-                yield from self._items.of(page, some)
+                items = self._items.of(page, some)
             else:
-                yield from self._items.of(page, list(some[::-1]))[::-1]
+                items = self._items.of(page, list(some[::-1]))[::-1]
+            kinds = [
+                each if each.body else (now - each.seconds) // RECENT_SECONDS for each in items
+            ]
+            end = 0
+            for _, run in groupby(kinds):
+                yield items[end : (end := end + len(list(run)))]
 
     def _load(self, room: str, seqs: range) -> list[_Item]:
         snapshot, items = self._store.latest(), []

@@ -1,5 +1,6 @@
 """Token buckets, one per caller."""
 
+import sys
 from collections import OrderedDict
 
 from twisted.internet.interfaces import IReactorTime
@@ -44,6 +45,14 @@ class Buckets:
             tokens = self.capacity
         bucket[0], bucket[1] = tokens - 1, now
         return int(tokens) - 1
+
+    def left(self, caller: Caller) -> int:
+        """How many whole tokens the caller could take now."""
+        if caller.exempt:
+            return sys.maxsize
+        tokens, counted_at = self._buckets.get(caller.key, (self.capacity, self._seconds()))
+        refilled = tokens + (self._seconds() - counted_at) * self.per_second
+        return max(0, int(min(refilled, self.capacity)))
 
     def _add(self, caller: Caller, now: float) -> list[float]:
         if len(self._buckets) >= MAX_BUCKETS:

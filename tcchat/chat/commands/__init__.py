@@ -6,9 +6,9 @@ from tcchat.chat.commands.inboxes import Clear, Fail, Renew, Take
 from tcchat.chat.commands.moderation import DropNote, DropRoom, Redact, SetLimits, SetMark
 from tcchat.chat.commands.notes import WriteNote
 from tcchat.chat.commands.reap import Reap
-from tcchat.chat.commands.say import Say, SayAll
+from tcchat.chat.commands.say import Say, SayAll, SayAndTake
 
-_CallersCommand = Say | SayAll | WriteNote | Clear | Take | Renew | Fail
+_CallersCommand = Say | SayAll | SayAndTake | WriteNote | Clear | Take | Renew | Fail
 _AccessCommand = AddToken | RevokeToken | SetAccess
 _OperatorsCommand = SetMark | Redact | DropRoom | DropNote | Import | _AccessCommand
 ChatCommand = _CallersCommand | _OperatorsCommand | Reap | SetLimits
@@ -27,6 +27,7 @@ __all__ = [
     "RevokeToken",
     "Say",
     "SayAll",
+    "SayAndTake",
     "SetAccess",
     "SetLimits",
     "SetMark",

@@ -13,6 +13,8 @@ from tcchat.chat.store.records import Queue, Ticket
 from tcchat.runtime import MICROSECONDS
 
 TICKET_BYTES = 12
+_TIME_BYTES = 3
+_TICK_MICROSECONDS = 10_000
 
 
 def retry_target(inbox: str) -> str:
@@ -70,7 +72,7 @@ class Take(Command):
             delivery = record.deliveries[self.inbox]
             delivery.attempts += 1
             delivery.taken = batch.now
-            id = hashlib.blake2b(key, key=self.secret, digest_size=TICKET_BYTES).hexdigest()
+            id = _ticket_id(batch.wall, key, self.secret)
             terms = self.worker, self.lease, self.rooms, self.wanted.senders
             tickets.append(Ticket(id, self.inbox, room, seq, delivery.attempts, *terms))
             batch.inboxes.set_ticket(delivery, tickets[-1])
@@ -115,6 +117,13 @@ class Fail(Command):
         gave_up = release(batch, key, record, self.inbox, until)
         retry.remember(Written(int(gave_up), batch.wall))
         return gave_up
+
+
+def _ticket_id(now: int, key: bytes, secret: bytes) -> str:
+    """The time, then 72 random bits. Receipts are kept by ticket, so a commit's lie together."""
+    tick = now // _TICK_MICROSECONDS % 256**_TIME_BYTES
+    random = hashlib.blake2b(key, key=secret, digest_size=TICKET_BYTES - _TIME_BYTES)
+    return tick.to_bytes(_TIME_BYTES).hex() + random.hexdigest()
 
 
 def _from_now(batch: Batch, seconds: float) -> int:

@@ -81,7 +81,7 @@ def post(
         room.last_addressed = room.head
         if inboxes:
             batch.inboxes.deliver(name, room.head, size, inboxes, address, sender)
-    batch.trim(name)
+    batch.trim(name, size)
     if name != EVENTS:
         batch.totals.counters.messages += 1
         if creates:

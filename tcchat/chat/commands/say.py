@@ -1,9 +1,11 @@
 """Appending a message to a room."""
 
+from msgspec.structs import replace
+
 from tcchat.chat.commands import posting
 from tcchat.chat.commands.base import Command, Retry, Written, check_not_blocked
 from tcchat.chat.commands.holds import Held, held_by
-from tcchat.chat.commands.inboxes import retry_target
+from tcchat.chat.commands.inboxes import Take, retry_target
 from tcchat.chat.commands.ownership import check_may_say
 from tcchat.chat.rules.addressing import Address
 from tcchat.chat.rules.bodies import Body
@@ -45,6 +47,9 @@ class Say(Command):
 
     def apply(self, batch: Batch) -> Written:
         batch.set_time(self.at)
+        return self.post(batch)
+
+    def post(self, batch: Batch) -> Written:
         now, name, author = batch.wall, self.room, self.author
         signature = None if isinstance(author, str) else author
         retry = held = None
@@ -129,6 +134,16 @@ class Say(Command):
         return use.seq if use and use.sig_start == signature.sig[:SIG_START_CHARS] else None
 
 
+class SayAndTake(Command):
+    """A worker's answer and its next take, in one commit. A refused answer takes nothing."""
+
+    say: Say
+    take: Take
+
+    def apply(self, batch: Batch) -> Written:
+        return replace(self.say.apply(batch), tickets=self.take.apply(batch))
+
+
 class SayAll(Command):
     """Many messages, each stored or refused by itself, for the cost of queueing one."""
 
@@ -136,9 +151,11 @@ class SayAll(Command):
 
     def apply(self, batch: Batch) -> list[Written | Refusal]:
         outcomes: list[Written | Refusal] = []
-        for say in self.says:
-            try:
-                outcomes.append(say.apply(batch))
-            except Refusal as refusal:
-                outcomes.append(refusal.with_traceback(None))
+        batch.set_time(self.at)
+        with batch.trimming_once():
+            for say in self.says:
+                try:
+                    outcomes.append(say.post(batch))
+                except Refusal as refusal:
+                    outcomes.append(refusal.with_traceback(None))
         return outcomes

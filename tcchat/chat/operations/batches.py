@@ -1,5 +1,7 @@
 """Posting many messages in one request."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from itertools import takewhile
@@ -37,6 +39,9 @@ class _Batch:
     retry_id: str | None
     is_limited: bool = False
     """Once one message gets 429 the rest do too, so that resending them keeps their order."""
+    unpaid: int = 0
+    """Messages that have been let in, and not yet charged."""
+    affordable: int = 0
 
 
 class Batches:
@@ -74,43 +79,57 @@ class Batches:
             list(takewhile(_is_unsigned, messages)) if is_live and "did" not in batch.shared else []
         )
         if not together:
-            drafting = maybeDeferred(self._draft, batch, start, messages[0])
+            with self._charging(batch):
+                drafting = maybeDeferred(self._draft, batch, start, messages[0])
             saying = drafting.addCallback(partial(self._writer.say, batch.caller))
             return [await saying.addBoth(seq_or_refusal)]
         drafts: list[Draft] = []
         refused: dict[int, Refusal] = {}
-        for index, message in enumerate(together):
-            try:
-                drafts.append(self._draft(batch, start + index, message))
-            except Refusal as refusal:
-                refused[index] = refusal.with_traceback(None)
+        with self._charging(batch):
+            for index, message in enumerate(together):
+                try:
+                    drafts.append(self._draft(batch, start + index, message))
+                except Refusal as refusal:
+                    refused[index] = refusal.with_traceback(None)
         results = await self._writer.say_all(batch.caller, drafts)
         for index, each in refused.items():
             results.insert(index, each)
         return results
 
+    @contextmanager
+    def _charging(self, batch: _Batch) -> Iterator[None]:
+        """Charge at once for all that is drafted inside."""
+        writes = self._budgets.writes_of(batch.caller)
+        batch.unpaid, batch.affordable = 0, 0 if batch.is_limited else writes.left(batch.caller)
+        yield
+        writes.spend(batch.caller, batch.unpaid)
+
     def _draft(self, batch: _Batch, index: int, message: object) -> Draft:
-        caller, room, shared, id = batch.caller, batch.room, batch.shared, batch.retry_id
         if not isinstance(message, dict):
             raise BadRequest('bad message: it must be an object, like {"from": "a", "text": "hi"}')
         mangling.POSTED_SAY.check(message)
-        fields = parameters.of_post(shared, message)
-        draft = Draft.posted(room, fields, fields)
-        draft.author = draft.author or caller.name
-        if id and draft.retry_id is None:
-            draft.retry_id = f"{id} {index}"
-        writes = self._budgets.writes_of(caller)
+        fields = parameters.of_post(batch.shared, message)
+        draft = Draft.posted(batch.room, fields, fields)
+        draft.author = draft.author or batch.caller.name
+        if batch.retry_id and draft.retry_id is None:
+            draft.retry_id = f"{batch.retry_id} {index}"
         # The request has paid for the first. A resent batch must get past what is already stored.
-        is_free = not index or (draft.retry_id is not None and self._is_stored(draft))
-        if not is_free and (batch.is_limited or writes.take(caller) is None):
-            batch.is_limited = True
-            seconds = writes.retry_after(caller)
-            raise RateLimited(
-                f"rate limited: the write budget ({writes.capacity}/min) is spent. "
-                f"retry after: {seconds}s",
-                seconds,
-            )
+        if index and not (draft.retry_id is not None and self._is_stored(draft)):
+            if batch.unpaid == batch.affordable:
+                raise self._limit(batch)
+            batch.unpaid += 1
         return draft
+
+    def _limit(self, batch: _Batch) -> RateLimited:
+        writes = self._budgets.writes_of(batch.caller)
+        writes.spend(batch.caller, batch.unpaid)  # now, so that the wait is reckoned rightly
+        batch.is_limited, batch.unpaid, batch.affordable = True, 0, 0
+        seconds = writes.retry_after(batch.caller)
+        return RateLimited(
+            f"rate limited: the write budget ({writes.capacity}/min) is spent. "
+            f"retry after: {seconds}s",
+            seconds,
+        )
 
     def _is_stored(self, draft: Draft) -> bool:
         who = draft.author if isinstance(draft.author, str) else draft.author.did

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import msgspec
 
+from tcchat.chat.commands import Take
 from tcchat.chat.rules import addressing, bodies, parameters
 from tcchat.chat.rules.addressing import Address
 from tcchat.chat.rules.identity import Signature
@@ -23,6 +24,8 @@ class Draft(msgspec.Struct, gc=False):
     retry_id: str | None = None
     nick_is_field: bool = False
     finishes: Ticket | None = None
+    then: Take | None = None
+    """What its worker takes next. Its `Written` then holds that take's tickets."""
 
     @classmethod
     def of(

@@ -5,13 +5,13 @@ The usual path is a chain of callbacks, because a coroutine would add a tenth to
 
 import secrets
 from collections import defaultdict
-from functools import partial
+from functools import lru_cache, partial
 
 import msgspec
 from twisted.internet.defer import Deferred, fail
 from twisted.python.failure import Failure
 
-from tcchat.chat.commands import Say, SayAll
+from tcchat.chat.commands import Say, SayAll, SayAndTake
 from tcchat.chat.commands.base import Written
 from tcchat.chat.commands.ownership import check_may_say
 from tcchat.chat.commands.say import RoomAbsent
@@ -63,6 +63,7 @@ def seq_or_refusal(outcome: Said | Failure) -> int | Refusal:
     return refusal_in(outcome) if isinstance(outcome, Failure) else outcome.written.number
 
 
+@lru_cache(1024)
 def check_from(nick: str) -> str:
     """For a nick that came in a field named `from`, which the refusal should name."""
     if not nick:
@@ -127,9 +128,11 @@ class RoomWriter:
             outcomes = await self._context.log.submit(SayAll(now, [each[1] for each in admitted]))
         except Refusal as refusal:
             outcomes = [refusal] * len(admitted)
+        stored = sum([each.added_bytes for each in outcomes if isinstance(each, Written)])
+        self._stored_bytes.add(caller, stored)
         for (index, command, counted), outcome in zip(admitted, outcomes, strict=True):
             if isinstance(outcome, Written):
-                self._account(outcome, caller, counted)
+                self._uncount_repeat(outcome, counted)
                 results[index] = outcome.number
             else:
                 settling: Deferred[Said] = fail(outcome).addBoth(
@@ -221,7 +224,9 @@ class RoomWriter:
 
     def _submit(self, caller: Caller, command: Say, draft: Draft) -> Deferred[Said]:
         context, counted = self._context, self._admit(caller, command, draft)
-        if command.may_create or context.store.latest().room(command.room).live:
+        if draft.then:
+            saying = context.log.submit(SayAndTake(command.at, command, draft.then))
+        elif command.may_create or context.store.latest().room(command.room).live:
             saying = context.log.submit(command)
         else:
             saying = Deferred.fromCoroutine(self._create(caller, command))
@@ -240,7 +245,8 @@ class RoomWriter:
             if isinstance(outcome.value, Duplicate):
                 raise self._explain(outcome.value)
             outcome.raiseException()
-        self._account(outcome, caller, counted)
+        self._uncount_repeat(outcome, counted)
+        self._stored_bytes.add(caller, outcome.added_bytes)
         # One commit answers many writes at once, and each reply shows a page of its room.
         said = Said(command, outcome, command.body.info if command.body else None)
         command.body, scheduler = None, self._context.runtime.scheduler
@@ -248,10 +254,9 @@ class RoomWriter:
             return said
         return scheduler.turn(caller.key).addCallback(lambda _: said)
 
-    def _account(self, written: Written, caller: Caller, counted: int | None) -> None:
+    def _uncount_repeat(self, written: Written, counted: int | None) -> None:
         if written.repeated and counted is not None:
             self._duplicates.withdraw(counted)
-        self._stored_bytes.add(caller, written.added_bytes)
 
     async def _create(self, caller: Caller, command: Say, is_last_try: bool = False) -> Written:
         # Without a token it is still worth sending: another write may be creating the room now.

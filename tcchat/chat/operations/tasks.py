@@ -3,7 +3,8 @@
 import re
 import secrets
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import partial
 from itertools import islice
 from typing import NamedTuple, TypeVar
@@ -149,6 +150,14 @@ class Tasks:
     async def _submit(
         self, caller: Caller, query: TakeQuery, retry_id: str | None, claim: _Claim
     ) -> tuple[Ticket, ...]:
+        with self._claiming(caller, query, retry_id, claim) as take:
+            return await self._context.log.submit(take)
+
+    @contextmanager
+    def _claiming(
+        self, caller: Caller, query: TakeQuery, retry_id: str | None, claim: _Claim
+    ) -> Iterator[Take]:
+        """Gives the command, and counts its claim until it has been answered."""
         context, key = self._context, (query.inbox, claim.source)
         # At worst a stored byte shows as three characters (a blank line), or as six in JSON.
         max_bytes = query.short.max_chars // 3 if query.short else MAX_JSON_BYTES // 6
@@ -156,9 +165,7 @@ class Tasks:
         secret, now = secrets.token_bytes(16), context.clock.now()
         self._claimed[key] += claim.tasks
         try:
-            return await context.log.submit(
-                Take(now, query.inbox, query.worker, *terms, secret, retry_id)
-            )
+            yield Take(now, query.inbox, query.worker, *terms, secret, retry_id)
         finally:
             self._claimed[key] -= claim.tasks
             if not self._claimed[key]:
@@ -190,20 +197,24 @@ class Tasks:
         goes_on, has_lease = fields.get("wait") is not None, inbox_queries.lease(fields) is not None
 
         async def finish() -> Taken:
-            if (held := await self._ticket(call.caller, inbox, _checked(ticket))) is None:
+            caller = call.caller
+            if (held := await self._ticket(caller, inbox, _checked(ticket))) is None:
                 raise StaleTicket
             draft.room, draft.author = held.room, signature or held.worker
             draft.address, draft.finishes = Address(re=held.seq), held
-            said = await self._writer.say(call.caller, draft)
-            draft.text, draft.data = "", None  # not to be held through a wait
             query.worker, query.senders = held.worker, query.senders or held.senders
-            query.rooms = query.rooms or tuple(
-                filter(partial(covers, call.caller.scopes), held.rooms)
-            )
+            query.rooms = query.rooms or tuple(filter(partial(covers, caller.scopes), held.rooms))
             query.lease = query.lease if has_lease else held.lease
-            taken = Taken(query, [])
-            if goes_on:
-                taken = await self._take(call, query, f"after {ticket}")
+            retry_id = f"after {ticket}"
+            if goes_on and (claim := self._spare_claim(caller, query)):
+                with self._claiming(caller, query, retry_id, claim) as draft.then:
+                    said = await self._writer.say(caller, draft)
+                if tickets := said.written.tickets:
+                    return Taken(query, self._items(caller, query, tickets), answer=said)
+            else:
+                said = await self._writer.say(caller, draft)
+            draft.text, draft.data = "", None  # not to be held through a wait
+            taken = await self._take(call, query, retry_id) if goes_on else Taken(query, [])
             taken.answer = said
             return taken
 

@@ -29,7 +29,9 @@ def of_post(query: Fields, body: Fields) -> Fields:
     """Both count: a condition or a retry id that was dropped would change what is stored."""
     if not query:
         return body
-    return {**query, **{name: value for name, value in body.items() if value is not None}}
+    if None in body.values():
+        body = {name: value for name, value in body.items() if value is not None}
+    return {**query, **body}
 
 
 def advisory_number(fields: Fields, name: str) -> int | None:

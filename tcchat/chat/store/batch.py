@@ -1,7 +1,8 @@
 """Changing the store: the steps that commands are made of, each keeping indexes and totals true."""
 
 import math
-from collections.abc import Collection, Hashable
+from collections.abc import Collection, Hashable, Iterator
+from contextlib import contextmanager
 from itertools import islice
 
 from msgspec.msgpack import encode
@@ -39,7 +40,7 @@ _SHORT_VALUE_BYTES = 1024
 class Batch(Transaction):
     """Rooms' records, counts and totals are written once, however many commands changed them."""
 
-    __slots__ = ("_edited", "_loads", "_namespaces", "_totals_before")
+    __slots__ = ("_edited", "_loads", "_namespaces", "_totals_before", "_untrimmed")
     max_cached_rooms = math.inf  # the cache holds the edits
 
     def __init__(self, tables: Tables, txn: Txn) -> None:
@@ -49,6 +50,7 @@ class Batch(Transaction):
         """Rooms yet to be written, with the keys that they still have in `recent` and `sizes`."""
         self._loads: dict[tuple[str, str], Load] = {}
         self._namespaces: dict[str, tuple[int, int]] = {}
+        self._untrimmed: dict[str, int] | None = None
 
     @property
     def inboxes(self) -> Inboxes:
@@ -160,18 +162,25 @@ class Batch(Transaction):
         room.redactions += 1
         self.renew_edition(name)
 
-    def drop_oldest(self, name: str) -> None:
-        room = self.edit_room(name)
-        key = layout.message_key(name, room.floor)
-        line = self.txn.pop(key, self.tables.messages) or b""
-        size = size_of(line) if room.floor <= room.last_body else len(line)
-        may_be_pending = room.floor <= room.last_addressed
-        if not self.inboxes.keep(key, line) if may_be_pending else size > len(line):
-            self.drop_parts(name, room.floor, line)
-        room.floor += 1
-        self._resize(name, room, -size, room.newest_bytes if room.count else 0)
-        if line.find(b'"nonce"') > 0:
-            self._retire_nonce(name, decode_message(line))
+    def drop_oldest(self, name: str, most: int = 1, enough_bytes: float = math.inf) -> int:
+        """Drop at least one message, and return how many."""
+        room, pop, table = self.edit_room(name), self.txn.pop, self.tables.messages
+        seq, freed = room.floor, 0
+        while True:
+            key = layout.message_key(name, seq)
+            line = pop(key, table) or b""
+            size = size_of(line) if seq <= room.last_body else len(line)
+            may_be_pending = seq <= room.last_addressed
+            if not self.inboxes.keep(key, line) if may_be_pending else size > len(line):
+                self.drop_parts(name, seq, line)
+            if line.find(b'"nonce"') > 0:
+                self._retire_nonce(name, decode_message(line))
+            seq, freed = seq + 1, freed + size
+            if freed >= enough_bytes or seq - room.floor == most:
+                break
+        dropped, room.floor = seq - room.floor, seq
+        self._resize(name, room, -freed, room.newest_bytes if seq <= room.head else 0)
+        return dropped
 
     def _resize(self, name: str, room: Room, growth: int, newest_bytes: int) -> None:
         totals = self.totals
@@ -182,19 +191,28 @@ class Batch(Transaction):
         totals.newest_bytes += newest_bytes - room.newest_bytes
         room.newest_bytes = newest_bytes
 
-    def trim(self, name: str) -> None:
+    def trim(self, name: str, added_bytes: int = 0) -> None:
         """Fit a ring to its cap, then all rooms to theirs, the largest first."""
+        if (untrimmed := self._untrimmed) is not None:
+            untrimmed[name] = untrimmed.get(name, 0) + added_bytes
+            return
         limits, room, totals = self.limits, self.room(name), self.totals
-        steps = _MAX_TRIMMED + room.newest_bytes // _MIN_LINE_BYTES
-        while (steps := steps - 1) >= 0:
-            if room.bytes > limits.room_bytes and room.head > room.floor:
-                self.drop_oldest(name)
-            elif totals.room_bytes + totals.outlived_bytes > limits.room_bytes_total and (
-                largest := self.largest_room()
-            ):
-                self.drop_oldest(largest)
-            else:
+        steps = _MAX_TRIMMED + added_bytes // _MIN_LINE_BYTES
+        if (excess := room.bytes - limits.room_bytes) > 0 and (spare := room.head - room.floor) > 0:
+            steps -= self.drop_oldest(name, spare if spare < steps else steps, excess)
+        while steps and totals.room_bytes + totals.outlived_bytes > limits.room_bytes_total:
+            if not (largest := self.largest_room()):
                 return
+            steps -= self.drop_oldest(largest)
+
+    @contextmanager
+    def trimming_once(self) -> Iterator[None]:
+        """For a command that appends many messages: their rooms are trimmed after the last."""
+        untrimmed = self._untrimmed = {}
+        yield
+        self._untrimmed = None
+        for name, added_bytes in untrimmed.items():
+            self.trim(name, added_bytes)
 
     def largest_room(self) -> str | None:
         self._write_rooms()

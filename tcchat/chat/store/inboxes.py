@@ -1,6 +1,8 @@
 """Changing inboxes, keeping their indexes, counts and timers true."""
 
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable
+from functools import lru_cache
+from typing import NamedTuple
 
 from msgspec.msgpack import encode
 
@@ -117,17 +119,36 @@ class Inboxes:
             step = batch.enqueue if change > 0 else batch.dequeue
             step(Queue.HOLDS, delivery.held_until, pending.hold_subject(inbox, key))
         position = pending.position(record.priority, delivery.order)
-        for source in pending.sources_of(room, record.sender):
-            load = self.load(source, inbox)
+        places, topics = _places(room, record.sender, inbox, delivery.is_task)
+        for load_key, prefix in places:
+            load = self._loads.get(load_key) or self.load(*load_key)
             load.count += change
             load.bytes += change * record.size
             if delivery.held_until:
                 load.held += change
                 continue
             load.ready_tasks += change * delivery.is_task
-            index_key = pending.ready_prefix(inbox, source, delivery.is_task) + position
             if change < 0:
-                batch.txn.delete(index_key, db=batch.tables.ready)
+                batch.txn.delete(prefix + position, db=batch.tables.ready)
             else:
-                batch.txn.put(index_key, key, db=batch.tables.ready)
-                batch.changed.update((readers_topic(inbox, source), takers_topic(inbox, source)))
+                batch.txn.put(prefix + position, key, db=batch.tables.ready)
+        if change > 0 and not delivery.held_until:
+            batch.changed |= topics
+
+
+class _Place(NamedTuple):
+    """Where a delivery is counted and indexed for one of its sources."""
+
+    load_key: tuple[str, str]
+    prefix: bytes
+
+
+@lru_cache(1024)
+def _places(
+    room: str, sender: str, inbox: str, is_task: bool
+) -> tuple[list[_Place], frozenset[Hashable]]:
+    """Also the topics of those who wait for such a delivery."""
+    sources = pending.sources_of(room, sender)
+    places = [_Place((each, inbox), pending.ready_prefix(inbox, each, is_task)) for each in sources]
+    topics = (topic(inbox, each) for each in sources for topic in (readers_topic, takers_topic))
+    return places, frozenset(topics)

@@ -115,6 +115,7 @@ decode_message = msgspec.json.Decoder(Message).decode
 decode_messages = msgspec.json.Decoder(Message).decode_lines
 
 
+@lru_cache(256)  # a batch's messages share one, and a receipt repeats its message's
 def timestamp(at: int) -> str:
     seconds, fraction = divmod(at, MICROSECONDS)
     return f"{_whole_seconds(seconds)}.{fraction:06}Z"

@@ -55,6 +55,21 @@ QUEUE_BOUNDS = {
 }
 """Queues that no cap on rooms or notes bounds. The reaper forgets their oldest excess."""
 
+_RETENTION: dict[Queue, int | str] = {
+    Queue.LEASES: 0,
+    Queue.EPHEMERAL_ROOMS: "ephemeral",
+    Queue.STILLBORN_ROOMS: "stillborn",
+    Queue.IDLE_ROOMS: "idle",
+    Queue.IDLE_NOTES: "idle",
+    Queue.SPENT_NONCES: FOREVER,
+    Queue.RECEIPTS: RECEIPT_SECONDS * MICROSECONDS,
+    Queue.DEAD_ROOMS: FOREVER,
+    Queue.HOLDS: 0,
+    Queue.EPHEMERAL_PENDING: "ephemeral",
+    Queue.IDLE_PENDING: "idle",
+}
+"""A time, or the field of `Limits` that gives it."""
+
 
 class Record(msgspec.Struct, array_like=True, gc=False):
     pass
@@ -89,19 +104,8 @@ class Limits(Record):
     """The settings behind these that the operator gave, at the last start."""
 
     def retention(self, queue: Queue) -> int:
-        return {
-            Queue.LEASES: 0,
-            Queue.EPHEMERAL_ROOMS: self.ephemeral,
-            Queue.STILLBORN_ROOMS: self.stillborn,
-            Queue.IDLE_ROOMS: self.idle,
-            Queue.IDLE_NOTES: self.idle,
-            Queue.SPENT_NONCES: FOREVER,
-            Queue.RECEIPTS: RECEIPT_SECONDS * MICROSECONDS,
-            Queue.DEAD_ROOMS: FOREVER,
-            Queue.HOLDS: 0,
-            Queue.EPHEMERAL_PENDING: self.ephemeral,
-            Queue.IDLE_PENDING: self.idle,
-        }[queue]
+        retention = _RETENTION[queue]
+        return retention if isinstance(retention, int) else int(getattr(self, retention))
 
 
 class Counters(Record):

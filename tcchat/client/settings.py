@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple, Self
 from urllib.parse import unquote, urlsplit
 
 from tcchat.client.errors import ClientError
-from tcchat.tokens import URL_PREFIX
+from tcchat.tokens import SECRET_PATTERN, URL_PREFIX
 
 if TYPE_CHECKING:
     from tcchat.client.keys import Key
@@ -17,9 +17,10 @@ LOCAL_DAEMON = "http://127.0.0.1:8080"
 
 _URL = re.compile(
     rf"(?P<scheme>https?://)(?:(?P<login>[^/@\s]+)@)?(?P<place>[\w.:\[\]-]+(?:/[\w./~%-]*?)??)"
-    rf"(?:{URL_PREFIX}(?P<token>[\w-]+))?/*",
+    rf"(?:{URL_PREFIX}(?P<token>[\w-]+))?(?:/(?:mcp|humans|llms\.txt))?/*",
     re.ASCII,
 )
+"""A member is handed a link to one of those three, and may well paste it whole."""
 _LOOPBACK = ("localhost", "127.0.0.1", "::1")
 _MAX_FILE_BYTES = 4096
 
@@ -40,6 +41,8 @@ class Settings(NamedTuple):
         parts = _URL.fullmatch((url or _variable("URL") or LOCAL_DAEMON).strip())
         if not (parts and _has_host(base := parts["scheme"] + parts["place"])):
             raise ClientError("the URL must be an http:// or https:// one, without a query")
+        if re.search(SECRET_PATTERN, base):  # errors and hooks would quote it
+            raise ClientError(f"the URL must end with its {URL_PREFIX}<token>: remove the rest")
         if token is None:
             token = parts["token"] or _variable("TOKEN")
         if token is None and (path := _variable("TOKEN_FILE")):

@@ -124,6 +124,20 @@ async def test_errors_have_types(connect, serve):
         await in_thread(chat.read, "a")
 
 
+@pytest.mark.parametrize("page", ["/mcp", "/humans/", "/llms.txt"])
+async def test_a_link_that_a_member_was_given_serves_as_the_url(server, page):
+    assert (await in_thread(client.Client(server.url + page).say, "lobby", "hi")).seq == 1
+    chat = client.Client(f"{server.url}/t/{await issue(server, 'ada')}{page}")
+    assert (await in_thread(chat.name), chat.session.settings.url) == ("ada", server.url)
+
+
+async def test_no_error_quotes_a_token_from_the_middle_of_a_url(server):
+    token = await issue(server, "ada")
+    with pytest.raises(client.ClientError, match="must end with its /t/<token>") as raised:
+        client.Client(f"{server.url}/t/{token}/r/lobby")
+    assert token not in str(raised.value)
+
+
 async def test_ask_returns_the_answer_and_clears_it(connect, server):
     ada = connect(server.url, token=await issue(server, "ada"))
     bob = connect(f"{server.url}/t/{await issue(server, 'bob')}")

@@ -40,8 +40,10 @@ def note(
     version: int | None = None,
     wait: float | None = 0,
 ) -> Steps[Note | None]:
-    """A note, or None. With `wait`, as soon as it is no longer at `version`; 0 means absent."""
+    """A note, or None. With `wait`, as soon as it exists, or is no longer at `version`."""
     found: Note | None = None
+    if version is None and wait != 0:
+        version = 0
 
     def look(seconds: float) -> Steps[bool]:
         nonlocal found

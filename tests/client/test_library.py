@@ -282,6 +282,15 @@ async def test_handlers_that_block_all_run_at_once(server):
     assert {each["text"] for each in (await stored(server))[count:]} == set(map(str, range(count)))
 
 
+async def test_a_wait_with_no_version_is_for_the_note_to_exist(connect, server):
+    chat = connect(server.url)
+    waiting = in_thread(chat.note, "plans", "a", wait=None)
+    await server.parked(1)
+    await server.get("/kv/plans/a/set/ready")
+    assert (await waiting).value == "ready"
+    assert (await in_thread(chat.note, "plans", "a", wait=None)).value == "ready"
+
+
 async def test_notes(connect, server):
     chat = connect(server.url, key=(key := Key()))
     waiting = in_thread(chat.note, "plans", "a", version=0, wait=None)

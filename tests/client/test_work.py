@@ -7,6 +7,8 @@ import signal
 import sys
 from pathlib import Path
 
+import pytest
+
 from tcchat.chat.commands import RevokeToken
 from tests.client.support import issue, stored
 from tests.support.client import Client, until
@@ -57,6 +59,21 @@ async def test_a_failure_gives_the_task_back_with_the_end_of_its_errors(tcchat, 
     assert re.search("gave up after 2 tries: exit status 3: .* 5000 the cause$", await ask.fails())
     assert ask.output == b""
     assert "still pending" in await tcchat("ask", "lobby", "nobody", "hi", "--timeout=0").fails()
+
+
+@pytest.mark.parametrize(
+    ("script", "cause"), [("#!/bin/sh\r\ncat\r\n", "CRLF"), ("\ufeff#!/bin/sh\ncat\n", "BOM")]
+)
+async def test_a_command_that_cannot_start_stops_the_worker(
+    tcchat, server, tmp_path, script, cause
+):
+    (tmp_path / "job").write_bytes(script.encode())
+    (tmp_path / "job").chmod(0o755)
+    for _ in range(2):
+        await server.get("/r/lobby/say/ada/job?to=jobs")
+    assert cause in await tcchat("work", "jobs", "--", "./job").fails()
+    taken = (await server.json("/inbox/jobs/take/w2?limit=9&format=json"))["messages"]
+    assert [each["try"] for each in taken] == [2, 1]
 
 
 async def test_endless_output_and_pipes_left_open_do_not_hang_a_worker(tcchat, server, tmp_path):

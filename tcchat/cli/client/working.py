@@ -1,6 +1,7 @@
 """`tcchat work`."""
 
 import asyncio
+import errno
 import os
 import shutil
 import signal
@@ -20,6 +21,12 @@ _REASON_BYTES = 900
 _DRAIN_SECONDS = 1
 """For the output of a command that has ended. What it started may keep the pipes open."""
 _GRACE_SECONDS = 5
+_CANNOT_START = {
+    errno.ENOENT: "it is missing, or its #! line names no program, as when that ends in CRLF",
+    errno.ENOEXEC: "it is not a program. A script needs a #! line, with no BOM before it",
+    errno.EACCES: "it, or the program on its #! line, is not executable",
+}
+"""These would fail every try of every task, so they stop the worker."""
 _STOP_SIGNALS = signal.SIGTERM, signal.SIGINT, signal.SIGHUP
 
 
@@ -54,7 +61,7 @@ async def _work(args: Namespace) -> int:
             )
             for _ in range(args.jobs)
         ]
-        endings: list[asyncio.Future[Any]] = [stopped, *jobs]
+        endings: list[asyncio.Future[Any]] = [stopped, runner.broken, *jobs]
         await asyncio.wait(endings, return_when=asyncio.FIRST_COMPLETED)
         for job in jobs:
             job.cancel()
@@ -63,6 +70,8 @@ async def _work(args: Namespace) -> int:
     for outcome in outcomes:
         if isinstance(outcome, Exception):
             raise outcome
+    if runner.broken.done():
+        raise CommandError(runner.broken.result())
     return stopped.result()
 
 
@@ -97,6 +106,8 @@ class _Output(asyncio.SubprocessProtocol):
 class _Runner:
     def __init__(self, command: list[str]) -> None:
         self.running: set[asyncio.Task[str]] = set()
+        self.broken: asyncio.Future[str] = asyncio.get_running_loop().create_future()
+        """Why the command cannot be started, once that is known."""
         self._command = command
 
     async def run(self, task: Task) -> bytes:
@@ -107,6 +118,8 @@ class _Runner:
         running.add_done_callback(self.running.discard)
         try:
             if failure := await asyncio.shield(running):
+                if self.broken.done():
+                    await asyncio.Future()  # until it is cancelled, so that it takes no other
                 raise Failed(failure)
         finally:
             output.settled.set()
@@ -120,7 +133,11 @@ class _Runner:
                 lambda: output, *self._command, env=os.environ | variables, start_new_session=True
             )
         except OSError as error:
-            return f"cannot run {self._command[0]}: {error.strerror}"
+            cause = _CANNOT_START.get(error.errno or 0, error.strerror)
+            failure = f"cannot run {self._command[0]}: {cause}"
+            if error.errno in _CANNOT_START and not self.broken.done():
+                self.broken.set_result(failure)
+            return failure
         with closing(process):
             if isinstance(stdin := process.get_pipe_transport(0), asyncio.WriteTransport):
                 stdin.write(data)

@@ -114,3 +114,24 @@ async def test_it_opens_only_once_both_limits_are_given(serve, given):
     assert "<ada>" in (await ok(server.get("/r/a"))).text
     await reap_after(server, 2 * DAY)
     assert seqs(await view(server, "/r/a")) == []
+
+
+async def test_limits_that_are_left_out_hold_while_it_is_open_and_go_once_it_is_private(serve):
+    server = serve(idle_seconds=30 * DAY, max_room_bytes=2**25)
+    ada = await issue(server, "ada")
+    await send(ada, "old")
+    await set_access(server, "open")
+    await server.restart(idle_seconds="", max_room_bytes="")
+    assert (await server.json("/config"))["settings"]["max_room_bytes"] == 2**25
+    await reap_after(server, 20 * DAY)
+    assert seqs(await view(server, "/r/old")) == [1]
+    await reap_after(server, 20 * DAY)
+    assert seqs(await view(server, "/r/old")) == []
+
+    await send(ada, "kept")
+    await set_access(server, "private")
+    await reap_after(server, 400 * DAY)
+    # Were the old limits remembered, opening would delete this unasked.
+    with pytest.raises(Conflict, match="--idle-seconds and --max-room-bytes"):
+        await set_access(server, "open")
+    assert seqs(await view(ada, "/r/kept")) == [1]

@@ -124,6 +124,20 @@ async def test_errors_have_types(connect, serve):
         await in_thread(chat.read, "a")
 
 
+@pytest.mark.parametrize("page", ["/mcp", "/humans/", "/llms.txt"])
+async def test_a_link_that_a_member_was_given_serves_as_the_url(server, page):
+    assert (await in_thread(client.Client(server.url + page).say, "lobby", "hi")).seq == 1
+    chat = client.Client(f"{server.url}/t/{await issue(server, 'ada')}{page}")
+    assert (await in_thread(chat.name), chat.session.settings.url) == ("ada", server.url)
+
+
+async def test_no_error_quotes_a_token_from_the_middle_of_a_url(server):
+    token = await issue(server, "ada")
+    with pytest.raises(client.ClientError, match="must end with its /t/<token>") as raised:
+        client.Client(f"{server.url}/t/{token}/r/lobby")
+    assert token not in str(raised.value)
+
+
 async def test_ask_returns_the_answer_and_clears_it(connect, server):
     ada = connect(server.url, token=await issue(server, "ada"))
     bob = connect(f"{server.url}/t/{await issue(server, 'bob')}")
@@ -266,6 +280,15 @@ async def test_handlers_that_block_all_run_at_once(server):
 
     await in_thread(asyncio.run, work())
     assert {each["text"] for each in (await stored(server))[count:]} == set(map(str, range(count)))
+
+
+async def test_a_wait_with_no_version_is_for_the_note_to_exist(connect, server):
+    chat = connect(server.url)
+    waiting = in_thread(chat.note, "plans", "a", wait=None)
+    await server.parked(1)
+    await server.get("/kv/plans/a/set/ready")
+    assert (await waiting).value == "ready"
+    assert (await in_thread(chat.note, "plans", "a", wait=None)).value == "ready"
 
 
 async def test_notes(connect, server):

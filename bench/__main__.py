@@ -26,7 +26,7 @@ USUAL = (
     "cluster",
     "admin",
 )
-LONGER = ("scale", "large_feed")
+LONGER = ("scale", "flood", "large_feed")
 
 
 def main() -> None:

@@ -15,7 +15,14 @@ from pathlib import Path
 
 BIN = Path(sys.executable).parent
 
-_LIFTED = ("rate_read", "rate_write", "rate_rooms_per_day", "max_waiters_per_ip")
+_LIFTED = (
+    "rate_read",
+    "rate_write",
+    "rate_read_per_token",
+    "rate_write_per_token",
+    "rate_rooms_per_day",
+    "max_waiters_per_ip",
+)
 _PACKAGES = "wrk nginx-light libnginx-mod-nchan nats-server strace redis-server webdis"
 
 
@@ -76,7 +83,7 @@ def tcchat(
     under: Sequence[str] = (),
     **settings: object,
 ) -> Iterator[Running]:
-    """Default settings. Unless `limited`, the limits for each address are raised, and still run."""
+    """Default settings. Unless `limited`, the limits for each caller are raised, and still run."""
     port, feed_port = free_port(), free_port()
     flags = dict.fromkeys(() if limited else (*_LIFTED, "max_connections_per_ip"), 10**9) | settings
     flags |= {"root": root, "listen": port} | ({"feed_listen": feed_port} if feed else {})

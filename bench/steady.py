@@ -1,6 +1,7 @@
 """Requests at a fixed rate. Each is timed from when it was due, so a stall cannot hide."""
 
 import gc
+import re
 import select
 import time
 from collections import Counter, deque
@@ -12,6 +13,7 @@ from bench.client import Connection, percentile
 from bench.traffic import get
 
 _POOL = 512
+_NEXT = re.compile(rb"\nnext: (\S+)")
 
 Loop = Callable[[Connection], bytes]
 """Makes a connection's next request from its last reply: a long-poller, or an exporter."""
@@ -30,6 +32,12 @@ class Outcome:
     @property
     def failures(self) -> int:
         return sum(count for status, count in self.statuses.items() if status >= 300)
+
+
+def next_link(connection: Connection) -> str:
+    if not (link := _NEXT.search(connection.body)):
+        raise RuntimeError(f"a reply has no next: line: {connection.body[:400]!r}")
+    return link[1].decode()
 
 
 def drive(

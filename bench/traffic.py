@@ -10,8 +10,8 @@ from urllib.parse import quote
 from nacl.signing import SigningKey
 
 from bench.wrk import UNIQUE
-from tcchat.chat.rules.identity import did_of, key_owned_payload, message_payload
-from tcchat.chat.rules.names import namespace_of
+from tcchat.chat.rules.identity import did_of, key_owned_payload, message_payload, ownership_payload
+from tcchat.chat.rules.names import OWNERS, namespace_of
 
 SHORT = "task finished, results are in the usual note"
 LONG = "".join(map(chr, random.Random(1).choices(range(0x4E00, 0x9FA5), k=4096 - len(UNIQUE) - 1)))
@@ -50,6 +50,21 @@ def closing(request: bytes) -> bytes:
     return request.replace(b"\r\n", b"\r\nConnection: close\r\n", 1)
 
 
+def bearing(secret: str, request: bytes) -> bytes:
+    return request.replace(b"\r\n", f"\r\nAuthorization: Bearer {secret}\r\n".encode(), 1)
+
+
+def numbered(request: bytes) -> bytes:
+    """As wrk would send it, with a number above any of wrk's."""
+    return request.replace(UNIQUE.encode(), b"%d" % random.randrange(2 * 10**11, 10**12), 1)
+
+
+def source_code(size: int) -> str:
+    """Lines of text with few characters to escape, so that 60 KB still fits in a URL."""
+    lines = base64.encodebytes(random.Random(1).randbytes(size)).decode()
+    return lines.replace("+", "-").replace("/", "_")[:size]
+
+
 def say(room: str, text: str = SHORT, query: str = "") -> bytes:
     return get(f"/r/{room}/say/agent/{UNIQUE}%20{escape(text)}{query}")
 
@@ -63,22 +78,31 @@ def signed_fields(rooms: list[str], text: str) -> Iterator[tuple[str, dict[str, 
         yield room, _signed(key, message_payload(room, "1", message)) | {"text": message}
 
 
-def signed_notes(value: str) -> Iterator[tuple[str, dict[str, str]]]:
-    """Each new key's own namespace, and what sets the note `k` in it."""
-    while True:
-        key = SigningKey.generate()
-        namespace = namespace_of(did_of(bytes(key.verify_key)))
-        payload = key_owned_payload(namespace, "k", "1", "", "", value)
-        yield namespace, _signed(key, payload) | {"value": value}
+def signed_note(key: SigningKey, value: str | None) -> tuple[str, dict[str, str]]:
+    """A new key's own namespace, and what sets the note `k` in it, or afterwards deletes it."""
+    namespace, nonce = namespace_of(did_of(bytes(key.verify_key))), "2" if value is None else "1"
+    return namespace, _signed(key, key_owned_payload(namespace, "k", nonce, "", "", value), nonce)
 
 
-def _signed(key: SigningKey, payload: str) -> dict[str, str]:
+def signed_claim() -> tuple[str, dict[str, str]]:
+    """A new room, and what claims it for a new key."""
+    key = SigningKey.generate()
+    room, did = f"d-{bytes(key.verify_key).hex()[:16]}", did_of(bytes(key.verify_key))
+    return room, _signed(key, ownership_payload(OWNERS, room, "1", did))
+
+
+def lane(fields: dict[str, str]) -> str:
+    """A signature as a path has it."""
+    return f"{fields['did']}/{fields['sig']}/{fields['nonce']}"
+
+
+def _signed(key: SigningKey, payload: str, nonce: str = "1") -> dict[str, str]:
     sig = base64.urlsafe_b64encode(key.sign(payload.encode()).signature).decode().rstrip("=")
-    return {"did": did_of(bytes(key.verify_key)), "sig": sig, "nonce": "1"}
+    return {"did": did_of(bytes(key.verify_key)), "sig": sig, "nonce": nonce}
 
 
 def signed_says(rooms: list[str], text: str = SHORT, query: str = "") -> Iterator[bytes]:
     escaped = escape(text)
     for room, fields in signed_fields(rooms, text):
-        lane, number = f"{fields['did']}/{fields['sig']}/1", fields["text"].partition(" ")[0]
-        yield get(f"/r/{room}/say-signed/{lane}/{number}%20{escaped}{query}")
+        number = fields["text"].partition(" ")[0]
+        yield get(f"/r/{room}/say-signed/{lane(fields)}/{number}%20{escaped}{query}")

@@ -27,14 +27,19 @@ def wrk(script: str, port: int, seconds: int, connections: int, *arguments: str)
 
 
 def throughput(
-    port: int, requests: Iterable[bytes], seconds: int, connections: int = CONNECTIONS
+    port: int,
+    requests: Iterable[bytes],
+    seconds: int,
+    connections: int = CONNECTIONS,
+    once: bool = False,
 ) -> Throughput:
-    """Send the requests in rotation. Any failed one voids the run."""
+    """Send the requests in rotation, or each `once` at most. Any failed one voids the run."""
     with tempfile.NamedTemporaryFile() as file:
         file.writelines(b"%d\n%b" % (len(request), request) for request in requests)
         file.flush()
         first_number = time.time_ns() // 1000 % 10**11
-        output = wrk("replay.lua", port, seconds, connections, file.name, str(first_number))
+        arguments = [file.name, str(first_number), *([str(connections)] if once else [])]
+        output = wrk("replay.lua", port, seconds, connections, *arguments)
     sent, microseconds, failed, p99 = map(float, output.splitlines()[-1].split())
     if failed or not sent:
         raise RuntimeError(f"requests failed:\n{output}")

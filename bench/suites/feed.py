@@ -9,11 +9,13 @@ from itertools import repeat
 from bench import corpus, seed, servers
 from bench.client import Connection, fetch, median_ms, milliseconds, percentile
 from bench.corpus import Corpus
-from bench.matrix import Ways, just, rank
+from bench.matrix import rank
 from bench.report import Run, at_least, at_most, figure, row, table
 from bench.servers import Running
 from bench.steady import drive
+from bench.target import Target
 from bench.traffic import LONG, SHORT, escape, get, post, say
+from bench.ways import Ways, just, woken
 from bench.wrk import UNIQUE, throughput
 
 _COMMON_RANKS = (0, 4, 9)
@@ -127,6 +129,22 @@ def _operations(made: Corpus) -> dict[str, Ways]:
     }
 
 
+def _wakes(feed: Target) -> None:
+    def wait(target: Target, _: str) -> bytes:
+        sequence = target.json("/corpus/snapshot.json")["sequence"]
+        return get(f"/corpus/changes.jsonl?after={sequence}&wait=9")
+
+    table("A post to a parked reply of changes", "Median")
+    for size, text in (("short", SHORT), ("long", LONG)):
+        way = woken(
+            wait,
+            lambda topic, text: post("/messages", {"topic": topic, "message": text}),
+            text,
+            ["woken"],
+        )
+        row(size, figure(way(feed), "ms"))
+
+
 def measure(run: Run, messages: int = 100_000, every_operation: bool = True) -> None:
     made = corpus.build(run.directory, messages)
     seed.chat(made.root, seed.messages("full", 100), seed.messages("busy", seed.FULL_RING_MESSAGES))
@@ -147,4 +165,6 @@ def measure(run: Run, messages: int = 100_000, every_operation: bool = True) -> 
         _streaming(server)
         _posting(run, server)
         if every_operation:
-            rank(server.feed_port, _operations(made))
+            feed = Target(server.feed_port)
+            rank("Requests a second", _operations(made), feed, {"New connection": feed.closing()})
+            _wakes(feed)

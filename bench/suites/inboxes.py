@@ -1,4 +1,4 @@
-"""What inboxes cost: a take against the backlog, an addressed say, and waking a taker."""
+"""What inboxes cost: a take against the backlog, an addressed say, a wake, and their grid."""
 
 import json
 import statistics
@@ -7,9 +7,11 @@ from contextlib import ExitStack
 from itertools import count
 
 from bench import servers
-from bench.client import Connection, median_ms, milliseconds
+from bench.client import Connection, milliseconds
+from bench.grid import inboxes
+from bench.matrix import both, rank
 from bench.report import Run, at_least, at_most, figure, row, table
-from bench.traffic import SHORT, get, post, say, tool
+from bench.traffic import SHORT, get, post, say
 from bench.wrk import throughput
 
 _BACKLOG = 100_000
@@ -91,26 +93,6 @@ def _wake_ms(port: int, inbox: str, waiting: int) -> float:
     return statistics.median(times)
 
 
-def _interfaces(port: int) -> None:
-    table("Median ms", "GET", "JSON", "POST", "MCP")
-    with Connection(port) as connection:
-        _send(connection, "mail", "reader", 50)
-        _send(connection, "work", "pool", 4 * _SAMPLES)
-        for _ in range(20):
-            connection.fetch(get(f"/r/mail/say/bob/{next(_numbers)}?re=1"))
-    ways = {
-        "Read 50 from an inbox": ("/inbox/reader", tool("read_inbox", inbox="reader")),
-        "Take a task": ("/inbox/pool/take/w", tool("take_task", inbox="pool")),
-        "Read a thread of 20": ("/r/mail/m/1", tool("read_room", room="mail", thread=1)),
-    }
-    for name, (path, mcp) in ways.items():
-        posted = post(path, {}) if path.startswith("/inbox") else None
-        requests = get(path), get(f"{path}?format=json"), posted, mcp
-        row(
-            name, *(figure(median_ms(port, [each] * _SAMPLES)) if each else "" for each in requests)
-        )
-
-
 def measure(run: Run) -> None:
     table("Inboxes", "Measured", "Target")
     _backlog(run)
@@ -120,4 +102,7 @@ def measure(run: Run) -> None:
         row("From a say to a waiting taker's reply", *at_most(one, 2, "ms"))
         crowd = _wake_ms(server.port, "crowd", _WAITING)
         row(f"The same with {_WAITING:,} waiting", *at_most(crowd, 2, "ms"))
-        _interfaces(server.port)
+    with both(run.directory / "grid", inboxes.contents()) as (public, private):
+        variants = {"New connection": public.closing(), "Token": private}
+        rank("Requests a second", inboxes.operations(), public, variants)
+        rank("Median ms, with a parked worker", inboxes.asks(), public, {"Token": private})

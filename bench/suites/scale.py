@@ -1,123 +1,214 @@
 """A store ten times the size of the public technocore-chat's, beside a small one.
 
-It takes about ten minutes and 6 GB of disk.
+It ends with the suite `flood`, and takes about twelve minutes and 12 GB of disk.
 """
 
-import json
 import random
 import time
 from collections.abc import Iterator
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import dataclass
 from itertools import cycle
 from pathlib import Path
 
 from msgspec.structs import replace
 
 from bench import seed, servers
-from bench.client import Connection, fetch, milliseconds, percentile
+from bench.client import Connection, milliseconds, percentile
 from bench.report import Run, at_least, at_most, figure, row, table
 from bench.steady import drive
-from bench.traffic import SHORT, escape, get, say
-from bench.wrk import UNIQUE, throughput
+from bench.suites import flood
+from bench.target import Target
+from bench.tasks import Place, answer_path, held_tickets
+from bench.traffic import SHORT, escape, file, get, say, source_code
+from bench.ways import Way, Ways, just, once
+from bench.wrk import UNIQUE
 from tcchat.chat.commands import SetLimits
+from tcchat.chat.rules.bodies import Body
 from tcchat.chat.store.limits import limits_of
 from tcchat.settings import Settings
 
-_LARGE, _SMALL = (2_400_000, 10_000_000), (10_000, 10_000)
-_EXPIRED = 1_000_000
-_SAMPLE = 10_000
+
+@dataclass(frozen=True)
+class _Contents:
+    rooms: int
+    notes: int
+    inboxes: int
+    """Each has three messages, and a worker holds a ticket for one."""
+    bodies: int
+    expired_rooms: int = 0
+    expired_notes: int = 0
+    """Both are on top of the live ones."""
+
+
+_SMALL = _Contents(10_000, 10_000, 5000, 1000)
+_LARGE = _Contents(2_300_000, 9_500_000, 100_000, 50_000, 100_000, 500_000)
+_BODY = source_code(16_000).encode()
+_SECONDS = 2
 _MONTH_SECONDS = 30 * 86_400
-_CAPS = {"max_rooms": 10**7, "max_notes_per_ns": 10**7, "stillborn_seconds": _MONTH_SECONDS}
+_SETTINGS = {
+    "max_rooms": 10**7,
+    "max_notes_per_ns": 10**7,
+    "stillborn_seconds": _MONTH_SECONDS,
+    "idle_seconds": _MONTH_SECONDS,
+    "stats_token": "figures",
+}
 _REAPING_PER_SECOND = 2000
 
 
-def _note_name(number: int) -> tuple[str, str]:
-    return f"ns{number % 1000}", seed.name("k", number)
+def _room(number: int) -> str:
+    """Expired rooms and notes have negative numbers, and so names among the others."""
+    return seed.name("r", number % 2**60)
 
 
-def _build(root: Path, rooms: int, notes: int, expired: int) -> Path:
+def _note(number: int) -> tuple[str, str]:
+    return f"ns{number % 1000}", seed.name("k", number % 2**60)
+
+
+def _place(number: int) -> Place:
+    return Place(_room(number), seed.name("i", number))
+
+
+def _commands(contents: _Contents) -> Iterator[object]:
     limits = replace(limits_of(Settings()), rooms=10**7, notes_per_namespace=10**7)
-    long_ago = seed.moment(seconds_ago=10 * 86_400)
-    return seed.chat(
-        root,
-        [SetLimits(long_ago, limits, ())],
-        (seed.note(*_note_name(-number % 2**60), at=long_ago) for number in range(1, expired + 1)),
-        (seed.note(*_note_name(number)) for number in range(notes - expired)),
-        (each for number in range(rooms) for each in seed.messages(seed.name("r", number), 2)),
-        seed.messages("full", seed.FULL_RING_MESSAGES),
-    )
+    long_ago, body = seed.moment(seconds_ago=10 * 86_400), Body.of(_BODY)
+    yield SetLimits(long_ago, limits, ())
+    for number in range(-contents.expired_notes, 0):
+        yield seed.note(*_note(number), at=long_ago)
+    for number in range(-contents.expired_rooms, 0):
+        yield from seed.messages(_room(number), 2, at=long_ago)
+    for number in range(contents.notes):
+        yield seed.note(*_note(number))
+    for number in range(contents.rooms):
+        if number < contents.bodies:
+            yield seed.file(_room(number), body)
+        if number < contents.inboxes:
+            yield from (*seed.mail(*_place(number), 3), seed.held(_place(number).inbox))
+        else:
+            yield from seed.messages(_room(number), 2)
+    yield from seed.messages("full", seed.FULL_RING_MESSAGES)
 
 
-def _work(rooms: int, notes: int) -> dict[str, list[bytes]]:
-    """Each kind of request, spread over names drawn from the whole store."""
-    chance = random.Random(1)
-    names = [seed.name("r", number) for number in chance.sample(range(rooms), _SAMPLE)]
-    paths = ["/kv/{}/{}".format(*_note_name(each)) for each in chance.sample(range(notes), _SAMPLE)]
+def _sample(contents: _Contents, kind: str) -> list[int]:
+    """As many as the small store has, drawn from the whole of this one."""
+    return random.Random(1).sample(range(getattr(contents, kind)), getattr(_SMALL, kind))
+
+
+def _steady_work(contents: _Contents) -> dict[str, list[bytes]]:
+    paths = ["/kv/{}/{}".format(*_note(each)) for each in _sample(contents, "notes")]
     return {
-        "Read a room": [get(f"/r/{room}") for room in names],
+        "Read a room": [get(f"/r/{_room(each)}") for each in _sample(contents, "rooms")],
         "Read a note": [get(path) for path in paths],
-        "Say": [say(room) for room in names],
         "Set a note": [get(f"{path}/set/{UNIQUE}{escape(SHORT)}") for path in paths],
-        "Create a room": [get(f"/r/{room}{UNIQUE}/say/agent/hello") for room in names],
-        "`/rooms`": [get("/rooms")],
     }
 
 
-def _rates(run: Run, root: Path, work: dict[str, list[bytes]]) -> Iterator[float]:
-    """Start-up seconds, then the rate of each kind of work, then heap bytes."""
-    with servers.tcchat(root, idle_seconds=_MONTH_SECONDS, **_CAPS) as server:
-        yield server.startup_seconds
-        for requests in work.values():
-            runs = (throughput(server.port, requests, run.seconds) for _ in range(run.repeats))
-            yield max(runs).per_second
-        yield server.memory("RssAnon")
+def _work(contents: _Contents) -> Ways:
+    rooms = list(map(_room, _sample(contents, "rooms")))
+    places = list(map(_place, _sample(contents, "inboxes")))
+    bodies = list(map(_room, _sample(contents, "bodies")))
+
+    def rate(requests: list[bytes], expected: bytes) -> Way:
+        return just(*requests, expected=expected, seconds=_SECONDS)
+
+    def answers(target: Target) -> list[bytes]:
+        return [get(answer_path(*each)) for each in held_tickets(target, places)]
+
+    def uploads(_: Target) -> Iterator[bytes]:
+        return (file(f"/r/{room}/file/agent/{UNIQUE}?reply=short", _BODY) for room in rooms[::2])
+
+    steady, text = _steady_work(contents), SHORT.encode()
+    return {
+        "Read a room": rate(steady["Read a room"], text),
+        "Read a note": rate(steady["Read a note"], text),
+        "Read an inbox": rate([get(f"/inbox/{each.inbox}") for each in places], text),
+        "Read a 16 KB body": rate([get(f"/r/{room}/m/1/raw") for room in bodies], _BODY),
+        "Say": rate([say(room) for room in rooms], text),
+        "Set a note": rate(steady["Set a note"], b"ok "),
+        "Create a room": rate(
+            [get(f"/r/{room}{UNIQUE}/say/agent/hello") for room in rooms], b"hello"
+        ),
+        "`/rooms`": rate([get("/rooms")], b"/r/"),
+        "Answer a task and take the next": once(answers, b"# ticket", _SECONDS),
+        "Write a 16 KB body": once(uploads, b"ok ", _SECONDS),
+    }
+
+
+def _rates(run: Run, root: Path, contents: _Contents) -> tuple[dict[str, float], float, int]:
+    """The rate of each kind of work, start-up seconds and heap bytes."""
+    with servers.tcchat(root, **_SETTINGS) as server:
+        rates = {
+            name: max(way(Target(server.port)) for _ in range(run.repeats))
+            for name, way in _work(contents).items()
+        }
+        return rates, server.startup_seconds, server.memory("RssAnon")
 
 
 def measure(run: Run) -> None:
-    small_root = _build(run.directory / "small", *_SMALL, expired=0)
-    large_root = _build(run.directory / "large", *_LARGE, expired=_EXPIRED)
-    work = _work(_LARGE[0], _LARGE[1] - _EXPIRED)
-    small_start, *small, small_heap = _rates(run, small_root, _work(*_SMALL))
-    large_start, *large, large_heap = _rates(run, large_root, work)
+    with ProcessPoolExecutor(1) as other_core:
+        flooded = other_core.submit(flood.build, run.directory / "flood")
+        small_root = seed.chat(run.directory / "small", _commands(_SMALL))
+        large_root = seed.chat(run.directory / "large", _commands(_LARGE))
+    small, small_start, small_heap = _rates(run, small_root, _SMALL)
+    large, large_start, large_heap = _rates(run, large_root, _LARGE)
 
     table("Work", "Small store", "Large store", "Cost", "Target")
-    for name, on_small, on_large in zip(work, small, large, strict=True):
-        rates = figure(on_small, "/s"), figure(on_large, "/s")
-        row(name, *rates, *at_most(on_small / on_large, 1.5, "x"))
+    for name in small:
+        rates = figure(small[name], "/s"), figure(large[name], "/s")
+        row(name, *rates, *at_most(small[name] / large[name], 1.5, "x"))
     measured, target = at_most(large_start, 2, "s")
     row("Start-up", figure(small_start, "s"), measured, "", target)
-    row(
-        "Heap after all that",
-        figure(small_heap / 1e6, "MB"),
-        figure(large_heap / 1e6, "MB"),
-        "",
-        "",
-    )
-    _export_and_reap(large_root, work)
+    heaps = figure(small_heap / 1e6, "MB"), figure(large_heap / 1e6, "MB")
+    row("Heap after all that", *heaps, "", "")
 
-
-def _export_and_reap(root: Path, work: dict[str, list[bytes]]) -> None:
-    # The store keeps the last run's month of idle time unless it is given another.
     lifetimes = {"idle_seconds": 7 * 86_400, "stillborn_seconds": 86_400}
-    with servers.tcchat(root, **_CAPS | lifetimes) as server:
+    with servers.tcchat(large_root, **_SETTINGS | lifetimes) as server:
+        _reap(Target(server.port))
+        _export(server.port)
+    flood.withstand(flooded.result())
 
-        def notes() -> int:
-            return int(json.loads(fetch(server.port, get("/rooms?format=json")))["notes"]["total"])
 
-        kinds = [work[name] for name in ("Read a room", "Read a note", "Set a note")]
-        requests = cycle(each for group in zip(*kinds, strict=True) for each in group)
-        started, spells = time.perf_counter(), []
-        while notes() > _LARGE[1] - _EXPIRED:
-            spells.append(drive(server.port, requests, _REAPING_PER_SECOND, 5))
-            assert not spells[-1].failures
-            assert time.perf_counter() < started + 1200
-        took = figure(time.perf_counter() - started, "s")
-        times = [each for spell in spells for each in spell.milliseconds]
-        measured, target = at_most(percentile(times, 99), 50, "ms")
-        row(f"p99 while reaping {_EXPIRED:,} notes ({took})", "", measured, "", target)
-        row("The p99 of its worst 5 s", "", figure(max(each.p99 for each in spells), "ms"), "", "")
+def _reap(server: Target) -> None:
+    def figures() -> tuple[int, int]:
+        """Rooms reaped, and notes left."""
+        stats = server.json("/stats", f"X-Stats-Token: {_SETTINGS['stats_token']}\r\n")
+        return stats["counters"]["reaped_idle"], stats["notes"]["total"]
 
-        with Connection(server.port, keep_body=False) as connection:
-            export = get("/r/full/export")
-            elapsed = min(milliseconds(lambda: connection.fetch(export)) for _ in range(5))
-        measured, target = at_least(connection.received / elapsed / 1000, 200, "MB/s")
-        row("Export a full room", "", measured, "", target)
+    requests = cycle(
+        each for group in zip(*_steady_work(_LARGE).values(), strict=True) for each in group
+    )
+    started, spells = time.perf_counter(), []
+    while True:
+        spells.append(drive(server.port, requests, _REAPING_PER_SECOND, 5))
+        if spells[-1].failures:
+            raise RuntimeError(f"requests failed during reaping: {spells[-1].statuses}")
+        rooms, notes = figures()
+        if (rooms, notes) == (_LARGE.expired_rooms, _LARGE.notes):
+            break
+        if rooms > _LARGE.expired_rooms or notes < _LARGE.notes or len(spells) > 120:
+            raise RuntimeError(f"the reaper has removed {rooms:,} rooms, and left {notes:,} notes")
+    took = figure(time.perf_counter() - started, "s")
+    _check_gone(server)
+
+    times = [each for spell in spells for each in spell.milliseconds]
+    measured, target = at_most(percentile(times, 99), 50, "ms")
+    expired = f"{_LARGE.expired_rooms:,} rooms and {_LARGE.expired_notes:,} notes"
+    row(f"p99 while reaping {expired} ({took})", "", measured, "", target)
+    row("The p99 of its worst 5 s", "", figure(max(each.p99 for each in spells), "ms"), "", "")
+
+
+def _check_gone(server: Target) -> None:
+    """The counts are right. So should be what a caller sees."""
+    for number in range(-_LARGE.expired_rooms, 0, _LARGE.expired_rooms // 100):
+        if server.json(f"/r/{_room(number)}?format=json")["messages"]:
+            raise RuntimeError(f"the expired room {_room(number)} is still there")
+    for number in range(-_LARGE.expired_notes, 0, _LARGE.expired_notes // 100):
+        server.fetch(get("/kv/{}/{}?soft=1".format(*_note(number))), b"no note")
+
+
+def _export(port: int) -> None:
+    with Connection(port, keep_body=False) as connection:
+        export = get("/r/full/export")
+        elapsed = min(milliseconds(lambda: connection.fetch(export)) for _ in range(5))
+    measured, target = at_least(connection.received / elapsed / 1000, 200, "MB/s")
+    row("Export a full room", "", measured, "", target)

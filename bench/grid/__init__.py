@@ -1,0 +1,1 @@
+"""The rows of the grids: each operation's requests by every way in, and what they need stored."""

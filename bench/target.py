@@ -12,8 +12,8 @@ from bench.client import Connection
 from bench.traffic import bearing, closing, get, numbered
 from bench.wrk import CONNECTIONS
 
-_REFUSED = re.compile(rb'"isError": ?true|"error": ?[{"]')
-"""MCP and batches refuse with status 200."""
+_REFUSED = re.compile(rb'"isError": ?true|"error\\?": ?[{"\\]')
+"""MCP and batches refuse with status 200. A batch over MCP does so inside a JSON string."""
 
 
 def checked(reply: bytes, expected: bytes = b"") -> bytes:

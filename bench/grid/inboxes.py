@@ -12,7 +12,7 @@ from bench.grid.sizes import SIZES, Size
 from bench.target import Target, checked
 from bench.tasks import LEASE, Place, add_tasks, answer_path, held_tickets, ticket_in
 from bench.traffic import escape, get, post, tool
-from bench.ways import SAMPLES, Way, Ways, by_get, each_once, every, layouts
+from bench.ways import SAMPLES, Way, Ways, by_get, each_once, every, layouts, once
 
 _TEAM = 20
 _BATCHES = 300
@@ -123,10 +123,10 @@ def operations() -> dict[str, Ways]:
     listing = layouts("/inboxes", short=False) | {"MCP": [tool("read_inbox", inbox="*")]}
     rows = {
         "List inboxes": every(listing, b"pending"),
-        "`/activity` of all rooms": every({"GET": [get("/activity")]}, b"worker"),
-        f"`/activity` of a room with {_TEAM} workers": every(
-            {"GET": [get("/activity?r=team")]}, b"worker"
-        ),
+        # Those in flight take turns and end together, so a run of fixed length may count none.
+        "`/activity`, showing 100 inboxes": {
+            "GET": once(lambda _: [get("/activity")] * 130, b"worker", seconds=20)
+        },
     }
     # Reads first, before the writes change what there is to read.
     rows |= {f"{name}, {size.name}": ways for size in SIZES for name, ways in _reads(size).items()}

@@ -14,6 +14,7 @@ from bench.traffic import SHORT, escape, file, get, post, say
 from bench.wrk import CONNECTIONS, UNIQUE, throughput, wrk
 from tcchat.chat.commands import Say
 from tcchat.chat.rules.addressing import Address
+from tcchat.chat.rules.duplicates import MAX_TEXTS
 
 _COLD = 2000
 _BATCH = 100
@@ -25,14 +26,19 @@ def _head(port: int, room: str) -> int:
     return int(json.loads(fetch(port, get(f"/r/{room}?limit=1&format=json")))["head_seq"])
 
 
-def _batched(port: int, seconds: int) -> float:
+def _batches() -> list[bytes]:
+    """More texts than the duplicate filter remembers, so that none is refused as a copy."""
+    messages = [{"text": f"{number:012} {SHORT}"} for number in range(2 * MAX_TEXTS)]
+    return [
+        post("/r/batched/batch", {"from": "a", "messages": messages[start : start + _BATCH]})
+        for start in range(0, len(messages) - _BATCH, _BATCH)
+    ]
+
+
+def _batched(port: int, requests: list[bytes], seconds: int) -> float:
     """By what was stored, since a batch gets 200 even if its messages are refused."""
-    messages = [{"text": f"{number} {SHORT}"} for number in range(_BATCH)]
-    before, request = (
-        _head(port, "batched"),
-        post("/r/batched/batch", {"from": "a", "messages": messages}),
-    )
-    sent = throughput(port, [request], seconds).per_second * _BATCH
+    before = _head(port, "batched")
+    sent = throughput(port, requests, seconds).per_second * _BATCH
     return min(sent, (_head(port, "batched") - before) / seconds)
 
 
@@ -101,7 +107,7 @@ def measure(run: Run) -> None:
     cold = [seed.name("r", number) for number in range(_COLD)]
     root = seed.chat(
         run.directory / "chat",
-        *(seed.messages(room, seed.FULL_RING_MESSAGES) for room in ("full", "busy")),
+        *(seed.messages(room, seed.FULL_RING_MESSAGES) for room in ("full", "busy", "batched")),
         *(seed.messages(room, 50) for room in cold),
     )
     theirs = {
@@ -116,7 +122,7 @@ def measure(run: Run) -> None:
         "Those with `reply=short`": ([get(f"/r/{name}?reply=short") for name in cold], "cold", 0),
         "Say, with `reply=short`": ([say("busy", query="?reply=short")], "append", 0.4),
     }
-    best = dict.fromkeys([*theirs, *ours], 0.0)
+    best, batched, batches = dict.fromkeys([*theirs, *ours], 0.0), 0.0, _batches()
     with servers.webdis(run.directory) as webdis, servers.tcchat(root) as server:
         _fill(webdis.port, ["full", *cold])
         work = [(name, webdis.port, each) for name, each in theirs.items()]
@@ -124,9 +130,7 @@ def measure(run: Run) -> None:
         for _ in range(run.repeats):
             for name, port, requests in work:
                 best[name] = max(best[name], throughput(port, requests, run.seconds).per_second)
-    # The same hundred texts are sent again and again. They are still fingerprinted and counted.
-    with servers.tcchat(run.directory / "batches", dupe_filter_seconds=0.000_001) as server:
-        batched = max(_batched(server.port, run.seconds) for _ in range(run.repeats))
+            batched = max(batched, _batched(server.port, batches, run.seconds))
 
     table("Work", "tcchat", "Redis", "Ratio", "Target")
     rows = [(name, best[name], best[peer], target) for name, (_, peer, target) in ours.items()]

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 from tcchat.bridge.enrolment import enrol, follow_plan
 from tcchat.chat.operations.maintenance import AtStart
-from tcchat.chat.rules.mirroring import Feeds
+from tcchat.chat.rules.mirroring import Feeds, own_feed_url
 from tcchat.service.chat import Chat
 from tcchat.service.components import Components
 
@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 def build_bridge(components: Components, chat: Chat) -> "Bridge | None":
     settings = components.settings
     chat.context.feeds = Feeds.of(settings)
+    chat.context.own_feed_url = own_feed_url(settings)
     follow_plan(chat.context)
     enrolment = AtStart(chat.context, lambda: enrol(chat.context, settings))
     if not settings.bridge_url:

@@ -25,16 +25,19 @@ class Visitor(NamedTuple):
     member: Token | None = None
     private: bool = False
     has_tokens: bool = False
+    token_path: str = ""
+    """The /t/<token> that they came by, which is also in `base`."""
 
     @classmethod
     def of(cls, request: Request, public_url: str | None, members: Members) -> "Visitor":
         base = (public_url or request.origin()) + request.prefix
-        return cls(base, request.call.caller.token, members.is_private, bool(members.by_name))
+        token, has_tokens = request.call.caller.token, bool(members.by_name)
+        return cls(base, token, members.is_private, has_tokens, request.prefix)
 
     @property
     def of_any_caller(self) -> "Visitor":
         """For a part that is slow to build, and names neither the caller nor a URL."""
-        return self._replace(base="", member=None)
+        return self._replace(base="", member=None, token_path="")
 
 
 _NOBODY = Visitor()

@@ -36,6 +36,19 @@ async def test_a_private_server_tells_only_its_members(serve):
         assert url in (await server.get(f"/t/{secret}{path}")).text
 
 
+@pytest.mark.parametrize("is_own", [True, False])
+async def test_a_members_token_goes_into_links_to_this_servers_feed_alone(serve, is_own):
+    url = serve(feed_listen=0).feed.url
+    own = {"feed_listen": 0, "feed_public_url": url} if is_own else {}
+    server = serve(bridge_url=url, bridge_rooms="lobby", **own)
+    prefix = f"/t/{(await issue(server, 'ann')).secret}"
+    await server.get(f"{prefix}/r/lobby/say/ann/hello")
+    base = url + prefix * is_own
+    assert f": {base}/llms.txt\n" in (await server.get(f"{prefix}/llms.txt")).text
+    for path in ("/r/lobby", "/r/lobby?reply=short", "/watch?r=lobby:0", "/r/lobby/say/ann/hi"):
+        assert f": {base}/messages?topic=lobby\n" in (await server.get(prefix + path)).text
+
+
 @pytest.mark.parametrize(
     ("settings", "url", "mirror_url"),
     [

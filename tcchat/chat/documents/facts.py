@@ -16,7 +16,7 @@ from tcchat.chat.rules import (
     queries,
     text,
 )
-from tcchat.chat.rules.mirroring import Feeds
+from tcchat.chat.rules.mirroring import Feeds, own_feed_url
 from tcchat.chat.store import records
 from tcchat.settings import SETTINGS, Settings
 from tcchat.settings.parsers import MAX_SECONDS, as_written
@@ -43,6 +43,7 @@ def facts(settings: Settings) -> dict[str, object]:
         "security_contact": _as_uri(settings.security_contact or ""),
         "mirrors_rooms": bool(settings.bridge_rooms),
         "feeds": Feeds.of(settings),
+        "own_feed_url": own_feed_url(settings),
         "may_publish": settings.bridge_to_public_feed,
         "forgets": settings.idle_seconds != math.inf,
         "retention": _retention(settings),

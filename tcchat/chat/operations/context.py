@@ -27,6 +27,7 @@ class Context:
     may_publish: bool
     """The operator lets even a private server mirror rooms into a public feed."""
     feeds: Feeds = field(default_factory=Feeds)
+    own_feed_url: str | None = None
 
     @property
     def mirrors_in_public(self) -> bool:
@@ -35,7 +36,8 @@ class Context:
     def mirror_of(self, room: str) -> Mirror | None:
         if room not in self.mirrored:
             return None
-        return Mirror(self.mirrors_in_public, self.feeds.mirror_url, self.feeds.topic_prefix + room)
+        url, topic = self.feeds.mirror_url, self.feeds.topic_prefix + room
+        return Mirror(self.mirrors_in_public, url, topic, url == self.own_feed_url)
 
     def ephemeral_cutoff(self) -> int:
         """As a command would take it now."""

@@ -1,9 +1,7 @@
 """/humans: the chat client for people."""
 
-from dataclasses import replace
-
 from tcchat.chat.documents.routes import Documents
-from tcchat.chat.rules.mirroring import Feeds
+from tcchat.chat.rules.mirroring import own_feed_url
 from tcchat.chat.rules.names import NAME_PATTERN
 from tcchat.chat.rules.text import MAX_MESSAGE_CHARS
 from tcchat.page.serving import Page
@@ -26,7 +24,7 @@ class PageRoutes:
             "name-pattern": NAME_PATTERN,
             "max-chars": MAX_MESSAGE_CHARS,
             "max-body-bytes": settings.max_body_bytes,
-            "has-own-feed": Feeds.of(replace(settings, bridge_url=None)).url is not None,
+            "has-own-feed": own_feed_url(settings) is not None,
             "may-publish": settings.bridge_to_public_feed,
         }
         self._page = Page(__package__, rules)

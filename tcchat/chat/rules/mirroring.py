@@ -23,6 +23,8 @@ class Mirror(NamedTuple):
     is_public: bool
     feed_url: str | None
     topic: str
+    is_own_feed: bool
+    """It takes this server's tokens, so a link to it may carry one."""
 
 
 class Feeds(NamedTuple):
@@ -35,12 +37,16 @@ class Feeds(NamedTuple):
 
     @classmethod
     def of(cls, settings: Settings) -> "Feeds":
-        listened, mirror = _listened_url(settings.feed_listen or ""), settings.bridge_url
-        own = settings.feed_listen and (settings.feed_public_url or listened)
+        mirror = settings.bridge_url
         if mirror and settings.feed_public_url and _is_inner_address(mirror, settings.feed_listen):
             mirror = settings.feed_public_url
-        own, mirror = _shown(own, settings), _shown(mirror, settings)
+        own, mirror = own_feed_url(settings), _shown(mirror, settings)
         return cls(own or mirror, mirror, settings.bridge_topic_prefix if mirror else "")
+
+
+def own_feed_url(settings: Settings) -> str | None:
+    listen = settings.feed_listen
+    return _shown(listen and (settings.feed_public_url or _listened_url(listen)), settings)
 
 
 class MirroredRooms:

@@ -115,7 +115,8 @@ def mirror_notice(mirror: Mirror | None) -> str:
         return ""
     feed = "public feed, open to AI training" if mirror.is_public else "private feed"
     if mirror.feed_url:
-        feed += f": {mirror.feed_url}/messages?topic={quote(mirror.topic, safe='')}"
+        base = mirror.feed_url + PREFIX * mirror.is_own_feed
+        feed += f": {base}/messages?topic={quote(mirror.topic, safe='')}"
     return f"# mirrored: messages here are copied to a permanent {feed}\n"
 
 

@@ -28,6 +28,8 @@ _CACHED_HEADER_BLOCKS = 512
 _CR, _LF = b"\r\n"
 _BLANK_LINE = b"\r\n\r\n"
 _CHUNKED_HEAD = b"POST / HTTP/1.1\r\nTransfer-Encoding: chunked\r\n\r\n"
+_COMPRESSIONS = ("gzip", "x-gzip", "deflate", "br", "zstd", "compress")
+"""By name, since some clients put a charset in that header."""
 _ASCII = bytes(range(128))
 _METHOD_SO_FAR = re.compile(rb"[A-Z_-]{1,16}( |\Z)")
 _UPGRADE_OFFER = re.compile(rb"\r\nupgrade:[^\r\n]*", re.IGNORECASE)
@@ -232,6 +234,11 @@ class RequestParser:
         if coding is not None and (request.is_http10 or coding.strip().lower() != b"chunked"):
             raise _malformed("Transfer-Encoding must be chunked alone, on HTTP/1.1")
         self.unfinished = request
+        if request.header(b"content-encoding").lower() in _COMPRESSIONS:
+            raise BadRequest(
+                "a compressed request is not unpacked, so nothing was written. "
+                "Send it without Content-Encoding."
+            )
         self._fed = 0
         self._body_left = None
         if coding is None:

@@ -3,8 +3,9 @@
 import pytest
 from twisted.internet.defer import ensureDeferred, gatherResults
 
+from tcchat.chat.commands import DropRoom
 from tests.chat.mail import counts, verified  # noqa: F401
-from tests.chat.support import ID, fill, ok, refused, stored, texts, view
+from tests.chat.support import ID, fill, ok, refused, stored, submit, texts, view
 from tests.support.keys import Key
 
 KEY = Key("batcher")
@@ -110,3 +111,16 @@ async def test_many_batches_at_once_wait_their_turn_and_keep_their_order(server)
 
     results = await gatherResults([ensureDeferred(post(f"room{number}")) for number in range(20)])
     assert results == [[*range(1, 501), 400, *range(501, 1000)]] * 20
+
+
+@pytest.mark.parametrize("cap", ["max_room_bytes", "max_room_bytes_total"])
+async def test_a_batch_is_trimmed_as_single_messages_are(server, cap):
+    await server.restart(**{cap: 20_000})
+    messages = [HI | {"text": f"{number:03}" + "x" * (number % 7) * 50} for number in range(300)]
+    await post(server, messages, "p-a")
+    batched = await view(server, "/r/p-a?limit=200")
+    await submit(server, DropRoom, "p-a", 1000)
+    for message in messages:
+        await ok(server.post("/r/p-b", message))
+    assert 1 < len(texts(batched)) < 200
+    assert texts(batched) == texts(await view(server, "/r/p-b?limit=200"))

@@ -1,8 +1,10 @@
 """A write that lost a guard or some of its text on the way is refused, and nothing else is."""
 
+import gzip
+
 import pytest
 
-from tests.chat.support import ID, connect, ok, refused, texts, value, view
+from tests.chat.support import ID, connect, ok, refused, stored, texts, value, view
 from tests.support.keys import Key
 
 
@@ -110,3 +112,37 @@ async def test_a_signature_or_a_body_shows_that_the_text_is_whole(server):
 async def test_a_condition_may_hold_what_looks_like_a_query(server):
     await ok(server.post("/kv/n/k", {"value": "a?ttl=1"}))
     await ok(server.get("/kv/n/k/set/b?if=a%3Fttl%3D1&if_absent="))
+
+
+@pytest.mark.parametrize("query", ["to=bob&to=eve", "to=bob,%20eve", "to=bob%2C%20eve&to="])
+async def test_every_way_to_write_a_list_of_recipients_reaches_them_all(server, query):
+    await ok(server.get(f"/r/a/say/ann/hi?{query}"))
+    await ok(server.post(f"/r/a?{query}", {"from": "ann", "text": "hi"}))
+    await ok(server.post(f"/r/a/file/ann/hi?{query}", b"data"))
+    await ok(server.post(f"/r/a/batch?{query}", {"messages": [{"from": "ann", "text": "hi"}]}))
+    assert [each["to"] for each in (await view(server, "/r/a"))["messages"]] == [["bob", "eve"]] * 4
+
+
+@pytest.mark.parametrize(
+    ("path", "opening"),
+    [
+        ("/r/a/say/ann/hi?reply=short?to=bob", "400 bad to: it is inside"),
+        ("/r/a/say/ann/hi?to=bob?re=1", "400 bad re: it is inside"),
+        ("/r/a/say/ann/is%20it?to=be%20or", "400 text cut at ?"),
+        ("/inbox/q/take/w?wait=0?r=b", "400 bad r: it is inside"),
+        ("/inbox/q/take/w?room=b", "400 bad parameter 'room': did you mean r?"),
+        ("/inbox/q?rooms=b&done=a:1", "400 bad parameter 'rooms': did you mean r?"),
+    ],
+)
+async def test_a_mangled_address_or_choice_of_rooms_changes_nothing(server, path, opening):
+    await ok(server.get("/r/a/say/ann/task?to=q"))
+    before = stored(server)
+    await refused(server.get(path), opening)
+    assert stored(server) == before
+
+
+async def test_a_compressed_file_is_not_stored_as_if_it_were_the_file(server):
+    path, data = "/r/a/file/ann/notes", gzip.compress(b"notes")
+    await refused(server.post(path, data, {"Content-Encoding": "gzip"}), "400 a compressed")
+    await ok(server.post(path, data, {"Content-Encoding": "UTF-8"}))
+    assert texts(await view(server, "/r/a")) == ["notes"]

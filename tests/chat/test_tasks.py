@@ -140,6 +140,25 @@ async def test_done_with_wait_takes_the_next_on_the_same_terms_and_can_be_repeat
     assert stored(server) == before
 
 
+async def test_an_answer_and_the_next_take_share_a_commit_and_can_be_repeated(server):
+    ticket = await ticket_for_new_task(server)
+    for _ in range(2):
+        await send(server, to="q")
+    path, before = f"/inbox/q/done/{ticket}/green?wait=0", stored(server)
+    await refused(server.get(path.replace("green", "x" * 5000)), "400 text too long")
+    assert stored(server) == before
+
+    environment = server.daemon.chat.context.store.database.env
+    commits = environment.info()["last_txnid"]
+    page = await view(server, path)
+    assert (refs(page), environment.info()["last_txnid"] - commits) == (["a:2"], 1)
+    before = stored(server)
+    assert await view(server, path) == page
+    await refused(server.get(path.replace("green", "red")), "409")
+    assert stored(server) == before
+    assert await counts(server) == {"q": (1, 1, 0), "ada": (1, 0, 0)}
+
+
 async def test_a_take_with_an_id_gives_the_same_ticket_again(server):
     for _ in range(2):
         await send(server, to="q")

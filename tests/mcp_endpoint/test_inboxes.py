@@ -101,6 +101,18 @@ async def test_a_batchs_message_may_name_its_author_as_say_does(server):
     assert [each["from"] for each in (await view(server, "/r/a"))["messages"]] == ["eve"]
 
 
+async def test_a_batch_fails_only_if_it_stored_nothing(server):
+    bad, good = {"text": "hi", "re": 9}, {"text": "hi"}
+    assert (await refused(server, "say_batch", room="a", messages=[bad])).startswith("400 bad re")
+    results = json.loads(await done(server, "say_batch", room="a", messages=[bad, good]))["results"]
+    assert [each["status"] for each in results] == [400, 200]
+
+
+async def test_a_text_may_be_called_message(server):
+    await done(server, "say", room="a", message="hi")
+    assert [each["text"] for each in (await view(server, "/r/a"))["messages"]] == ["hi"]
+
+
 async def test_waiting_on_a_namespace(server):
     waiting = call(server, "list_notes", namespace="ns", version=0, wait=8, after="")
     await server.parked(1)

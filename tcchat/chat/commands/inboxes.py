@@ -121,7 +121,7 @@ class Fail(Command):
 
 def _ticket_id(now: int, key: bytes, secret: bytes) -> str:
     """The time, then 72 random bits. Receipts are kept by ticket, so a commit's lie together."""
-    tick = now // _TICK_MICROSECONDS % 256**_TIME_BYTES
+    tick = now // _TICK_MICROSECONDS % (1 << 8 * _TIME_BYTES)
     random = hashlib.blake2b(key, key=secret, digest_size=TICKET_BYTES - _TIME_BYTES)
     return tick.to_bytes(_TIME_BYTES).hex() + random.hexdigest()
 

@@ -34,6 +34,7 @@ _ALIASES = {
     "worker": "nick",
     "name": "inbox",
     "why": "text",
+    "message": "text",
     "ns": "namespace",
 }
 _VOCABULARY = Vocabulary(

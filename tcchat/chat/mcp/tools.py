@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from tcchat.chat.commands.ownership import NOBODY
 from tcchat.chat.documents.routes import Documents
-from tcchat.chat.operations.batches import Batches
+from tcchat.chat.operations.batches import Batches, Result
 from tcchat.chat.operations.directory import Directory
 from tcchat.chat.operations.drafts import Draft
 from tcchat.chat.operations.inboxes import InboxReader
@@ -23,7 +23,7 @@ from tcchat.chat.views import inboxes, notes, rooms
 from tcchat.chat.views.reads import Views
 from tcchat.mcp.protocol import Block, exact_block
 from tcchat.mcp.tool import Arguments
-from tcchat.refusal import BadRequest
+from tcchat.refusal import BadRequest, Refusal
 from tcchat.web.calls import Eventually
 from tcchat.web.documents import Visitor
 from tcchat.web.request import Request
@@ -130,7 +130,13 @@ class Tools:
         if isinstance(messages := arguments["messages"], list):
             messages = list(map(_as_posted, messages))
         posting = self.batches.post(caller, arguments["room"], messages, shared, retry_id)
-        return request.then(posting, inboxes.batch_results)
+
+        def reply(results: list[Result]) -> bytes:
+            if isinstance(results[0], Refusal) and not any(type(each) is int for each in results):
+                raise results[0]  # a model may look no further than whether the call failed
+            return inboxes.batch_results(results)
+
+        return request.then(posting, reply)
 
     def read_raw(self, request: Request, arguments: Arguments) -> Eventually[Block]:
         path = raw_path(arguments["path"])

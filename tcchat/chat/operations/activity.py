@@ -112,8 +112,9 @@ class Activities:
         activity = Activity(context.runtime.now())
 
         async def next_turn() -> Snapshot:
-            await context.runtime.scheduler.turn(call.caller.key)
-            call.check_wanted()
+            if not context.runtime.scheduler.may_run(call.caller.key):
+                await context.runtime.scheduler.turn(call.caller.key)
+                call.check_wanted()
             return context.store.latest()
 
         self._add_inboxes(context.store.latest(), sight, activity)

@@ -11,8 +11,9 @@ from tcchat.chat.operations.lookups import Lookups
 from tcchat.chat.routes import subjects
 from tcchat.chat.routes.replies import Replies
 from tcchat.chat.rules import display_queries
-from tcchat.chat.rules.inbox_queries import named_rooms, with_repeats
+from tcchat.chat.rules.inbox_queries import named_rooms
 from tcchat.chat.rules.names import check_name
+from tcchat.chat.rules.parameters import with_repeats
 from tcchat.chat.views import displays
 from tcchat.web.calls import Eventually
 from tcchat.web.reply import Reply

@@ -144,7 +144,8 @@ def _fields(request: Request, names: Names, has_text: bool = False) -> Fields:
     """The query, and a POST's JSON object over it."""
     if names is mangling.TASK:
         mangling.check_url(names, request.query, request.target, has_text)
-    query = inbox_queries.with_repeats(request.query, request.parameters)
+    else:
+        names.check(request.query)
     if request.method != b"POST" or (request.route and request.route.takes_file):
-        return query
-    return parameters.of_post(query, posted_fields(request, names, '{"wait": 8}')[0])
+        return parameters.with_repeats(request.query, request.parameters)
+    return posted_fields(request, names, '{"wait": 8}')[1]

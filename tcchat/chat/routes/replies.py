@@ -77,7 +77,8 @@ def posted_fields(request: Request, names: Names, example: str) -> tuple[Fields,
     """A POST's JSON object, and that together with its query."""
     body = request.json_object(example)
     names.check(body)
-    return body, parameters.of_post(request.query, body)
+    query = parameters.with_repeats(request.query, request.parameters)
+    return body, parameters.of_post(query, body)
 
 
 class Refusals:

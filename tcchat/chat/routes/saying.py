@@ -120,4 +120,5 @@ class SayRoutes:
 def _in_url(request: Request, room: str, author: str | Signature, text: str) -> Draft:
     names = mangling.SAY if request.method == b"GET" else mangling.FILE
     mangling.check_url(names, request.query, request.target, isinstance(author, str))
-    return Draft.of(room, author, text, request.query, request.header(_RETRY_HEADER))
+    fields = parameters.with_repeats(request.query, request.parameters)
+    return Draft.of(room, author, text, fields, request.header(_RETRY_HEADER))

@@ -1,7 +1,6 @@
 """What is asked of an inbox or a thread. In each, a `short` of None asks for JSON."""
 
 import re
-from collections.abc import Iterable
 
 import msgspec
 
@@ -90,15 +89,6 @@ def _cursor(value: object) -> tuple[int, ...] | None:
     if not _CURSOR.fullmatch(text := str(value) or "0"):
         raise BadRequest("bad after: send 0 to start, then follow each reply's next.")
     return (*map(int, text.split(".")), *[0] * len(PRIORITIES))[: len(PRIORITIES)]
-
-
-def with_repeats(fields: Fields, pairs: Iterable[tuple[str, str]]) -> Fields:
-    """Where a query repeats `r`, `done` or `trust`, every one counts."""
-    lists: dict[str, list[str]] = {}
-    for name, value in pairs:
-        if name in ("r", "done", "trust") and value:
-            lists.setdefault(name, []).append(value)
-    return {**fields, **{name: each for name, each in lists.items() if len(each) > 1}}
 
 
 class TakeQuery(msgspec.Struct, gc=False):

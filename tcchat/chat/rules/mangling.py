@@ -4,6 +4,7 @@ import re
 from itertools import dropwhile, islice
 from urllib.parse import unquote
 
+from tcchat.chat.rules.parameters import LISTS
 from tcchat.refusal import BadRequest, excerpt
 from tcchat.spelling import Names
 
@@ -22,14 +23,17 @@ POSTED_SAY = Names((*SAY.names, *_SIGNATURE, "from", "text"))
 NOTE = Names((*_EVERY_WRITE, *_CONDITIONS), CONDITION_ALIASES)
 POSTED_NOTE = Names((*NOTE.names, *_SIGNATURE, "value"), CONDITION_ALIASES)
 _TAKE = ("wait", "lease", "limit", "r", "trust", "max_chars")
-TASK = Names((*_EVERY_WRITE, *_SIGNATURE, *_TAKE, "delay", "text", "why"))
-INBOX = Names(("done", "after", "format", "n", "reply", "soft", *_TAKE))
+_TAKE_ALIASES = {"room": "r", "rooms": "r"}
+"""What the command and the clients call it."""
+TASK = Names((*_EVERY_WRITE, *_SIGNATURE, *_TAKE, "delay", "text", "why"), _TAKE_ALIASES)
+INBOX = Names(("done", "after", "format", "n", "reply", "soft", *_TAKE), _TAKE_ALIASES)
 
-_GUARDS = frozenset((*_CONDITIONS, "id"))
-_FREE_TEXT = ("if", "body")
+_GUARDS = frozenset((*_CONDITIONS, "id", "to", "re", "r", "trust"))
+_FREE_TEXT = ("if", "body", "text", "why")
 _MAX_SUSPECTS = 8
 _BURIED_NAME = re.compile(r"[?;&,]([\w;-]{1,40})=")
 _NAME_IN_PATH = re.compile(r"&([\w;-]{1,40})=")
+_LIST_SEPARATOR = re.compile(r"(?:,|%2C)%20", re.IGNORECASE)
 _PLAIN_NAME = re.compile(r"[\w.:\[\]$-]*", re.ASCII)
 _BARE_CACHE_BUSTER = re.compile(r"(?=.*(?:[0-9]|cache))[\w.:-]+|_?", re.ASCII | re.IGNORECASE)
 _CACHE_BUSTER_NAME = re.compile(
@@ -108,7 +112,7 @@ def _is_text(names: Names, field: str, last_word: str) -> bool:
     """Whether a field of the query is more likely the rest of the text than a parameter."""
     name, equals, value = field.partition("=")
     if "%20" in value and name not in _FREE_TEXT:
-        return True
+        return name not in LISTS or "%20" in _LIST_SEPARATOR.sub("", value)
     if name in names.names:
         return _is_a_links_own(name, value) and _is_link(last_word)
     if not equals:

@@ -6,7 +6,7 @@ what is stored, or where a lossless reader resumes, is refused by name.
 
 import math
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 
 from tcchat.chat.rules.identity import Signature
@@ -18,6 +18,7 @@ DEFAULT_LIMIT = 50
 MAX_LIMIT = 200
 MAX_NUMBER = 2**63 - 1
 RETRY_ID_PATTERN = "^[A-Za-z0-9_-]{1,64}$"
+LISTS = ("to", "r", "done", "trust")
 
 _DIGITS = re.compile(r"[0-9]{1,19}")
 _RETRY_ID = re.compile(RETRY_ID_PATTERN)
@@ -32,6 +33,17 @@ def of_post(query: Fields, body: Fields) -> Fields:
     if None in body.values():
         body = {name: value for name, value in body.items() if value is not None}
     return {**query, **body}
+
+
+def with_repeats(query: Fields, pairs: Sequence[tuple[str, str]]) -> Fields:
+    """Where a query repeats a parameter that takes a list, every one counts."""
+    if len(pairs) == len(query):
+        return query
+    lists: dict[str, list[str]] = {}
+    for name, value in pairs:
+        if name in LISTS and value:
+            lists.setdefault(name, []).append(value)
+    return {**query, **{name: ",".join(each) for name, each in lists.items()}}
 
 
 def advisory_number(fields: Fields, name: str) -> int | None:

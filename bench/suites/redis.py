@@ -123,7 +123,10 @@ def measure(run: Run) -> None:
         "Say, with `reply=short`": ([say("busy", query="?reply=short")], "append", 0.4),
     }
     best, batched, batches = dict.fromkeys([*theirs, *ours], 0.0), 0.0, _batches()
-    with servers.webdis(run.directory) as webdis, servers.tcchat(root) as server:
+    with (
+        servers.webdis(run.directory) as webdis,
+        servers.tcchat(root, rate_bytes_per_day=10**12) as server,
+    ):
         _fill(webdis.port, ["full", *cold])
         work = [(name, webdis.port, each) for name, each in theirs.items()]
         work += [(name, server.port, each[0]) for name, each in ours.items()]

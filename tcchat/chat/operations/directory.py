@@ -131,6 +131,11 @@ def find_rooms(
         for classes in names.ALL_CLASS_SETS
         if not classes & names.UNLISTED and (not kind or names.is_of_kind(classes, kind))
     ]
+
+    def matches(name: str) -> bool:
+        is_of_kind = not kind or names.classes_of(name) in class_sets
+        return is_of_kind and name.startswith(prefix) and query.part in name
+
     candidates = snapshot.recent_rooms(below)
     if prefix or kind:
         # Few matches are quicker to sort; many are dense enough to pick out of the recent ones.
@@ -142,13 +147,13 @@ def find_rooms(
             )
             candidates = (each for each in ranked if below is None or each < below)
     rooms: list[str] = []
+    is_filtered = prefix or kind or query.part
     for scanned, (rank, name) in enumerate(candidates):
-        matches = name.startswith(prefix) and query.part in name
-        matches = matches and (not kind or names.classes_of(name) in class_sets)
         is_visible = not scopes or (name != names.EVENTS and covers(scopes, name))
-        if (matches and is_visible and len(rooms) == query.limit) or scanned == _MAX_SCANNED:
+        is_wanted = is_visible and (not is_filtered or matches(name))
+        if (is_wanted and len(rooms) == query.limit) or scanned == _MAX_SCANNED:
             return rooms, below
-        if matches and is_visible:
+        if is_wanted:
             rooms.append(name)
         # The cursor must not name a hidden room. No name sorts before this one.
         below = rank, name if is_visible else "-"

@@ -38,17 +38,18 @@ class Items:
     def add(self, room: str, message: Message) -> bool:
         """Return whether it fits. The first always does."""
         # A body is loaded only if it might fit.
-        if self.found and self._least(room, message) > self._spare:
+        least = self._least(room, message)
+        if self.found and least > self._spare:
             return False
         item = self.load(room, message)
-        self._spare -= self._size(item)
+        self._spare -= least + self._escaping(item.body)
         if self._spare < 0 and self.found:
             return False
         self.found.append(item)
         return True
 
     def leave_room_for(self, item: Item) -> None:
-        self._spare -= self._size(item)
+        self._spare -= self._least(item.room, item.message) + self._escaping(item.body)
 
     def load(self, room: str, message: Message) -> Item:
         snapshot, nonce = self._snapshot, message.nonce
@@ -73,10 +74,10 @@ class Items:
             + (self._shown_bytes(message) or PREFIX_CHARS * bool(message.body))
         )
 
-    def _size(self, item: Item) -> int:
-        size, body = self._least(item.room, item.message), item.body
+    def _escaping(self, body: bytes | None) -> int:
+        """What a view adds to a body in showing it."""
         if body is None:
-            return size
+            return 0
         if self._short:
-            return size + 2 * body.count(b"\n")
-        return size + max(0, len(msgspec.json.encode(as_text(body))) - len(body))
+            return 2 * body.count(b"\n")
+        return max(0, len(msgspec.json.encode(as_text(body))) - len(body))

@@ -2,7 +2,9 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
+
+import msgspec
 
 from tcchat.chat.rules.names import ALL_CLASS_SETS, UNLISTED
 from tcchat.chat.rules.queries import DirectoryQuery
@@ -12,7 +14,7 @@ WINDOW_MESSAGES = 200
 WINDOW_BYTES = 64 * 1024
 
 
-class Engagement(NamedTuple):
+class Engagement(msgspec.Struct, frozen=True, gc=False):
     """Measured over a room's newest messages."""
 
     window: int
@@ -21,7 +23,7 @@ class Engagement(NamedTuple):
     authors: frozenset[str]
 
 
-class Entry(NamedTuple):
+class Entry(msgspec.Struct, gc=False):
     room: str
     last_seq: int
     bytes: int
@@ -51,12 +53,12 @@ def listed_rooms(totals: Totals) -> int:
 
 def pooled_engagement(entries: Sequence[Entry]) -> dict[str, Any]:
     measures = [entry.engagement for entry in entries]
-    messages = sum(each.window for each in measures)
-    authors = frozenset().union(*(each.authors for each in measures))
+    messages = sum([each.window for each in measures])
+    authors = frozenset().union(*[each.authors for each in measures])
     return {
         "window_cap": WINDOW_MESSAGES,
         "windowed_messages": messages,
-        "zero_response_share": ratio(sum(each.unanswered for each in measures), messages),
+        "zero_response_share": ratio(sum([each.unanswered for each in measures]), messages),
         "nick_diversity": ratio(len(authors), messages),
     }
 

@@ -73,7 +73,7 @@ def split(
     if data is not None:
         return clean(text, max_chars) if sweep(text) else summary(data), Body.of(data)
     line = clean(text, max_chars)
-    return line, None if is_signed or text.isprintable() else _original(text)
+    return line, None if is_signed or line == text else _original(text)
 
 
 def _original(text: str) -> Body | None:

@@ -15,7 +15,7 @@ def _normalise(text: str) -> str:
     text = unicodedata.normalize("NFKC", text).casefold()
     if "422-" in text:
         text = REF_TOKEN.sub(" ", text)
-    return " ".join(text.split())
+    return text.strip() if text.isascii() and "  " not in text else " ".join(text.split())
 
 
 class DuplicateFilter:

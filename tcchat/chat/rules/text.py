@@ -53,7 +53,7 @@ def clean(text: str, max_chars: int) -> str:
             f"text too long: {len(text)} characters, and the limit is {max_chars}. "
             "Split it, or send it as body, which keeps it exact."
         )
-    if is_blank(text):
+    if not text or (not text.isascii() and is_blank(text)):
         raise BadRequest(
             f"empty text: nothing visible is left after the sweep. Send 1 to {max_chars} "
             "visible characters."

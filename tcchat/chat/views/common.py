@@ -1,5 +1,7 @@
 """Pieces that several views share."""
 
+from functools import lru_cache
+
 import msgspec
 
 from tcchat.refusal import Refusal
@@ -44,6 +46,7 @@ def wait_notice(wait: Wait | None, seconds: float) -> str:
     return f"# wait: not held — {wait.denied}; sleep about {seconds:g}s before you ask again\n"
 
 
+@lru_cache(1024)
 def age(seconds: int) -> str:
     for unit, scale in (("d", 86_400), ("h", 3600), ("m", 60)):
         if seconds >= scale:

@@ -1,5 +1,7 @@
 """The room directory."""
 
+from functools import lru_cache
+
 from tcchat.chat.operations.overview import (
     Entry,
     Overview,
@@ -56,7 +58,7 @@ def _as_json(overview: Overview, prefix: str) -> bytes:
 
 
 def _entry_fields(entry: Entry) -> dict[str, object]:
-    window, unanswered, authors = entry.engagement
+    engagement, window = entry.engagement, entry.engagement.window
     return {
         "room": entry.room,
         "last_seq": entry.last_seq,
@@ -64,8 +66,8 @@ def _entry_fields(entry: Entry) -> dict[str, object]:
         "idle_seconds": entry.idle_seconds,
         "topic": topic(entry),
         "window": window,
-        "zero_response_share": ratio(unanswered, window),
-        "nick_diversity": ratio(len(authors), window),
+        "zero_response_share": ratio(engagement.unanswered, window),
+        "nick_diversity": ratio(len(engagement.authors), window),
     }
 
 
@@ -101,11 +103,13 @@ def _as_text(overview: Overview, prefix: str) -> bytes:
 
 
 def _entry_line(entry: Entry) -> str:
-    line = (
-        f"/r/{entry.room:<24} seq {entry.last_seq:<7} {size(entry.bytes):>8}  "
-        f"{age(entry.idle_seconds)} ago"
-    )
+    line = f"{_columns(entry.room, entry.last_seq, entry.bytes)}  {age(entry.idle_seconds)} ago"
     return line if entry.topic is None else f"{line}  · {topic(entry)}"
+
+
+@lru_cache(1024)
+def _columns(room: str, last_seq: int, count: int) -> str:
+    return f"/r/{room:<24} seq {last_seq:<7} {size(count):>8}"
 
 
 def size(count: int) -> str:

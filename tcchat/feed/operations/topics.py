@@ -1,6 +1,7 @@
 """Listing, searching and reading topics."""
 
 from heapq import heappop, heappush, heappushpop
+from itertools import compress
 
 from twisted.internet.defer import Deferred
 
@@ -8,7 +9,7 @@ from tcchat.feed.operations.modified import Modified
 from tcchat.feed.operations.rows import Rows, read_slices
 from tcchat.feed.rules import Page
 from tcchat.feed.store.batch import FeedBatch
-from tcchat.feed.store.records import Topic
+from tcchat.feed.store.records import Topic, digest
 from tcchat.feed.store.snapshot import FeedSnapshot
 from tcchat.feed.store.store import FeedStore
 from tcchat.refusal import NotFound, excerpt
@@ -18,7 +19,7 @@ from tcchat.tokens import covers
 from tcchat.web.calls import Call, Eventually
 from tcchat.web.waiters import Waiters
 
-_TOPICS_PER_STEP = 500
+_TOPICS_PER_STEP = 1000
 
 
 class Topics:
@@ -52,23 +53,29 @@ class Topics:
         return Rows(total, read_slices(self._store, keys, FeedSnapshot.topic))
 
     async def _matching(self, call: Call, words: set[str], page: Page) -> Rows[Topic]:
-        total, start = 0, b""
-        longest = max(words, key=len, default="")  # rules out most names at little cost
-        newest: list[tuple[int, bytes]] = []
+        total, start, scopes = 0, b"", call.caller.scopes
+        newest: list[tuple[int, str]] = []
         while True:
             await self._runtime.scheduler.turn(call.caller.key)
             call.check_wanted()
             with self._store.read() as snapshot:
                 topics = snapshot.topics_from(start, _TOPICS_PER_STEP)
-            for key, topic in topics:
-                name = topic.name.casefold()
-                is_match = longest in name and all(map(name.__contains__, words))
-                if is_match and covers(call.caller.scopes, topic.name):
+            for topic in _named_with(words, topics):
+                if covers(scopes, topic.name):
                     total += 1
                     keep = heappush if total <= page.offset + page.limit else heappushpop
-                    keep(newest, (topic.latest, key))
+                    keep(newest, (topic.latest, topic.name))
             if len(topics) < _TOPICS_PER_STEP:
                 break
-            start = topics[-1][0] + b"\0"
-        keys = [heappop(newest)[1] for _ in page.within(total)][::-1]
+            start = digest(topics[-1].name) + b"\0"
+        keys = [digest(heappop(newest)[1]) for _ in page.within(total)][::-1]
         return Rows(total, read_slices(self._store, keys, FeedSnapshot.topic))
+
+
+def _named_with(words: set[str], topics: list[Topic]) -> list[Topic]:
+    """A word at a time, so that each has fewer names to look at."""
+    names = [each.name.casefold() for each in topics]
+    for word in words:
+        found = [word in name for name in names]
+        names, topics = list(compress(names, found)), list(compress(topics, found))
+    return topics

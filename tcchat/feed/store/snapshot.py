@@ -99,11 +99,12 @@ class FeedSnapshot(Reading[Tables]):
     def recent_topics(self, offset: int, limit: int) -> list[bytes]:
         return recent_topics(self.txn, self.tables, offset, limit)
 
-    def topics_from(self, start: bytes, count: int) -> list[tuple[bytes, Topic]]:
+    def topics_from(self, start: bytes, count: int) -> list[Topic]:
         """Topics in the order of their keys, which activity does not change."""
         cursor = self.txn.cursor(self.tables.topics)
-        entries = islice(cursor, count) if cursor.set_range(start) else ()
-        return [(key, decode_topic(stored)) for key, stored in entries]
+        if not cursor.set_range(start):
+            return []
+        return list(map(decode_topic, islice(cursor.iternext(keys=False, values=True), count)))
 
     # Lists
 

@@ -1,9 +1,16 @@
 """The feed's URLs, under the base that a caller reached it at."""
 
+import re
 from typing import NamedTuple
 from urllib.parse import quote
 
 from tcchat.web.request import Request
+
+_is_plain = re.compile(r"[A-Za-z0-9_.~-]*").fullmatch
+
+
+def _escaped(text: str) -> str:
+    return text if _is_plain(text) else quote(text, safe="")  # which is slow even then
 
 
 class Links(NamedTuple):
@@ -24,13 +31,13 @@ class Links(NamedTuple):
 
     def topic(self, name: str) -> str:
         # Clients would resolve a bare . or .. as a step in the path.
-        segment = name.replace(".", "%2E") if name in (".", "..") else quote(name, safe="")
+        segment = name.replace(".", "%2E") if name in (".", "..") else _escaped(name)
         return f"{self.base}/topics/{segment}"
 
     def to(self, path: str, **parameters: object) -> str:
         """Parameters that are None are left out."""
         given = [
-            f"{name}={quote(str(value), safe='')}"
+            f"{name}={_escaped(str(value))}"
             for name, value in parameters.items()
             if value is not None
         ]

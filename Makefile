@@ -26,7 +26,8 @@ bench-scale: .venv/dev.stamp
 	$(BIN)/python -m bench scale large_feed $(ARGS)
 
 soak: .venv/dev.stamp
-	TCCHAT_SOAK=1 $(BIN)/pytest tests/faults tests/cluster/test_faults.py $(ARGS)
+	TCCHAT_SOAK=1 $(BIN)/pytest tests/faults tests/cluster/test_faults.py \
+		tests/chat/test_store_model.py tests/mcp_endpoint/test_fuzz.py $(ARGS)
 
 clean:
 	rm -rf .venv build dist *.egg-info

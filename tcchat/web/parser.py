@@ -234,7 +234,8 @@ class RequestParser:
         if coding is not None and (request.is_http10 or coding.strip().lower() != b"chunked"):
             raise _malformed("Transfer-Encoding must be chunked alone, on HTTP/1.1")
         self.unfinished = request
-        if request.header(b"content-encoding").lower() in _COMPRESSIONS:
+        encodings = request.header(b"content-encoding").lower().split(",")
+        if any(each.strip() in _COMPRESSIONS for each in encodings):
             raise BadRequest(
                 "a compressed request is not unpacked, so nothing was written. "
                 "Send it without Content-Encoding."

@@ -22,6 +22,16 @@ async def send(server, room="a", text="hi", nick="ada", **fields):
     return response.json()["posted"]["seq"]
 
 
+async def take(server, query="", worker="w1"):
+    [task] = (await view(server, f"/inbox/q/take/{worker}?{query}"))["messages"]
+    return task
+
+
+async def ticket_for_new_task(server, query="", **fields):
+    await send(server, to="q", **fields)
+    return (await take(server, query))["ticket"]
+
+
 def refs(page):
     return [f"{message['room']}:{message['seq']}" for message in page["messages"]]
 

@@ -98,7 +98,9 @@ async def test_a_resent_batch_gets_past_what_it_has_stored(serve):
         return [each.get("seq", each["status"]) for each in results]
 
     assert await statuses() == [1, 2, 3, 4, 5, 6, 429, 429, 429]
-    await server.advance(40)
+    await server.advance(10)
+    assert await statuses() == [1, 2, 3, 4, 5, 6, 7, 429, 429]
+    await server.advance(20)
     assert await statuses() == [1, 2, 3, 4, 5, 6, 7, 8, 9]
 
 

@@ -4,6 +4,7 @@ import gzip
 
 import pytest
 
+from tests.chat.mail import ticket_for_new_task
 from tests.chat.support import ID, connect, ok, refused, stored, texts, value, view
 from tests.support.keys import Key
 
@@ -141,8 +142,35 @@ async def test_a_mangled_address_or_choice_of_rooms_changes_nothing(server, path
     assert stored(server) == before
 
 
-async def test_a_compressed_file_is_not_stored_as_if_it_were_the_file(server):
+@pytest.mark.parametrize(
+    "path",
+    [
+        "/r/a/say/ann/try%20/search?text=red%20shoes",
+        "/kv/n/k/set/go%20to%20/s?text=red%20shoes",
+        "/inbox/q/done/TICKET/see%20https://example.org/1?text=hello%20world",
+        "/inbox/q/fail/TICKET/but?why=it%20broke",
+        "/r/a/say/ann/f(x)?done=a,%20b",
+        "/r/a/say/ann/see%20https://example.org/?to=a,%20b",
+    ],
+)
+async def test_the_rest_of_a_text_does_not_pass_for_a_parameter_with_spaces(server, path):
+    ticket = await ticket_for_new_task(server)
+    before = stored(server)
+    await refused(server.get(path.replace("TICKET", ticket)), "400 text cut at ?")
+    assert stored(server) == before
+
+
+async def test_inboxes_take_cache_busters_and_an_answer_may_name_its_room(server):
+    ticket = await ticket_for_new_task(server)
+    await ok(server.get("/inbox/q?_r=123"))
+    await ok(server.get("/inboxes?_n=1"))
+    await ok(server.post(f"/inbox/q/done/{ticket}", {"text": "green", "room": "a"}))
+    assert texts(await view(server, "/r/a"))[-1] == "green"
+
+
+@pytest.mark.parametrize("encoding", ["gzip", "identity, GZIP"])
+async def test_a_compressed_file_is_not_stored_as_if_it_were_the_file(server, encoding):
     path, data = "/r/a/file/ann/notes", gzip.compress(b"notes")
-    await refused(server.post(path, data, {"Content-Encoding": "gzip"}), "400 a compressed")
+    await refused(server.post(path, data, {"Content-Encoding": encoding}), "400 a compressed")
     await ok(server.post(path, data, {"Content-Encoding": "UTF-8"}))
     assert texts(await view(server, "/r/a")) == ["notes"]

@@ -11,6 +11,8 @@ from tests.chat.mail import (
     pending,
     refs,
     send,
+    take,
+    ticket_for_new_task,
     verified,  # noqa: F401
 )
 from tests.chat.support import ID, connect, fill, ok, refused, stored, texts, view
@@ -18,16 +20,6 @@ from tests.support.client import until
 from tests.support.keys import Key
 
 KEY = Key("worker")
-
-
-async def take(server, query="", worker="w1"):
-    [task] = (await view(server, f"/inbox/q/take/{worker}?{query}"))["messages"]
-    return task
-
-
-async def ticket_for_new_task(server, query="", **fields):
-    await send(server, to="q", **fields)
-    return (await take(server, query))["ticket"]
 
 
 async def park_takers(server, queries):

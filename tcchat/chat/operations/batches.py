@@ -39,6 +39,8 @@ class _Batch:
     retry_id: str | None
     is_limited: bool = False
     """Once one message gets 429 the rest do too, so that resending them keeps their order."""
+    is_prepaid: bool = True
+    """The request's own charge has yet to be used for a message."""
     unpaid: int = 0
     """Messages that have been let in, and not yet charged."""
     affordable: int = 0
@@ -113,10 +115,13 @@ class Batches:
         draft.author = draft.author or batch.caller.name
         if batch.retry_id and draft.retry_id is None:
             draft.retry_id = f"{batch.retry_id} {index}"
-        # The request has paid for the first. A resent batch must get past what is already stored.
-        if index and not (draft.retry_id is not None and self._is_stored(draft)):
-            if batch.unpaid == batch.affordable:
-                raise self._limit(batch)
+        if draft.retry_id is not None and self._is_stored(draft):
+            return draft  # free, so that a resent batch gets past what is already stored
+        if batch.is_prepaid:
+            batch.is_prepaid = False
+        elif batch.unpaid == batch.affordable:
+            raise self._limit(batch)
+        else:
             batch.unpaid += 1
         return draft
 

@@ -68,7 +68,7 @@ class InboxRoutes:
     @writes
     @touches(subjects.WORKER)
     def take(self, request: Request, name: str, worker: str) -> Eventually[Reply]:
-        fields = _fields(request, mangling.TASK)
+        fields = _fields(request, mangling.TAKE)
         query = inbox_queries.take_query(name, worker, fields, self.max_wait)
         retry_id = parameters.retry_id(fields, request.header(b"idempotency-key"))
         view = self.replies.viewing(request, self.views.taken, not query.short)
@@ -142,10 +142,10 @@ class InboxRoutes:
 
 def _fields(request: Request, names: Names, has_text: bool = False) -> Fields:
     """The query, and a POST's JSON object over it."""
-    if names is mangling.TASK:
-        mangling.check_url(names, request.query, request.target, has_text)
+    if names is mangling.INBOX:
+        mangling.check_read(names, request.query)
     else:
-        names.check(request.query)
+        mangling.check_url(names, request.query, request.target, has_text)
     if request.method != b"POST" or (request.route and request.route.takes_file):
         return parameters.with_repeats(request.query, request.parameters)
     return posted_fields(request, names, '{"wait": 8}')[1]

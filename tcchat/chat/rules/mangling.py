@@ -25,11 +25,13 @@ POSTED_NOTE = Names((*NOTE.names, *_SIGNATURE, "value"), CONDITION_ALIASES)
 _TAKE = ("wait", "lease", "limit", "r", "trust", "max_chars")
 _TAKE_ALIASES = {"room": "r", "rooms": "r"}
 """What the command and the clients call it."""
-TASK = Names((*_EVERY_WRITE, *_SIGNATURE, *_TAKE, "delay", "text", "why"), _TAKE_ALIASES)
+TASK = Names((*_EVERY_WRITE, *_SIGNATURE, *_TAKE, "delay", "text", "why"))
+TAKE = Names(TASK.names, _TAKE_ALIASES)
 INBOX = Names(("done", "after", "format", "n", "reply", "soft", *_TAKE), _TAKE_ALIASES)
 
 _GUARDS = frozenset((*_CONDITIONS, "id", "to", "re", "r", "trust"))
-_FREE_TEXT = ("if", "body", "text", "why")
+_TEXT_BESIDE_A_PATH = ("if", "body")
+_FREE_TEXT = (*_TEXT_BESIDE_A_PATH, "text", "why")
 _MAX_SUSPECTS = 8
 _BURIED_NAME = re.compile(r"[?;&,]([\w;-]{1,40})=")
 _NAME_IN_PATH = re.compile(r"&([\w;-]{1,40})=")
@@ -49,6 +51,11 @@ def check_url(names: Names, query: dict[str, str], target: str, has_text: bool) 
         _check_query(names, query, target)
     if has_text and ("?" in target or "&" in target):
         _check_text_is_whole(names, query, target)
+
+
+def check_read(names: Names, query: dict[str, str]) -> None:
+    """For a read that also clears. A cache-buster such as _r is no misspelling there."""
+    names.check({name: value for name, value in query.items() if not name.startswith("_")})
 
 
 def _check_query(names: Names, query: dict[str, str], target: str) -> None:
@@ -111,8 +118,9 @@ def _check_text_is_whole(names: Names, query: dict[str, str], target: str) -> No
 def _is_text(names: Names, field: str, last_word: str) -> bool:
     """Whether a field of the query is more likely the rest of the text than a parameter."""
     name, equals, value = field.partition("=")
-    if "%20" in value and name not in _FREE_TEXT:
-        return name not in LISTS or "%20" in _LIST_SEPARATOR.sub("", value)
+    if "%20" in value and name not in _TEXT_BESIDE_A_PATH:
+        is_list = name in LISTS and name in names.names and not _is_link(last_word)
+        return not is_list or "%20" in _LIST_SEPARATOR.sub("", value)
     if name in names.names:
         return _is_a_links_own(name, value) and _is_link(last_word)
     if not equals:

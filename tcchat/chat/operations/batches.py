@@ -24,7 +24,7 @@ MAX_BATCH = 1000
 _MAX_AUTHOR_CHARS = 64
 _GROUP = 128
 """Messages in one command."""
-_MAX_GROUPS = 16
+_MAX_GROUPS = 6
 """Queued at once, which bounds how long a commit can keep a lone write waiting."""
 
 Result = int | Refusal

@@ -2,6 +2,7 @@
 
 import json
 import logging
+import os
 import sys
 from argparse import Namespace
 from pathlib import Path
@@ -58,9 +59,11 @@ def show_notices() -> None:
 
 
 def write(data: bytes) -> None:
+    """Unbuffered, so that a reader has each message at once and a failure shows here."""
+    unwritten = memoryview(data)
     try:
-        with open(sys.stdout.fileno(), "wb", closefd=False) as output:
-            output.write(data)
+        while unwritten:
+            unwritten = unwritten[os.write(sys.stdout.fileno(), unwritten) :]
     except BrokenPipeError:
         raise
     except OSError as error:

@@ -1,7 +1,7 @@
 import pytest
 import pytest_twisted
 
-from tests.cluster.support import nats_servers
+from tests.cluster.support import nats_servers, start_together
 
 
 @pytest_twisted.async_yield_fixture()
@@ -10,8 +10,7 @@ async def start_nats(tmp_path):
 
     async def start(how_many):
         started.extend(nats_servers(tmp_path, how_many))
-        for server in started:
-            await server.start()
+        await start_together(started)
         return started
 
     yield start

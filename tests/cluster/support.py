@@ -4,9 +4,11 @@ import asyncio
 import os
 import random
 import re
+import shutil
 import signal
 import socket
 import subprocess
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
@@ -180,6 +182,33 @@ def nats_servers(directory, how_many, changes=None):
         assert "10.0.0." not in text
         servers.append(NatsServer(directory, f"nats{index}", ports[index], text))
     return servers
+
+
+async def start_together(servers):
+    """NATS 2.10 can leave a server out when it first forms a cluster, so check, and start anew."""
+    for _ in range(3):
+        for server in servers:
+            await server.start()
+        if len(servers) == 1 or await _can_replicate(servers):
+            return
+        for server in servers:
+            server.kill()
+            shutil.rmtree(server.store)
+    pytest.fail("the NATS servers never formed a cluster")
+
+
+async def _can_replicate(servers):
+    async def probe(jetstream):
+        await jetstream.add_stream(name="probe", num_replicas=len(servers))
+        await jetstream.delete_stream("probe")
+
+    deadline = reactor.seconds() + 20
+    while reactor.seconds() < deadline:
+        await deferLater(reactor, 0.5)
+        with suppress(nats.errors.Error, TimeoutError):
+            await servers[0].ask(probe)
+            return True
+    return False
 
 
 async def publish(broker, entry):

@@ -10,7 +10,7 @@ from msgspec.msgpack import Decoder, encode
 from tcchat.cluster.errors import Halt
 from tcchat.cluster.link import MAX_MESSAGE
 
-VERSION = 3
+VERSION = 4
 """Raise it when a command gets a different form or effect."""
 
 PIECE_BYTES = MAX_MESSAGE // 4

@@ -109,6 +109,9 @@ class Settings:
         whole(1), 250_000, "Messages pending in one inbox from one room"
     )
     max_inbox_bytes: int = _setting(whole(1), 64 * _MIB, "Bytes pending in one inbox from one room")
+    max_thread_depth: int = _setting(
+        whole(1), 100, "Answers in a chain, past which only an outcome is delivered"
+    )
     max_body_bytes: int = _setting(
         whole(1, 8 * _MIB), _MIB, "Bytes in the body of one message or note; at most 8 MiB"
     )

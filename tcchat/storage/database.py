@@ -137,11 +137,11 @@ class Database:
             self._page_bytes = self.env.stat()["psize"]
             self._check_length()
             self.meta = self.env.open_db(b"meta", create=False)
-            found = self._check_format()
+            self.format = self._check_format()
             self.tables = {
                 name: self.env.open_db(name.encode(), create=False)
                 for name in self.schema.tables
-                if self.schema.added_in.get(name, 1) <= found
+                if self.schema.added_in.get(name, 1) <= self.format
             }
             self.env.reader_check()
         except BaseException:
@@ -170,8 +170,11 @@ class Database:
                 f"that this tcchat reads: upgrade tcchat{'' if has_our_tables else otherwise}. "
                 "Nothing was changed"
             )
-        self.is_migrated = int(found) == self.schema.version
         return int(found)
+
+    @property
+    def is_migrated(self) -> bool:
+        return self.format == self.schema.version
 
     def _migrate(self) -> None:
         while not self.is_migrated:
@@ -182,7 +185,7 @@ class Database:
             with self.env.begin(write=True) as txn:
                 reached = self.schema.migrate(self, txn)
                 txn.put(b"format", b"%d" % reached, db=self.meta)
-            self.is_migrated = reached == self.schema.version
+            self.format = reached
 
     def _damaged(self, cause: str) -> StoreError:
         return StoreError(

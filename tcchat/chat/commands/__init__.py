@@ -2,13 +2,13 @@
 
 from tcchat.chat.commands.access import AddToken, RevokeToken, SetAccess
 from tcchat.chat.commands.importing import Import
-from tcchat.chat.commands.inboxes import Clear, Fail, Renew, Take
+from tcchat.chat.commands.inboxes import Clear, Fail, MarkQueue, Renew, Take
 from tcchat.chat.commands.moderation import DropNote, DropRoom, Redact, SetLimits, SetMark
 from tcchat.chat.commands.notes import WriteNote
 from tcchat.chat.commands.reap import Reap
 from tcchat.chat.commands.say import Say, SayAll, SayAndTake
 
-_CallersCommand = Say | SayAll | SayAndTake | WriteNote | Clear | Take | Renew | Fail
+_CallersCommand = Say | SayAll | SayAndTake | WriteNote | Clear | Take | Renew | Fail | MarkQueue
 _AccessCommand = AddToken | RevokeToken | SetAccess
 _OperatorsCommand = SetMark | Redact | DropRoom | DropNote | Import | _AccessCommand
 ChatCommand = _CallersCommand | _OperatorsCommand | Reap | SetLimits
@@ -21,6 +21,7 @@ __all__ = [
     "DropRoom",
     "Fail",
     "Import",
+    "MarkQueue",
     "Reap",
     "Redact",
     "Renew",

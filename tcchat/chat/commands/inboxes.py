@@ -3,13 +3,16 @@
 import hashlib
 from itertools import islice
 
-from tcchat.chat.commands.base import Command, Retry, Written
-from tcchat.chat.commands.holds import held_by, release
+from tcchat.chat.commands.base import Command, Retry, Written, check_not_blocked, receipt_key
+from tcchat.chat.commands.holds import expire, give_back, held_by
+from tcchat.chat.commands.outcomes import follow_up_promptly
 from tcchat.chat.commands.reap import STEPS_PER_COMMAND, reap_queue
-from tcchat.chat.store import layout, pending
+from tcchat.chat.rules import states
+from tcchat.chat.rules.states import HELD, READY, WAITING, State
+from tcchat.chat.store import layout, pending, ready
 from tcchat.chat.store.batch import Batch
-from tcchat.chat.store.pending import Selection
-from tcchat.chat.store.records import Queue, Ticket
+from tcchat.chat.store.ready import Selection
+from tcchat.chat.store.records import Queue, Receipt, Ticket
 from tcchat.runtime import MICROSECONDS
 
 TICKET_BYTES = 12
@@ -22,17 +25,38 @@ def retry_target(inbox: str) -> str:
     return f"inbox:{inbox}"
 
 
+def queue_mark(inbox: str) -> bytes:
+    """An inbox is a queue while it has this receipt, which lasts a day like any other."""
+    return receipt_key(retry_target(inbox), "", "a worker came")
+
+
+class MarkQueue(Command):
+    inbox: str
+
+    def apply(self, batch: Batch) -> None:
+        batch.set_time(self.at)
+        batch.store_time()
+        key, mark = queue_mark(self.inbox), Receipt(b"", 0, batch.wall, batch.wall - batch.uptime)
+        batch.put_receipt(key, mark, batch.receipt(key))
+
+
 class Clear(Command):
     inbox: str
     messages: list[tuple[str, int]]
 
-    def apply(self, batch: Batch) -> None:
+    def apply(self, batch: Batch) -> list[tuple[str, int, State]]:
+        """Return the tasks that stay, because they are held or have yet to be shown."""
         batch.set_time(self.at)
+        staying = []
         for room, seq in self.messages:
-            record = pending.read(batch, key := layout.message_key(room, seq))
-            delivery = record.deliveries.get(self.inbox) if record else None
-            if record and delivery and not (delivery.ticket and delivery.held_until):
-                batch.inboxes.clear(key, record, [self.inbox])
+            record = batch.inboxes.read(key := layout.message_key(room, seq))
+            if not (record and (delivery := record.deliveries.get(self.inbox))):
+                continue
+            if delivery.state is READY or (delivery.state is WAITING and delivery.attempts):
+                batch.inboxes.clear(key, record, self.inbox)
+            elif delivery.state in (HELD, WAITING):
+                staying.append((room, seq, delivery.state))
+        return staying
 
 
 class Take(Command):
@@ -48,35 +72,43 @@ class Take(Command):
     secret: bytes
     """Random. The tickets are made from it."""
     retry_id: str | None = None
+    token: str = ""
+    """This is the name of the token that it came with."""
+    proofs: tuple[str, ...] = ()
+    """It may also take the tasks that `trust` reserves for one of these names."""
 
     def apply(self, batch: Batch) -> tuple[Ticket, ...]:
         batch.set_time(self.at)
-        retry = None
+        retry, inbox, store = None, self.inbox, batch.inboxes
+        for name in self.proofs:
+            if name[:4] == "did:":
+                check_not_blocked(batch, name)
         if self.retry_id is not None:
-            asked = (*self.rooms, *map(pending.source_of_sender, self.wanted.senders))
-            retry = Retry(batch, retry_target(self.inbox), self.worker, self.retry_id, asked)
+            asked = (*self.rooms, *(f"@{name}" for name in self.wanted.trust))
+            retry = Retry(batch, retry_target(inbox), self.worker, self.retry_id, asked)
             if earlier := retry.earlier():
                 return earlier.tickets
-        for queue in (Queue.EPHEMERAL_PENDING, Queue.HOLDS):
+        for queue in (Queue.EPHEMERAL_PENDING, Queue.HOLDS, Queue.DELAYS):
             reap_queue(batch, queue, STEPS_PER_COMMAND)
         tickets: list[Ticket] = []
-        spare = self.max_bytes
-        for key in list(islice(pending.ready(batch, self.inbox, self.wanted, True), self.limit)):
-            (room, seq), record = layout.split_message_key(key), pending.read(batch, key)
+        spare, kinds = self.max_bytes, ready.takeable_with(self.proofs)
+        for key in list(islice(ready.keys(batch, inbox, self.wanted, kinds), self.limit)):
+            (room, seq), record = layout.split_message_key(key), store.read(key)
             assert record is not None
             if pending.has_expired(room, record, batch.ephemeral_cutoff):
-                batch.inboxes.remove(key)
+                expire(batch, key)
                 continue
             if (spare := spare - record.size) < 0 and tickets:
                 break
-            delivery = record.deliveries[self.inbox]
+            delivery = record.deliveries[inbox]
             delivery.attempts += 1
-            delivery.taken = batch.now
+            delivery.taken, delivery.worker = batch.now, self.worker
             id = _ticket_id(batch.wall, key, self.secret)
-            terms = self.worker, self.lease, self.rooms, self.wanted.senders
-            tickets.append(Ticket(id, self.inbox, room, seq, delivery.attempts, *terms))
-            batch.inboxes.set_ticket(delivery, tickets[-1])
-            batch.inboxes.hold(key, record, self.inbox, _from_now(batch, self.lease))
+            terms = self.worker, self.lease, self.rooms, self.wanted.trust, self.token
+            tickets.append(Ticket(id, inbox, room, seq, delivery.attempts, *terms))
+            store.set_ticket(delivery, tickets[-1])
+            store.move(key, record, inbox, states.TAKE, _after(batch.uptime, self.lease))
+            store.save(key, record)
         if retry and tickets:
             retry.remember(Written(0, batch.wall, tickets=tuple(tickets)))
         return tuple(tickets)
@@ -93,7 +125,8 @@ class Renew(Command):
         batch.set_time(self.at)
         ticket, key, record = held_by(batch, self.inbox, self.ticket)
         lease = self.lease or ticket.lease
-        batch.inboxes.hold(key, record, self.inbox, _from_now(batch, lease))
+        batch.inboxes.move(key, record, self.inbox, states.RENEW, _after(batch.uptime, lease))
+        batch.inboxes.save(key, record)
         return lease
 
 
@@ -113,8 +146,9 @@ class Fail(Command):
         delivery = record.deliveries[self.inbox]
         delivery.reason = self.reason or "no reason was given"
         batch.inboxes.set_ticket(delivery, None)
-        until = _from_now(batch, self.delay) if self.delay else 0
-        gave_up = release(batch, key, record, self.inbox, until)
+        until = _after(batch.now, self.delay) if self.delay else 0
+        gave_up = give_back(batch, key, record, self.inbox, until)
+        follow_up_promptly(batch)
         retry.remember(Written(int(gave_up), batch.wall))
         return gave_up
 
@@ -126,5 +160,5 @@ def _ticket_id(now: int, key: bytes, secret: bytes) -> str:
     return tick.to_bytes(_TIME_BYTES).hex() + random.hexdigest()
 
 
-def _from_now(batch: Batch, seconds: float) -> int:
-    return batch.now + round(seconds * MICROSECONDS)
+def _after(time: int, seconds: float) -> int:
+    return time + max(1, round(seconds * MICROSECONDS))

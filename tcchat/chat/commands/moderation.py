@@ -2,19 +2,26 @@
 
 from itertools import islice
 
+from tcchat.chat.commands import outcomes
 from tcchat.chat.commands.base import Command
 from tcchat.chat.commands.nonces import preserve_counter
 from tcchat.chat.commands.notes import NoNote
 from tcchat.chat.commands.reap import STEPS_PER_COMMAND
 from tcchat.chat.rules.names import OWNERSHIP
+from tcchat.chat.rules.states import CANCEL, READ
 from tcchat.chat.store import access, pending
 from tcchat.chat.store.batch import Batch
 from tcchat.chat.store.layout import Mark, message_key
 from tcchat.chat.store.limits import resolve
+from tcchat.chat.store.messages import Message, decode_message
 from tcchat.chat.store.records import Limits
 from tcchat.refusal import NotFound
 
 REDACTED_TEXT = "[redacted]"
+_KEPT_BY_REDACTION = (
+    *("seq", "ts", "author", "nonce", "nonce_str", "verified", "via"),
+    *("re", "outcome", "ended", "comment"),
+)
 DROP_STEPS = 10 * STEPS_PER_COMMAND
 """More than one batch of writes can add, so that a busy room cannot outrun a drop."""
 
@@ -43,27 +50,35 @@ class SetMark(Command):
 
 
 class Redact(Command):
-    """It leaves every inbox. Only its seq, time, author, nonce and `re` stay."""
+    """It leaves every inbox. Of its record, only what places it in its thread stays."""
 
     room: str
     seq: int
 
     def apply(self, batch: Batch) -> None:
         batch.set_time(self.at)
-        room = batch.room(self.room)
-        was_pending = 0 < self.seq <= room.head and batch.inboxes.remove(
-            message_key(self.room, self.seq)
-        )
-        if not room.floor <= self.seq <= room.head:
-            if was_pending:
-                return  # it had outlived its ring, so nothing is left of it
-            raise NotFound(f"/r/{self.room} holds no message {self.seq}")
-        message = batch.message(self.room, self.seq)
-        message.text, message.redacted = REDACTED_TEXT, True
-        message.body = message.sig = message.sig2 = None
-        message.to = ()
-        batch.rewrite(self.room, self.seq, message.line())
-        batch.trim(self.room)
+        name, room, store = self.room, batch.room(self.room), batch.inboxes
+        if not (0 < self.seq <= room.head and (old := pending.stored_line(batch, name, self.seq))):
+            raise NotFound(f"/r/{name} holds no message {self.seq}")
+        key, line = message_key(name, self.seq), _redacted(decode_message(old)).line()
+        if task := store.task(key):
+            unended = [inbox for inbox, each in task.deliveries.items() if each.state <= READ]
+            if unended:
+                outcomes.end_unanswered(batch, key, task, unended, CANCEL, "it was redacted")
+        else:
+            store.remove(key)
+        # By now it may have left its ring, or have lost its last reason to outlive that.
+        if task := store.task(key):
+            store.resize(key, task, line)
+        if room.floor <= self.seq:
+            batch.rewrite(name, self.seq, line)
+        batch.trim(name)
+        outcomes.follow_up_promptly(batch)
+
+
+def _redacted(message: Message) -> Message:
+    kept = {name: getattr(message, name) for name in _KEPT_BY_REDACTION}
+    return Message(text=REDACTED_TEXT, redacted=True, **kept)
 
 
 class DropRoom(Command):
@@ -79,7 +94,7 @@ class DropRoom(Command):
         waiting = list(islice(pending.keys_in(batch, self.room), steps + 1))
         if not (room.live or waiting):
             raise NotFound(f"there is no room {self.room}")
-        for key in waiting[:steps]:
+        for key in waiting[:steps]:  # the newest first, so that no task outlasts what it needs
             batch.inboxes.remove(key)
         if len(waiting) > steps:
             return room.count + 1

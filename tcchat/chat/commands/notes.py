@@ -39,6 +39,8 @@ class WriteNote(Command):
     nonce: int = 0
     retry_id: str | None = None
     body: Body | None = None
+    token: str = ""
+    """This is the name of the token that it came with."""
 
     def apply(self, batch: Batch) -> Written:
         batch.set_time(self.at)
@@ -91,7 +93,8 @@ class WriteNote(Command):
     def _set(self, batch: Batch, value: bytes, old: Note | None) -> None:
         if self.namespace == OWNERS and old is None:
             batch.delete_note(ALLOW_LISTS, self.key)
-        batch.put_note(self.namespace, self.key, value, old, self.expiry(batch.now), 0, self.body)
+        expires = self.expiry(batch.now)
+        batch.put_note(self.namespace, self.key, value, old, expires, 0, self.body, self.token)
         counters = batch.totals.counters
         counters.notes_written += 1
         counters.topics_written += self.namespace == TOPICS

@@ -1,9 +1,11 @@
 """Removing what has expired, a little at a time."""
 
 from tcchat.chat.commands.base import Command
-from tcchat.chat.commands.holds import end_hold
+from tcchat.chat.commands.holds import end_timer, expire
 from tcchat.chat.commands.nonces import preserve_counter
-from tcchat.chat.rules.names import OWNERSHIP, TOPICS
+from tcchat.chat.commands.outcomes import follow_up
+from tcchat.chat.rules.names import EVENTS, OWNERSHIP, TOPICS
+from tcchat.chat.rules.states import HELD, WAITING
 from tcchat.chat.store import pending
 from tcchat.chat.store.batch import Batch
 from tcchat.chat.store.layout import Mark, split_message_key, split_note_key
@@ -26,11 +28,11 @@ class Reap(Command):
                 return True
         if self.only_prompt:
             return False
-        # Rooms are only over their caps here if a cap has been lowered.
-        before = batch.totals.room_bytes
-        if largest := batch.largest_room():
-            batch.trim(largest)
-        return batch.totals.room_bytes < before
+        # Rooms and mail are only over their caps here if a cap has been lowered.
+        totals = batch.totals
+        before = totals.room_bytes, totals.mail_bytes, totals.outlived_bytes
+        batch.trim(batch.largest_room() or EVENTS)
+        return (totals.room_bytes, totals.mail_bytes, totals.outlived_bytes) != before
 
 
 def reap_queue(batch: Batch, queue: Queue, steps: int) -> int:
@@ -51,10 +53,12 @@ def reap_queue(batch: Batch, queue: Queue, steps: int) -> int:
                 batch.dequeue(queue, time, subject)
             case Queue.DEAD_ROOMS:
                 _forget_room(batch, subject.decode())
-            case Queue.HOLDS:
-                end_hold(batch, subject)
+            case Queue.HOLDS | Queue.DELAYS:
+                end_timer(batch, subject)
+            case Queue.FOLLOW_UPS:
+                steps = follow_up(batch, time, subject, steps)
             case Queue.EPHEMERAL_PENDING:
-                batch.inboxes.remove(subject)
+                expire(batch, subject)
             case Queue.IDLE_PENDING:
                 _reap_pending(batch, subject)
             case _:
@@ -71,18 +75,18 @@ def _forget_room(batch: Batch, name: str) -> None:
 
 
 def _reap_pending(batch: Batch, key: bytes) -> None:
-    record = pending.read(batch, key)
+    record = batch.inboxes.read(key)
     assert record is not None
-    is_held = any(each.held_until for each in record.deliveries.values())
+    is_in_use = any(each.state in (HELD, WAITING) for each in record.deliveries.values())
     is_pinned = batch.mark(Mark.PINNED_ROOM, split_message_key(key)[0]) is not None
-    since = batch.uptime if is_held or is_pinned else record.active
+    since = batch.uptime if is_in_use or is_pinned else record.active
     if batch.time_left(Queue.IDLE_PENDING, since) <= 0:
-        batch.inboxes.remove(key)
+        expire(batch, key)
         return
     batch.dequeue(Queue.IDLE_PENDING, record.queued, key)
     batch.enqueue(Queue.IDLE_PENDING, since, key)
     record.queued = since
-    batch.inboxes.store(key, record)
+    batch.inboxes.save(key, record)
 
 
 def _reap_room(batch: Batch, name: str, steps: int) -> int:

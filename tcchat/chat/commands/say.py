@@ -1,15 +1,19 @@
 """Appending a message to a room."""
 
+from collections.abc import Mapping
+
 from msgspec.structs import replace
 
 from tcchat.chat.commands import posting
 from tcchat.chat.commands.base import Command, Retry, Written, check_not_blocked
-from tcchat.chat.commands.holds import Held, held_by
+from tcchat.chat.commands.delivering import Dispatch
+from tcchat.chat.commands.holds import held_by
 from tcchat.chat.commands.inboxes import Take, retry_target
+from tcchat.chat.commands.outcomes import follow_up_promptly
 from tcchat.chat.commands.ownership import check_may_say
-from tcchat.chat.rules.addressing import Address
+from tcchat.chat.rules.addressing import Address, Sender
 from tcchat.chat.rules.bodies import Body
-from tcchat.chat.rules.identity import Signature, author_label, last_nonce_header
+from tcchat.chat.rules.identity import Signature, last_nonce_header
 from tcchat.chat.rules.names import OWNABLE, classes_of
 from tcchat.chat.store.batch import SIG_START_CHARS, Batch
 from tcchat.chat.store.messages import Message
@@ -17,6 +21,7 @@ from tcchat.chat.store.records import Ticket
 from tcchat.refusal import BadRequest, Duplicate, RateLimited, Refusal
 
 _ANSWERED = "this ticket already has another answer, which stands. Nothing was written."
+_NO_LABELS: Mapping[str, int] = {}
 
 
 class RoomAbsent(RateLimited):
@@ -43,13 +48,22 @@ class Say(Command):
     finishes: Ticket | None = None
     """The ticket that this is the answer for."""
     is_verified: bool = False
-    """The nick is that of the token that it came with."""
+    """The nick belongs to the token that it came with."""
+    token: str = ""
+    """This is the name of that token."""
+    label: str = ""
+    """Later messages of the same batch may name this one so, in `needs`."""
+    labels: dict[str, int] | None = None
+    """These are the seqs of labelled messages that earlier commands of its batch stored."""
 
     def apply(self, batch: Batch) -> Written:
         batch.set_time(self.at)
-        return self.post(batch)
+        written = self.post(batch, self.labels or _NO_LABELS)
+        if self.address is not None:
+            follow_up_promptly(batch)
+        return written
 
-    def post(self, batch: Batch) -> Written:
+    def post(self, batch: Batch, labels: Mapping[str, int]) -> Written:
         now, name, author = batch.wall, self.room, self.author
         signature = None if isinstance(author, str) else author
         retry = held = None
@@ -76,19 +90,19 @@ class Say(Command):
         lookalike = signature is not None and self._check_signer(batch, signature)
 
         address, body = self.address, self.body.info if self.body else None
-        message = Message.of(room.head + 1, now, author, self.text, body, address, self.is_verified)
-        line = message.line()
-        inboxes = () if address is None else self._recipients(batch, message, line, address, held)
-        if message.re is not None:
-            posting.join_thread(batch, name, message.re)
-            if held:
-                batch.inboxes.clear(held.key, held.record, [held.ticket.inbox])
-            else:
-                posting.settle(batch, name, message.re, message.author)
+        message = Message.of(
+            room.head + 1, now, author, self.text, body, address, self.is_verified, self.token
+        )
+        if address is None:
+            line, deliver = message.line(), None
+        else:
+            sender = Sender(message.author, self.is_verified or signature is not None, self.token)
+            dispatch = Dispatch(batch, name, message, sender, address, held, labels)
+            line, deliver = message.line(), dispatch.carry_out
+            dispatch.check_room_for(len(line) + (body.bytes if body else 0))
         if signature:
             batch.use_nonce(name, message, lookalike)
-        sender = author_label(message.author, True, self.is_verified) if inboxes else ""
-        size = posting.post(batch, name, room, line, self.body, address, inboxes, sender)
+        size = posting.post(batch, name, room, line, self.body, message.re, deliver)
         written = Written(message.seq, now, False, creates, size, (held.ticket,) if held else ())
         if retry:
             retry.remember(written)
@@ -97,21 +111,11 @@ class Say(Command):
     def _retry(self, batch: Batch, signature: Signature | None) -> Retry:
         request: tuple[object, ...] = self.text, signature and signature.nonce
         if self.body or self.address:
-            request += (self.body and self.body.sha256, self.address)
+            request += (self.body and self.body.sha256, self.address and self.address.essence)
         if ticket := self.finishes:
             return Retry(batch, *done_receipt(ticket.inbox, ticket.id), request)
         who = signature.did if signature else str(self.author)
         return Retry(batch, self.room, who, self.retry_id or "", request)
-
-    def _recipients(
-        self, batch: Batch, message: Message, line: bytes, address: Address, held: Held | None
-    ) -> list[str]:
-        inboxes, asker = posting.recipients(batch, self.room, message.author, address)
-        size = len(line) + (message.body.bytes if message.body else 0)
-        if held and len(held.record.deliveries) == 1:
-            size -= held.record.size  # so that a full store can still be worked off
-        posting.check_inboxes(batch, self.room, inboxes, asker, size)
-        return inboxes
 
     def _check_signer(self, batch: Batch, signature: Signature) -> bool:
         """Refuse a stale nonce. Return whether the key looks like an earlier one in this room."""
@@ -152,10 +156,17 @@ class SayAll(Command):
     def apply(self, batch: Batch) -> list[Written | Refusal]:
         outcomes: list[Written | Refusal] = []
         batch.set_time(self.at)
+        labels: dict[str, int] = {}
         with batch.trimming_once():
             for say in self.says:
+                if say.labels:
+                    labels |= say.labels
                 try:
-                    outcomes.append(say.post(batch))
+                    outcomes.append(written := say.post(batch, labels))
                 except Refusal as refusal:
                     outcomes.append(refusal.with_traceback(None))
+                else:
+                    if say.label:
+                        labels[say.label] = written.number
+            follow_up_promptly(batch)
         return outcomes

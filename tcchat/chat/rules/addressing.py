@@ -1,17 +1,24 @@
-"""Whom a message is for, and what it answers."""
+"""Whom a message is from and for, what it answers, and what it asks."""
+
+from typing import Literal
 
 import msgspec
 
-from tcchat.chat.rules import parameters
-from tcchat.chat.rules.names import NAME_PATTERN, is_name
-from tcchat.chat.rules.parameters import Fields
-from tcchat.refusal import BadRequest, excerpt
+from tcchat.chat.rules.identity import author_label
 
 MAX_RECIPIENTS = 16
+MAX_TRUSTED = 16
+MAX_NEEDS = 64
+MAX_DELAY_SECONDS = 30 * 86_400
 PRIORITIES = range(1, 6)
 DEFAULT_PRIORITY = 3
 DEFAULT_TRIES = 5
 MAX_TRIES = 1000
+
+ANON = "anon"
+"""Many callers share this nick, so it never shows that two messages have one author."""
+
+Act = Literal["", "fyi", "done", "fail", "cancel", "retry"]
 
 
 class Address(msgspec.Struct, frozen=True, array_like=True, gc=False):
@@ -19,34 +26,59 @@ class Address(msgspec.Struct, frozen=True, array_like=True, gc=False):
     re: int | None = None
     priority: int = DEFAULT_PRIORITY
     tries: int = DEFAULT_TRIES
+    act: Act = ""
+    confirm: bool = False
+    delay: int | float = 0
+    needs: tuple[str, ...] = ()
+    """Each is a seq, or the label of an earlier message in the same batch."""
+    trust: tuple[str, ...] = ()
+    is_ask: bool = False
+    """Its sender waits for the answer."""
+
+    @property
+    def is_task(self) -> bool:
+        """With `cancel` and `retry`, `to` only picks among the inboxes of another task."""
+        return (self.is_ask or bool(self.to)) and self.act in ("", "done", "fail")
+
+    @property
+    def essence(self) -> tuple[object, ...]:
+        """Return what a resend with the same retry id must repeat. Its digest is stored."""
+        terms = self.terms
+        return (self.to, self.re, self.priority, self.tries, *([terms] if terms else ()))
+
+    @property
+    def terms(self) -> str:
+        """Return what follows `re` in the signed line."""
+        if not (self.act or self.confirm or self.delay or self.needs or self.trust):
+            return ""
+        given = {
+            "act": self.act,
+            "confirm": int(self.confirm),
+            "delay": self.delay,
+            "needs": ",".join(self.needs),
+            "trust": ",".join(self.trust),
+        }
+        return "".join(f";{name}={value}" for name, value in given.items() if value)
 
 
-def address(fields: Fields) -> Address | None:
-    if "to" not in fields and "re" not in fields:
-        return None
-    to, re = _recipients(fields.get("to")), parameters.number(fields, "re")
-    if not to and re is None:
-        return None
-    priority = _within(fields, "priority", DEFAULT_PRIORITY, PRIORITIES[-1])
-    return Address(to, re, priority, _within(fields, "tries", DEFAULT_TRIES, MAX_TRIES))
+class Sender(msgspec.Struct, frozen=True, gc=False):
+    name: str
+    """This is a nick or a DID."""
+    is_proven: bool = False
+    """A signature, or the token that the nick belongs to, proves the name."""
+    token: str = ""
+    """This is the name of the token that the message came with, if there was one."""
 
+    @property
+    def label(self) -> str:
+        """Return the name as `trust` gives it."""
+        return author_label(self.name, True, self.is_proven)
 
-def _recipients(value: object) -> tuple[str, ...]:
-    if isinstance(value, str) and is_name(value):
-        return (value,)
-    names = parameters.strings({"to": value}, "to")
-    if len(names) > MAX_RECIPIENTS:
-        raise BadRequest(f"bad to: name at most {MAX_RECIPIENTS} inboxes.")
-    for name in names:
-        if not is_name(name):
-            raise BadRequest(
-                f"bad to: {excerpt(name)} must match /{NAME_PATTERN}/. Separate names by commas."
-            )
-    return tuple(names)
+    @property
+    def is_key(self) -> bool:
+        return self.name[:4] == "did:"
 
-
-def _within(fields: Fields, name: str, default: int, most: int) -> int:
-    number = parameters.number(fields, name)
-    if number is not None and not 1 <= number <= most:
-        raise BadRequest(f"bad {name}: it must be from 1 to {most}.")
-    return number or default
+    @property
+    def proofs(self) -> tuple[str, ...]:
+        """Return every name that the sender has shown to be its own."""
+        return tuple(filter(None, (self.is_proven and self.name, self.token)))

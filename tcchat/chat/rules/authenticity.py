@@ -4,6 +4,7 @@ from contextlib import suppress
 from itertools import product
 from typing import Protocol
 
+from tcchat.chat.rules.addressing import Act, Address
 from tcchat.chat.rules.bodies import summary
 from tcchat.chat.rules.identity import Signature, message_payload
 from tcchat.refusal import Refusal
@@ -25,6 +26,12 @@ class Record(Protocol):
     sig2: str | None
     to: tuple[str, ...]
     re: int | None
+    act: Act
+    confirm: bool
+    delay: int | float
+    needs: tuple[int, ...]
+    needs_str: str | None
+    trust: tuple[str, ...]
 
     @property
     def body(self) -> _Body | None: ...
@@ -38,10 +45,18 @@ def is_authentic(room: str, message: Record, body: bytes | None) -> bool:
     sha256, texts = message.body.sha256 if message.body else "", [message.text]
     if message.body and body is not None and message.text == summary(body):
         texts.append("")
+    needs = (message.needs_str,) if message.needs_str else tuple(map(str, message.needs))
+    terms = Address(
+        act=message.act,
+        confirm=message.confirm,
+        delay=message.delay,
+        needs=needs,
+        trust=message.trust,
+    ).terms
     for nonce, text in product([message.nonce_str] if message.nonce_str else spellings, texts):
         signature = Signature(message.author, message.sig or message.sig2 or "", nonce)
         with suppress(Refusal):
-            payload = message_payload(room, nonce, text, sha256, message.to, message.re)
+            payload = message_payload(room, nonce, text, sha256, message.to, message.re, terms)
             if signature.claim(payload).is_genuine():
                 return int(nonce) == message.nonce
     return False

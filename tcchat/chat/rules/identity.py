@@ -107,11 +107,12 @@ def message_payload(
     body_sha256: str = "",
     to: Sequence[str] = (),
     re: int | None = None,
+    terms: str = "",
 ) -> str:
     """No room name holds a colon, so the two forms never sign the same."""
     if not (body_sha256 or to or re):
         return f"{room}|{nonce}|{text}"
-    return f"msg:{room}|{nonce}|{','.join(to)}|{re or ''}|{body_sha256}|{text}"
+    return f"msg:{room}|{nonce}|{','.join(to)}|{re or ''}{terms}|{body_sha256}|{text}"
 
 
 def ownership_payload(namespace: str, room: str, nonce: str, value: str) -> str:

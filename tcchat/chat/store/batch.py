@@ -17,15 +17,15 @@ from tcchat.chat.rules.names import (
     is_key_owned,
     is_listed_note,
 )
-from tcchat.chat.store import layout
-from tcchat.chat.store.inboxes import Inboxes
+from tcchat.chat.store import layout, ready
+from tcchat.chat.store.inboxes import Inboxes, Records
+from tcchat.chat.store.indexes import Indexes
 from tcchat.chat.store.layout import Mark, Tables
 from tcchat.chat.store.messages import Message, decode_message, size_of
-from tcchat.chat.store.pending import Load
-from tcchat.chat.store.records import Limits, NonceUse, Note, Queue, Room
+from tcchat.chat.store.records import MAIL_SHARE, Limits, NonceUse, Note, Queue, Room
 from tcchat.chat.store.snapshot import decode_nonce_use
 from tcchat.chat.store.transaction import Transaction
-from tcchat.storage.database import Table, Txn, overwrite, scan_back
+from tcchat.storage.database import Txn, overwrite, scan_back
 
 SIG_START_CHARS = 12
 LIMITS_CHANGED = ("limits",)
@@ -40,7 +40,7 @@ _SHORT_VALUE_BYTES = 1024
 class Batch(Transaction):
     """Rooms' records, counts and totals are written once, however many commands changed them."""
 
-    __slots__ = ("_edited", "_loads", "_namespaces", "_totals_before", "_untrimmed")
+    __slots__ = ("_edited", "_namespaces", "_records", "_totals_before", "_untrimmed", "indexes")
     max_cached_rooms = math.inf  # the cache holds the edits
 
     def __init__(self, tables: Tables, txn: Txn) -> None:
@@ -48,19 +48,19 @@ class Batch(Transaction):
         self._totals_before = encode(self.totals)
         self._edited: dict[str, tuple[bytes | None, bytes | None]] = {}
         """Rooms yet to be written, with the keys that they still have in `recent` and `sizes`."""
-        self._loads: dict[tuple[str, str], Load] = {}
+        self.indexes = Indexes()
+        self._records: Records = {}
         self._namespaces: dict[str, tuple[int, int]] = {}
         self._untrimmed: dict[str, int] | None = None
 
     @property
     def inboxes(self) -> Inboxes:
-        """Made afresh, since a cycle would keep the transaction until a collection."""
-        return Inboxes(self, self._loads)
+        """It is made afresh, since a cycle would keep the transaction until a collection."""
+        return Inboxes(self, self.indexes, self._records)
 
     def finish(self) -> Collection[Hashable]:
         self._write_rooms()
-        if self._loads:
-            self.inboxes.write_loads()
+        self.indexes.write(self)
         for namespace, (count, version) in self._namespaces.items():
             if count:
                 stored = count.to_bytes(8) + version.to_bytes(8)
@@ -94,16 +94,9 @@ class Batch(Transaction):
                 self.txn.put(layout.room_key(name), encode(room), db=tables.messages)
             else:
                 self.txn.delete(layout.room_key(name), db=tables.messages)
-            self._move(tables.recent, recent, layout.recent_key(name, room))
-            self._move(tables.sizes, size, layout.size_key(name, room))
+            self.move_entry(tables.recent, recent, layout.recent_key(name, room))
+            self.move_entry(tables.sizes, size, layout.size_key(name, room))
         self._edited.clear()
-
-    def _move(self, index: Table, old: bytes | None, new: bytes | None) -> None:
-        if old != new:
-            if old:
-                self.txn.delete(old, db=index)
-            if new:
-                self.txn.put(new, b"", db=index)
 
     def open_room(self, name: str) -> None:
         """Begin a room's next generation. Append its first message next."""
@@ -113,13 +106,13 @@ class Batch(Transaction):
         room.first_seq = room.head + 1
         self.renew_edition(name)
         self.totals.rooms_by_classes[classes_of(name)] += 1
-        self._move(self.tables.listed, None, layout.listed_key(name))
+        self.move_entry(self.tables.listed, None, layout.listed_key(name))
 
     def close_room(self, name: str) -> None:
         """End the generation of a room that has been emptied."""
         self.edit_room(name).live = False
         self.totals.rooms_by_classes[classes_of(name)] -= 1
-        self._move(self.tables.listed, layout.listed_key(name), None)
+        self.move_entry(self.tables.listed, layout.listed_key(name), None)
         self.schedule_room(name)
 
     def forget_room(self, name: str) -> None:
@@ -192,7 +185,7 @@ class Batch(Transaction):
         room.newest_bytes = newest_bytes
 
     def trim(self, name: str, added_bytes: int = 0) -> None:
-        """Fit a ring to its cap, then all rooms to theirs, the largest first."""
+        """Fit a ring to its cap, then all mail and all rooms to theirs, the largest first."""
         if (untrimmed := self._untrimmed) is not None:
             untrimmed[name] = untrimmed.get(name, 0) + added_bytes
             return
@@ -200,10 +193,29 @@ class Batch(Transaction):
         steps = _MAX_TRIMMED + added_bytes // _MIN_LINE_BYTES
         if (excess := room.bytes - limits.room_bytes) > 0 and (spare := room.head - room.floor) > 0:
             steps -= self.drop_oldest(name, spare if spare < steps else steps, excess)
+        while steps and totals.mail_bytes > limits.room_bytes_total // MAIL_SHARE:
+            self._drop_oldest_mail(0)
+            steps -= 1
         while steps and totals.room_bytes + totals.outlived_bytes > limits.room_bytes_total:
-            if not (largest := self.largest_room()):
-                return
-            steps -= self.drop_oldest(largest)
+            largest = self.largest_room()
+            # Mail that has outlived its ring must not cost a smaller room its history.
+            least = self.room(largest).bytes if largest else 0
+            if not (totals.outlived_bytes and totals.mail_bytes and self._drop_oldest_mail(least)):
+                if not largest:
+                    return
+                self.drop_oldest(largest)
+            steps -= 1
+
+    def _drop_oldest_mail(self, least_bytes: int) -> bool:
+        """Clear one message from the largest pile, if that is larger than `least_bytes`."""
+        pile = self.indexes.largest_pile(self)
+        if pile is None or pile[0] <= least_bytes:
+            return False
+        _, room, inbox = pile
+        record = self.inboxes.read(key := ready.oldest_mail(self, room, inbox))
+        assert record is not None
+        self.inboxes.clear(key, record, inbox)
+        return True
 
     @contextmanager
     def trimming_once(self) -> Iterator[None]:
@@ -294,6 +306,7 @@ class Batch(Transaction):
         expires: int | None = None,
         written: int = 0,
         body: Body | None = None,
+        via: str = "",
     ) -> Note:
         """`old` is what is stored there now. `written` is the time to show, if not the present."""
         stored_key, totals = layout.note_key(namespace, key), self.totals
@@ -301,6 +314,7 @@ class Batch(Transaction):
         note = Note(
             value, totals.last_version, written or self.now + self.skew, expires, None, self.uptime
         )
+        note.via = via
         self._note_changed(namespace, key, old is None)
         if old is not None and old.expires is None and expires is None:
             note.queued = old.queued  # as with rooms, the reaper reschedules it

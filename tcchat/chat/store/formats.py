@@ -4,6 +4,7 @@
 2  puts it beside the room's messages. A store of this format may hold records in both places.
 3  has three clocks where the others had only the wall clock, and tables for bodies, inboxes
    and threads. The new fields' defaults are right for old records, so none is rewritten.
+4  stores each task's state, with tables that list tasks and link their needs. Leases go by uptime.
 """
 
 from collections.abc import Iterator
@@ -12,14 +13,18 @@ from itertools import islice
 
 from msgspec.msgpack import encode
 
-from tcchat.chat.store import layout
+from tcchat.chat.rules.states import HELD, WAITING
+from tcchat.chat.store import layout, pending
+from tcchat.chat.store.batch import Batch
+from tcchat.chat.store.indexes import places_of
 from tcchat.chat.store.layout import Tables
-from tcchat.chat.store.records import Room
+from tcchat.chat.store.records import Queue, Room
 from tcchat.chat.store.snapshot import Snapshot, decode_room
 from tcchat.storage.database import Database, Schema, Txn, scan
 
 _ROOMS_PER_STEP = 20_000
 _ADDED_IN = dict.fromkeys(("bodies", "pending", "ready", "loads", "tickets", "threads"), 3)
+_ADDED_IN |= dict.fromkeys(("piles", "tasks", "tallies", "needs"), 4)
 
 
 def _migrate(database: Database, txn: Txn) -> int:
@@ -29,17 +34,46 @@ def _migrate(database: Database, txn: Txn) -> int:
             txn.put(name + layout.ROOM_SUFFIX, record, db=tables.messages)
             txn.delete(name, db=tables.format_1_rooms)
         return 2
-    totals = Snapshot(tables, txn).read_totals()
-    if totals.now:
+    batch = Batch(tables, txn)
+    if database.format < 3:
         # The old times include downtime and clock steps, so idleness is counted afresh.
-        totals.uptime = totals.idle_from = totals.now
-        txn.put(layout.TOTALS_KEY, encode(totals), db=tables.meta)
-    return 3
+        batch.totals.uptime = batch.totals.idle_from = batch.totals.now
+    else:
+        _give_states(batch)
+    batch.finish()
+    return 4
+
+
+def _give_states(batch: Batch) -> None:
+    """Rewrite every pending record, and derive the inboxes' indexes from them again."""
+    txn, tables = batch.txn, batch.tables
+    txn.drop(tables.ready, delete=False)
+    txn.drop(tables.loads, delete=False)
+    for time, subject in list(batch.queue(Queue.HOLDS)):
+        batch.dequeue(Queue.HOLDS, time, subject)
+    for key in list(txn.cursor(tables.pending).iternext(values=False)):
+        record, room = pending.read(batch, key), layout.split_message_key(key)[0]
+        assert record is not None
+        for number, (inbox, delivery) in enumerate(record.deliveries.items()):
+            delivery.row = delivery.order * pending.ROWS_PER_TASK + number
+            if ticket := pending.ticket(batch, delivery.ticket):
+                delivery.worker = ticket.worker
+            if delivery.until and ticket:
+                left = max(1, delivery.until - batch.now)
+                delivery.state, delivery.until = HELD, batch.uptime + left
+            elif delivery.until:
+                delivery.state = WAITING
+            places = places_of(room, record, inbox)
+            batch.indexes.count(batch, key, record, inbox, places, 1)
+            if delivery.is_task:
+                batch.indexes.relist(batch, key, delivery.row, places, None, delivery.state)
+        batch.totals.mail_bytes += 0 if record.is_task else record.size
+        txn.put(key, encode(record), db=tables.pending)
 
 
 SCHEMA = Schema(
     "chat",
-    version=3,
+    version=4,
     tables=(
         "rooms",
         "messages",

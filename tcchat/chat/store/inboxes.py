@@ -1,80 +1,113 @@
-"""Changing inboxes, keeping their indexes, counts and timers true."""
+"""Delivering messages, changing the states of tasks, and keeping each message while it is needed.
 
-from collections.abc import Hashable, Iterable
-from functools import lru_cache
-from typing import NamedTuple
+`Inboxes.move` is the only code that changes a state, and it follows `rules/states.py`.
+"""
+
+from collections.abc import Collection
 
 from msgspec.msgpack import encode
 
-from tcchat.changes import InTurn
-from tcchat.chat.rules.addressing import Address
+from tcchat.chat.rules import states
+from tcchat.chat.rules.addressing import DEFAULT_PRIORITY
+from tcchat.chat.rules.names import is_name
+from tcchat.chat.rules.states import READY, WAITING, Transition
 from tcchat.chat.store import layout, pending
-from tcchat.chat.store.pending import Delivery, Load, Pending
+from tcchat.chat.store.indexes import Indexes, places_of
+from tcchat.chat.store.messages import size_of
+from tcchat.chat.store.pending import ROWS_PER_TASK, Delivery, Pending
 from tcchat.chat.store.records import Queue, Ticket
+from tcchat.chat.store.task_lists import status_of
 from tcchat.chat.store.transaction import Transaction
 
-
-def readers_topic(inbox: str, source: str) -> tuple[str, str, str]:
-    return "inbox", inbox, source
-
-
-def takers_topic(inbox: str, source: str) -> InTurn:
-    return InTurn(("take", inbox, source))
+Records = dict[bytes, Pending]
 
 
 class Inboxes:
-    """A message is named by its key. A step that changes a `Pending` also stores it."""
+    """A message is named by its key. Whoever changes a record must `save` it.
 
-    __slots__ = ("_batch", "_loads")
+    Saving can delete a record, and others that it kept, so read any record again after that.
+    """
 
-    def __init__(self, batch: Transaction, loads: dict[tuple[str, str], Load]) -> None:
+    __slots__ = ("_batch", "_indexes", "_records")
+
+    def __init__(self, batch: Transaction, indexes: Indexes, records: Records) -> None:
         self._batch = batch
-        self._loads = loads
+        self._indexes = indexes
+        self._records = records
 
-    def load(self, source: str, inbox: str) -> Load:
-        if (source, inbox) not in self._loads:
-            self._loads[source, inbox] = pending.load(self._batch, source, inbox)
-        return self._loads[source, inbox]
+    def read(self, key: bytes) -> Pending | None:
+        """Every caller gets the same object, so no step can undo the change of another."""
+        if (record := self._records.get(key)) is None and (
+            record := pending.read(self._batch, key)
+        ):
+            self._records[key] = record
+        return record
 
-    def write_loads(self) -> None:
-        txn, table = self._batch.txn, self._batch.tables.loads
-        for (source, inbox), load in self._loads.items():
-            if load.count:
-                txn.put(pending.load_key(source, inbox), encode(load), db=table)
-            else:
-                txn.delete(pending.load_key(source, inbox), db=table)
+    def task(self, key: bytes) -> Pending | None:
+        record = self.read(key)
+        return record if record and record.is_task else None
 
-    def deliver(
-        self, room: str, seq: int, size: int, inboxes: Iterable[str], address: Address, sender: str
-    ) -> None:
-        batch, key, queue = self._batch, layout.message_key(room, seq), pending.queue_of(room)
-        batch.totals.last_delivery += 1
-        batch.totals.pending_bytes += size
-        deliveries = {
-            inbox: Delivery(batch.totals.last_delivery, bool(address.to)) for inbox in inboxes
-        }
-        since = queue.time(batch.now, batch.uptime)
-        record = Pending(deliveries, address.priority, address.tries, size, since, batch.uptime)
-        record.sender = sender
-        for inbox in deliveries:
-            self._index(room, key, record, inbox, 1)
-        batch.enqueue(queue, since, key)
-        self.store(key, record)
+    def new_record(self, room: str, size: int, priority: int, tries: int, sender: str) -> Pending:
+        batch = self._batch
+        since = pending.queue_of(room).time(batch.now, batch.uptime)
+        return Pending({}, priority, tries, size, since, batch.uptime, b"", sender, False)
 
-    def store(self, key: bytes, record: Pending) -> None:
-        self._batch.txn.put(key, encode(record), db=self._batch.tables.pending)
-        self._batch.store_time()
+    def deliver(self, key: bytes, record: Pending, inboxes: Collection[str], is_task: bool) -> None:
+        """Put a new record into inboxes. A task's needs must be stored tasks."""
+        batch, indexes, room = self._batch, self._indexes, key[:-9].decode()
+        batch.totals.last_delivery = order = batch.totals.last_delivery + 1
+        if record.needs:
+            self._link_needs(key, record)
+        must_wait = record.unmet or record.not_before
+        for row, inbox in enumerate(inboxes, order * ROWS_PER_TASK):
+            state = WAITING if must_wait or not is_name(inbox) else READY
+            record.deliveries[inbox] = Delivery(order, is_task, 0, 0, "", "", 0, state, row)
+            places = places_of(room, record, inbox)
+            indexes.count(batch, key, record, inbox, places, 1)
+            if is_task:
+                indexes.relist(batch, key, row, places, None, state)
+            if state is WAITING:
+                self.advance(key, record, inbox)
+        self._add(key, room, record)
+        self.save(key, record)
 
-    def hold(self, key: bytes, record: Pending, inbox: str, until: int) -> None:
-        """Hide it until a steady time, or with 0 make it ready."""
-        room = layout.split_message_key(key)[0]
-        self._index(room, key, record, inbox, -1)
-        record.deliveries[inbox].held_until, record.active = until, self._batch.uptime
-        self._index(room, key, record, inbox, 1)
-        self.store(key, record)
+    def _add(self, key: bytes, room: str, record: Pending) -> None:
+        self._records[key] = record
+        if pending.queue_of(room) is Queue.EPHEMERAL_PENDING:
+            self._batch.enqueue(Queue.EPHEMERAL_PENDING, record.queued, key)
+
+    # States
+
+    def move(self, key: bytes, record: Pending, inbox: str, how: Transition, until: int = 0) -> None:
+        """`until` is when the lease or the delay ends, if the new state has one."""
+        batch, indexes, delivery = self._batch, self._indexes, record.deliveries[inbox]
+        assert delivery.state in how.sources, (delivery.state, how)
+        places, before = places_of(key[:-9].decode(), record, inbox), status_of(record, delivery)
+        indexes.count(batch, key, record, inbox, places, -1)
+        if not delivery.is_task:
+            del record.deliveries[inbox]
+            return
+        if how is states.RELEASE and not delivery.attempts:
+            # It goes to the back, so that a reader who pages with a cursor does not miss it.
+            batch.totals.last_delivery = delivery.order = batch.totals.last_delivery + 1
+        delivery.state, delivery.until, record.active = how.target, until, batch.uptime
+        indexes.count(batch, key, record, inbox, places, 1)
+        indexes.relist(batch, key, delivery.row, places, before, status_of(record, delivery))
+        batch.changed.add(pending.topic(key))
+
+    def advance(self, key: bytes, record: Pending, inbox: str) -> None:
+        """Let a waiting task become ready, now or after its delay, if its needs are done."""
+        if record.unmet:
+            return
+        if record.not_before > self._batch.now:
+            self.move(key, record, inbox, states.POSTPONE, record.not_before)
+            return
+        self.move(key, record, inbox, states.RELEASE)
+        if not is_name(inbox):  # a key has no inbox, and reads its tasks in the room
+            self.move(key, record, inbox, states.CLEAR)
 
     def set_ticket(self, delivery: Delivery, ticket: Ticket | None) -> None:
-        """The one before it stops being good. Follow with a step that stores the record."""
+        """The ticket before it stops being good."""
         txn, table = self._batch.txn, self._batch.tables.tickets
         if delivery.ticket:
             txn.delete(pending.ticket_key(delivery.ticket), db=table)
@@ -82,73 +115,143 @@ class Inboxes:
         if ticket:
             txn.put(pending.ticket_key(ticket.id), encode(ticket), db=table)
 
-    def clear(self, key: bytes, record: Pending, inboxes: Iterable[str]) -> None:
+    def clear(self, key: bytes, record: Pending, inbox: str) -> None:
+        self.set_ticket(record.deliveries[inbox], None)
+        self.move(key, record, inbox, states.CLEAR)
+        self.save(key, record)
+
+    # Needs
+
+    def _link_needs(self, key: bytes, record: Pending) -> None:
         batch, (room, seq) = self._batch, layout.split_message_key(key)
-        for inbox in list(inboxes):
-            self._index(room, key, record, inbox, -1)
-            self.set_ticket(record.deliveries.pop(inbox), None)
-        if record.deliveries:
-            self.store(key, record)
+        for need_seq in record.needs:
+            need = self.task(need_key := layout.message_key(room, need_seq))
+            assert need is not None
+            if not need.is_done:
+                record.unmet += (need_seq,)
+                batch.txn.put(pending.need_key(room, need_seq, seq), b"", db=batch.tables.needs)
+                self._require_confirm(need_key, room, need)
+
+    def _require_confirm(self, key: bytes, room: str, record: Pending) -> None:
+        if record.confirm:
             return
+        before = [status_of(record, each) for each in record.deliveries.values()]
+        record.confirm = True
+        for old, (inbox, each) in zip(before, record.deliveries.items(), strict=True):
+            places, new = places_of(room, record, inbox), status_of(record, each)
+            self._indexes.relist(self._batch, key, each.row, places, old, new)
+        self.save(key, record)
+
+    def meet_need(self, key: bytes, record: Pending, need: int) -> None:
+        batch, (room, seq) = self._batch, layout.split_message_key(key)
+        record.unmet = tuple(each for each in record.unmet if each != need)
+        batch.txn.delete(pending.need_key(room, need, seq), db=batch.tables.needs)
+
+    # Keeping
+
+    def save(self, key: bytes, record: Pending) -> None:
+        is_open, confirm = False, record.confirm
+        for delivery in record.deliveries.values():
+            is_open = is_open or states.is_open(delivery.state, confirm)
+        self._retain(key, record, is_open, record.needed_by, record.is_kept)
+
+    def remove(self, key: bytes) -> bool:
+        """Take a message out of every inbox and list. Return whether it was in any."""
+        if record := self.read(key):
+            self._retain(key, record, False, 0, False, must_go=True)
+        return record is not None
+
+    def keep(self, key: bytes, line: bytes) -> bool:
+        """Say whether a message that is leaving its ring is still needed, and if so keep it."""
+        if (record := self.read(key)) is None:
+            return False
+        if not record.is_retained:
+            self._delete(key, record)
+            return False
+        record.line = line
+        self._batch.totals.outlived_bytes += record.size
+        self._store(key, record)
+        return True
+
+    def resize(self, key: bytes, record: Pending, line: bytes) -> None:
+        """Give a task that is in no inbox another line, and no body."""
+        totals, growth = self._batch.totals, len(line) - record.size
+        totals.pending_bytes += growth * record.is_retained
+        record.size = len(line)
+        if record.line:
+            self._batch.drop_body(key, record.line)
+            totals.outlived_bytes += growth
+            self._batch.txn.delete(key, db=self._batch.tables.pending)  # no old byte may stay
+            record.line = line
+        self._store(key, record)
+
+    def keep_answer(self, room: str, seq: int, is_kept: bool) -> None:
+        batch, key = self._batch, layout.message_key(room, seq)
+        if (record := self.read(key)) is None:
+            if not (is_kept and (line := batch.line(room, seq))):
+                return
+            record = self.new_record(room, size_of(line), DEFAULT_PRIORITY, 0, "")
+            if pending.queue_of(room) is Queue.EPHEMERAL_PENDING:
+                record.queued = batch.said_at(room, batch.room(room), seq)
+            self._add(key, room, record)
+        if record.is_kept != is_kept:
+            self._retain(key, record, record.is_open, record.needed_by, is_kept)
+
+    def _retain(
+        self,
+        key: bytes,
+        record: Pending,
+        is_open: bool,
+        needed_by: int,
+        is_kept: bool,
+        must_go: bool = False,
+    ) -> None:
+        """Set the reasons to keep a message, and store or delete its record to match."""
+        batch, opened, is_task = self._batch, is_open - record.is_open, record.is_task
+        kept_answers, was_retained = record.keeps_answers, record.is_retained
+        record.is_open, record.needed_by, record.is_kept = is_open, needed_by, is_kept
+        is_retained = record.is_retained
+        batch.totals.pending_bytes += record.size * (is_retained - was_retained)
+        room = key[:-9].decode()
+        if opened:
+            batch.totals.mail_bytes += 0 if is_task else opened * record.size
+            if pending.queue_of(room) is Queue.IDLE_PENDING:
+                if is_open:
+                    record.queued = record.active = batch.uptime
+                step = batch.enqueue if is_open else batch.dequeue
+                step(Queue.IDLE_PENDING, record.queued, key)
+        if is_retained or (is_task and not (record.line or must_go)):
+            self._store(key, record)
+        else:
+            self._delete(key, record)
+        # Other records change last, since one of them may be what keeps this one.
+        for seq in record.needs if opened else ():
+            if need := self.task(need_key := layout.message_key(room, seq)):
+                self._retain(need_key, need, need.is_open, need.needed_by + opened, need.is_kept)
+        if is_task and record.keeps_answers != kept_answers:
+            for seq in record.answers:
+                self.keep_answer(room, seq, not kept_answers)
+
+    def _store(self, key: bytes, record: Pending) -> None:
+        self._batch.txn.put(key, encode(record), db=self._batch.tables.pending)
+        self._batch.store_time()
+
+    def _delete(self, key: bytes, record: Pending) -> None:
+        batch, indexes, (room, seq) = self._batch, self._indexes, layout.split_message_key(key)
+        for inbox, delivery in record.deliveries.items():
+            places = places_of(room, record, inbox)
+            indexes.count(batch, key, record, inbox, places, -1)
+            if delivery.is_task:
+                indexes.relist(batch, key, delivery.row, places, status_of(record, delivery), None)
+                self.set_ticket(delivery, None)
+                batch.changed.add(pending.topic(key))
+        for need in record.unmet:
+            batch.txn.delete(pending.need_key(room, need, seq), db=batch.tables.needs)
+        del self._records[key]
         batch.txn.delete(key, db=batch.tables.pending)
-        batch.dequeue(pending.queue_of(room), record.queued, key)
-        batch.totals.pending_bytes -= record.size
+        if pending.queue_of(room) is Queue.EPHEMERAL_PENDING:
+            batch.dequeue(Queue.EPHEMERAL_PENDING, record.queued, key)
         batch.store_time()
         if record.line:
             batch.totals.outlived_bytes -= record.size
             batch.drop_parts(room, seq, record.line)
-
-    def remove(self, key: bytes) -> bool:
-        """From every inbox. Return whether it was in any."""
-        if record := pending.read(self._batch, key):
-            self.clear(key, record, record.deliveries)
-        return record is not None
-
-    def keep(self, key: bytes, line: bytes) -> bool:
-        """For a message that leaves its ring. Return whether an inbox still needs it."""
-        if record := pending.read(self._batch, key):
-            record.line = line
-            self._batch.totals.outlived_bytes += record.size
-            self.store(key, record)
-        return record is not None
-
-    def _index(self, room: str, key: bytes, record: Pending, inbox: str, change: int) -> None:
-        """Add a delivery to everything that is derived from it, or with -1 take it out."""
-        batch, delivery = self._batch, record.deliveries[inbox]
-        if delivery.held_until:
-            step = batch.enqueue if change > 0 else batch.dequeue
-            step(Queue.HOLDS, delivery.held_until, pending.hold_subject(inbox, key))
-        position = pending.position(record.priority, delivery.order)
-        places, topics = _places(room, record.sender, inbox, delivery.is_task)
-        for load_key, prefix in places:
-            load = self._loads.get(load_key) or self.load(*load_key)
-            load.count += change
-            load.bytes += change * record.size
-            if delivery.held_until:
-                load.held += change
-                continue
-            load.ready_tasks += change * delivery.is_task
-            if change < 0:
-                batch.txn.delete(prefix + position, db=batch.tables.ready)
-            else:
-                batch.txn.put(prefix + position, key, db=batch.tables.ready)
-        if change > 0 and not delivery.held_until:
-            batch.changed |= topics
-
-
-class _Place(NamedTuple):
-    """Where a delivery is counted and indexed for one of its sources."""
-
-    load_key: tuple[str, str]
-    prefix: bytes
-
-
-@lru_cache(1024)
-def _places(
-    room: str, sender: str, inbox: str, is_task: bool
-) -> tuple[list[_Place], frozenset[Hashable]]:
-    """Also the topics of those who wait for such a delivery."""
-    sources = pending.sources_of(room, sender)
-    places = [_Place((each, inbox), pending.ready_prefix(inbox, each, is_task)) for each in sources]
-    topics = (topic(inbox, each) for each in sources for topic in (readers_topic, takers_topic))
-    return places, frozenset(topics)

@@ -9,10 +9,14 @@ listed      classes name                        -> (listed live rooms, by name)
 sizes       rounded bytes, name                 -> (rooms that have a message to spare)
 notes       namespace 0 key, or 1 if unlisted   -> Note
 namespaces  namespace                           -> how many notes it holds, and its version
-pending     a message's key                     -> Pending
-ready       inbox, source, kind, priority, order -> a pending message's key (those not held)
-loads       source, inbox                        -> Load
+pending     a message's key                     -> Pending (tasks' states, and mail in inboxes)
+ready       inbox, source, kind, priority, order -> the key of a message that the inbox shows
+loads       source, inbox                       -> Load
+piles       rounded bytes, room, inbox          -> (loads that have mail, by its size)
 tickets     / and its id                        -> Ticket
+tasks       whose, source, group, row           -> a task's key (what /tasks lists)
+tallies     whose, source                       -> how many of those tasks have each status
+needs       a task's key, a later seq           -> (tasks that still wait for it)
 threads     an answer's key                     -> Link
             name 1 its root's seq, its own      -> (a thread's answers, in order)
 receipts    room or note, author, retry id      -> Receipt
@@ -24,7 +28,6 @@ A room's record lies next to its newest message, so that a write copies and sync
 for both. `nonces` also holds the nonces of ownership, under the room's name and a slash.
 """
 
-from collections import defaultdict
 from enum import StrEnum
 from functools import lru_cache
 
@@ -64,13 +67,16 @@ class Tables:
         # An older store lacks these until it is migrated. No key of theirs is in the meta table,
         # so that stands in for them, and reads find nothing.
         self.is_complete = database.is_migrated
-        later = tables if self.is_complete else defaultdict(lambda: database.meta)
-        self.bodies = later["bodies"]
-        self.pending = later["pending"]
-        self.ready = later["ready"]
-        self.loads = later["loads"]
-        self.tickets = later["tickets"]
-        self.threads = later["threads"]
+        self.bodies = tables.get("bodies", self.meta)
+        self.pending = tables.get("pending", self.meta)
+        self.ready = tables.get("ready", self.meta)
+        self.loads = tables.get("loads", self.meta)
+        self.tickets = tables.get("tickets", self.meta)
+        self.threads = tables.get("threads", self.meta)
+        self.piles = tables.get("piles", self.meta)
+        self.tasks = tables.get("tasks", self.meta)
+        self.tallies = tables.get("tallies", self.meta)
+        self.needs = tables.get("needs", self.meta)
 
 
 def room_key(name: str) -> bytes:
@@ -104,11 +110,13 @@ def listed_key(name: str) -> bytes | None:
 
 
 def size_key(name: str, room: Room) -> bytes | None:
-    if room.head <= room.floor:
-        return None
-    # Four significant bits: enough to find the largest room, and most writes leave the key alone.
-    shift = max(0, room.bytes.bit_length() - 4)
-    return (room.bytes >> shift << shift).to_bytes(8) + name.encode()
+    return None if room.head <= room.floor else rounded(room.bytes) + name.encode()
+
+
+def rounded(size: int) -> bytes:
+    """Four significant bits are enough to find the largest, and most writes leave them alone."""
+    shift = max(0, size.bit_length() - 4)
+    return (size >> shift << shift).to_bytes(8)
 
 
 @lru_cache(1024)  # a write asks for it more than once

@@ -23,6 +23,7 @@ SETTING_OF = {
     "idle": "idle_seconds",
     "inbox_messages": "max_inbox_messages",
     "inbox_bytes": "max_inbox_bytes",
+    "thread_depth": "max_thread_depth",
 }
 
 

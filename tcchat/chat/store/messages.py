@@ -7,9 +7,10 @@ from typing import Self
 
 import msgspec
 
-from tcchat.chat.rules.addressing import Address
+from tcchat.chat.rules.addressing import Act, Address
 from tcchat.chat.rules.bodies import BodyInfo, as_text
 from tcchat.chat.rules.identity import Signature
+from tcchat.chat.rules.states import Outcome
 from tcchat.runtime import MICROSECONDS
 
 _MAX_EXACT_DOUBLE = 2**53
@@ -35,6 +36,20 @@ class Message(msgspec.Struct, omit_defaults=True, gc=False):
     """In place of `sig` where more than the text is signed, which an older verifier would fail."""
     verified: bool = False
     """It was sent with the token of its nick."""
+    via: str = ""
+    """This names the token that sent it under a free nick, or signed."""
+    act: Act = ""
+    confirm: bool = False
+    delay: int | float = 0
+    needs: tuple[int, ...] = ()
+    needs_str: str | None = None
+    """This is `needs` as it was signed, where that named labels."""
+    trust: tuple[str, ...] = ()
+    outcome: Outcome | None = None
+    """It ended the task `re` in this way, in each of the inboxes `ended`."""
+    ended: tuple[str, ...] = msgspec.field(name="for", default=())
+    comment: bool = False
+    """Its `re` is a task, and it changed nothing about that task."""
 
     @classmethod
     def of(
@@ -46,16 +61,21 @@ class Message(msgspec.Struct, omit_defaults=True, gc=False):
         body: BodyInfo | None = None,
         address: Address | None = None,
         verified: bool = False,
+        token: str = "",
     ) -> Self:
         if isinstance(author, str):
             message = cls(seq, timestamp(at), author, text)
             message.verified = verified
         else:
             message = cls._signed(seq, at, author, text)
+        if not verified:
+            message.via = token
         if body is not None or address is not None:
             message.body, message.sig, message.sig2 = body, None, message.sig
             if address is not None:
-                message.to, message.re = address.to, address.re
+                message.to, message.re, message.act = address.to, address.re, address.act
+                message.confirm, message.delay = address.confirm, address.delay
+                message.trust = address.trust
         return message
 
     @classmethod

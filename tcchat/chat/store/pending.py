@@ -1,39 +1,46 @@
-"""What inboxes hold, and how to read it.
+"""The record of a message that was delivered, which holds a task's one state for each inbox.
 
-A source is what a reader may ask for: one room, all listed rooms, all unlisted ones, or one
-sender. A message is indexed under each of its sources, so no stranger can make a read step over
-messages that it did not ask for.
+Mail is any delivered message that is not a task: an answer, a comment or an `fyi`. It leaves no
+record once it is cleared. A task's record lasts as long as its message.
 """
 
-from collections.abc import Iterator, Sequence
-from heapq import merge
+from collections.abc import Iterator
 
 from msgspec.msgpack import Decoder
 
-from tcchat.chat.rules.addressing import PRIORITIES
-from tcchat.chat.rules.names import EPHEMERAL, UNLISTED, classes_of, is_name
+from tcchat.chat.rules.names import EPHEMERAL, classes_of
+from tcchat.chat.rules.states import CANCELLED, DONE, FAILED, READY, State, is_open
 from tcchat.chat.store import layout
 from tcchat.chat.store.records import Queue, Record, Ticket
 from tcchat.chat.store.snapshot import Snapshot
-from tcchat.storage.database import scan
+from tcchat.storage.database import scan, scan_back
 
-LISTED_ROOMS, UNLISTED_ROOMS = "+", "-"
+ROWS_PER_TASK = 256
 
 
 class Delivery(Record):
-    """A message's state in one inbox."""
+    """How a message stands in one inbox."""
 
     order: int
+    """This is its place among the inbox's messages of the same priority."""
     is_task: bool
-    """Its sender named this inbox, so it can be taken."""
-    held_until: int = 0
-    """In steady time. 0 if it is ready."""
+    until: int = 0
+    """This is when its lease ends if it is held, or its delay if it is waiting for one."""
     attempts: int = 0
     ticket: str = ""
-    """The one that is good, even if its lease has ended."""
+    """This ticket is good, even if its lease has ended."""
     reason: str = ""
+    """Its last worker gave it back for this reason."""
     taken: int = 0
-    """The steady time of its last take."""
+    """This is the steady time of its last take."""
+    state: State = READY
+    row: int = 0
+    """This is a task's place in listings. It is unique in the store, and never changes."""
+    worker: str = ""
+    outcome: int = 0
+    """This is the seq of the message that ended it, if there is one."""
+    cause: tuple[int, int] | None = None
+    """If it failed for a need, these are the seqs of the first task to fail and of its outcome."""
 
 
 class Pending(Record):
@@ -42,74 +49,102 @@ class Pending(Record):
     max_attempts: int
     size: int
     queued: int
-    """When it was sent, or last found to be in use, by the clock of its queue."""
+    """This is when it was sent, or last found to be in use, by the clock of its queue."""
     active: int
-    """The uptime when it was last sent, taken or renewed."""
+    """This is the uptime of its last change of state."""
     line: bytes = b""
-    """Moved here when it leaves its ring."""
+    """The message moves here when it leaves its ring."""
     sender: str = ""
-    """Its author, after a ~ unless a token or a signature proved who that is."""
+    """This is its author, after a ~ unless a token or a signature proved who that is."""
+    is_open: bool = True
+    """It was open in some inbox when it was last saved."""
+    is_quiet: bool = False
+    """It is mail that should wake no one."""
+    confirm: bool = False
+    trust: tuple[str, ...] = ()
+    not_before: int = 0
+    """This is the steady time at which its own delay ends."""
+    needs: tuple[int, ...] = ()
+    unmet: tuple[int, ...] = ()
+    """It has yet to learn that these needs are done. The `needs` table has an entry for each."""
+    needed_by: int = 0
+    """This many open tasks need it."""
+    is_kept: bool = False
+    """It is the answer to a task that `keeps_answers`."""
+    owner: str = ""
+    """This names the token that proved the sender, if the token has another name."""
 
+    @property
+    def is_task(self) -> bool:
+        for delivery in self.deliveries.values():
+            return delivery.is_task
+        return False
 
-class Selection(Record):
-    """The messages that a reader wants."""
+    @property
+    def keeps_answers(self) -> bool:
+        return self.is_open or self.needed_by > 0
 
-    sources: tuple[str, ...]
-    """Rooms, or kinds of room."""
-    senders: tuple[str, ...] = ()
-    """If any are given, only what one of them sent."""
+    @property
+    def is_retained(self) -> bool:
+        """Say whether its message would outlive the ring."""
+        return self.is_open or self.needed_by > 0 or self.is_kept
 
+    @property
+    def asker(self) -> str:
+        return self.sender.removeprefix("~")
 
-class Load(Record):
-    """What one inbox holds from one source."""
+    @property
+    def is_done(self) -> bool:
+        return all(each.state is DONE for each in self.deliveries.values())
 
-    count: int = 0
-    bytes: int = 0
-    held: int = 0
-    ready_tasks: int = 0
+    @property
+    def failure(self) -> Delivery | None:
+        """Return a delivery that keeps it from ever being done in all its inboxes."""
+        ended = (each for each in self.deliveries.values() if each.state in (FAILED, CANCELLED))
+        return next(ended, None)
+
+    @property
+    def answers(self) -> list[int]:
+        """Return the seqs of the outcomes that are `done`."""
+        return sorted({each.outcome for each in self.deliveries.values() if each.state is DONE})
+
+    @property
+    def open_inboxes(self) -> list[str]:
+        return [name for name, each in self.deliveries.items() if is_open(each.state, self.confirm)]
+
+    @property
+    def states(self) -> dict[str, str]:
+        return {inbox: each.state.word for inbox, each in self.deliveries.items()}
 
 
 decode_pending = Decoder(Pending).decode
-decode_load = Decoder(Load).decode
 decode_ticket = Decoder(Ticket).decode
-
-
-def kind_of(room: str) -> str:
-    return UNLISTED_ROOMS if classes_of(room) & UNLISTED else LISTED_ROOMS
-
-
-def source_of_sender(sender: str) -> str:
-    return "@" + sender
-
-
-def sources_of(room: str, sender: str) -> tuple[str, str, str]:
-    return room, kind_of(room), source_of_sender(sender)
 
 
 def queue_of(room: str) -> Queue:
     return Queue.EPHEMERAL_PENDING if classes_of(room) & EPHEMERAL else Queue.IDLE_PENDING
 
 
-def ready_prefix(inbox: str, source: str, is_task: bool) -> bytes:
-    return f"{inbox}\0{source}\0{is_task:d}".encode()
-
-
-def position(priority: int, order: int) -> bytes:
-    """Sorts the highest priority first, then the oldest."""
-    return ((PRIORITIES[-1] - priority) << 64 | order).to_bytes(9)
-
-
-def load_key(source: str, inbox: str) -> bytes:
-    # Unlisted names sort apart, so that a listing never has to step over one.
-    return (f"{source}\1{inbox}" if classes_of(inbox) & UNLISTED else f"{source}\0{inbox}").encode()
-
-
 def ticket_key(ticket: str) -> bytes:
     return b"/" + ticket.encode()
 
 
-def hold_subject(inbox: str, key: bytes) -> bytes:
+def timer_subject(inbox: str, key: bytes) -> bytes:
     return b"%b\0%b" % (inbox.encode(), key)
+
+
+def split_timer_subject(subject: bytes) -> tuple[str, bytes]:
+    inbox, _, key = subject.partition(b"\0")
+    return inbox.decode(), key
+
+
+def need_key(room: str, need: int, dependent: int) -> bytes:
+    return layout.message_key(room, need) + dependent.to_bytes(8)
+
+
+def topic(key: bytes) -> tuple[str, bytes]:
+    """Name the change that those who wait on one task's state are woken by."""
+    return "task", key
 
 
 def read(snapshot: Snapshot, key: bytes) -> Pending | None:
@@ -117,17 +152,37 @@ def read(snapshot: Snapshot, key: bytes) -> Pending | None:
     return decode_pending(stored) if stored else None
 
 
+def task(snapshot: Snapshot, room: str, seq: int) -> Pending | None:
+    record = read(snapshot, layout.message_key(room, seq))
+    return record if record and record.is_task else None
+
+
 def keys_in(snapshot: Snapshot, room: str) -> Iterator[bytes]:
-    return (key for key, _ in scan(snapshot.txn, snapshot.tables.pending, f"{room}\0".encode()))
+    """Yield the keys of a room's records, the newest first."""
+    found = scan_back(snapshot.txn, snapshot.tables.pending, f"{room}\0".encode())
+    return (key for key, _ in found)
+
+
+def next_dependent(snapshot: Snapshot, key: bytes, after: int = 0) -> int | None:
+    """Return the lowest seq above `after` that is still waiting for this task."""
+    start = key + (after + 1).to_bytes(8)
+    for found, _ in scan(snapshot.txn, snapshot.tables.needs, key, start):
+        return int.from_bytes(found[-8:])
+    return None
+
+
+def needed_answers(snapshot: Snapshot, room: str, record: Pending) -> list[int]:
+    needs = filter(None, (task(snapshot, room, seq) for seq in record.needs))
+    return [answer for need in needs for answer in need.answers]
 
 
 def has_expired(room: str, pending: Pending, cutoff: int) -> bool:
-    """Whether it is from an e- room, and was sent at the steady time `cutoff` or before."""
+    """Say whether it is from an e- room, and was sent at the steady time `cutoff` or before."""
     return bool(classes_of(room) & EPHEMERAL) and pending.queued <= cutoff
 
 
 def stored_line(snapshot: Snapshot, room: str, seq: int) -> bytes | None:
-    """From the ring, or from an inbox that it has outlived the ring in."""
+    """Find a message in its ring, or in the record that it has outlived the ring in."""
     if line := snapshot.line(room, seq):
         return line
     pending = read(snapshot, layout.message_key(room, seq))
@@ -137,63 +192,3 @@ def stored_line(snapshot: Snapshot, room: str, seq: int) -> bytes | None:
 def ticket(snapshot: Snapshot, id: str) -> Ticket | None:
     stored = snapshot.txn.get(ticket_key(id), None, snapshot.tables.tickets)
     return decode_ticket(stored) if stored else None
-
-
-def load(snapshot: Snapshot, source: str, inbox: str) -> Load:
-    stored = snapshot.txn.get(load_key(source, inbox), None, snapshot.tables.loads)
-    return decode_load(stored) if stored else Load()
-
-
-def listed_loads(snapshot: Snapshot, source: str, after: str) -> Iterator[tuple[str, Load]]:
-    start = f"{source}\0".encode()
-    for key, stored in scan(
-        snapshot.txn, snapshot.tables.loads, start, b"%b%b\0" % (start, after.encode())
-    ):
-        yield key[len(start) :].decode(), decode_load(stored)
-
-
-def rooms_with_ready(snapshot: Snapshot, inbox: str, start: str) -> Iterator[str]:
-    """Those whose names begin with `start`."""
-    cursor, prefix = snapshot.txn.cursor(snapshot.tables.ready), f"{inbox}\0{start}".encode()
-    seek = prefix
-    while cursor.set_range(seek) and cursor.key().startswith(prefix):
-        source = cursor.key().split(b"\0", 2)[1].decode()
-        if is_name(source):
-            yield source
-        seek = f"{inbox}\0{source}\1".encode()
-
-
-def ready(
-    snapshot: Snapshot,
-    inbox: str,
-    wanted: Selection,
-    tasks_only: bool = False,
-    after: Sequence[int] | None = None,
-) -> Iterator[bytes]:
-    """The keys of the messages that nobody holds, in the inbox's order."""
-    kinds = (True,) if tasks_only else (True, False)
-    runs = [
-        _run(snapshot, ready_prefix(inbox, source, kind), after)
-        for source in [*map(source_of_sender, wanted.senders)] or wanted.sources
-        for kind in kinds
-    ]
-    keys = (key for _, key in (runs[0] if len(runs) == 1 else merge(*runs)))
-    return _within(set(wanted.sources), keys) if wanted.senders else keys
-
-
-def _within(sources: set[str], keys: Iterator[bytes]) -> Iterator[bytes]:
-    for key in keys:
-        if (room := layout.split_message_key(key)[0]) in sources or kind_of(room) in sources:
-            yield key
-
-
-def _run(
-    snapshot: Snapshot, prefix: bytes, after: Sequence[int] | None
-) -> Iterator[tuple[bytes, bytes]]:
-    ranges = [(prefix, prefix)]
-    if after is not None:
-        starts = (position(*each) + b"\0" for each in zip(reversed(PRIORITIES), after, strict=True))
-        ranges = [(prefix + start[:1], prefix + start) for start in starts]
-    for within, start in ranges:
-        for index_key, key in scan(snapshot.txn, snapshot.tables.ready, within, start):
-            yield index_key[-9:], key

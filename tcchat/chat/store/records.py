@@ -15,6 +15,8 @@ from tcchat.runtime import CLOCK_TOLERANCE, MICROSECONDS
 
 RECEIPT_SECONDS = 86_400
 FOREVER = 2**62
+MAIL_SHARE, TASK_SHARE = 4, 2
+"""Pending mail may take a quarter of the space for rooms, and open tasks half."""
 
 _MAX_LINE_BYTES = 17 * 1024
 
@@ -34,18 +36,21 @@ class Queue(IntEnum):
     RECEIPTS = 6
     DEAD_ROOMS = 7
     HOLDS = 8
-    """Messages that a worker holds, or has given back with a delay."""
+    """These are tasks that a worker holds. Uptime ends a lease, so downtime costs no try."""
     EPHEMERAL_PENDING = 9
     IDLE_PENDING = 10
+    DELAYS = 11
+    FOLLOW_UPS = 12
+    """These are tasks whose dependents have yet to learn that they ended, or were retried."""
 
     def time(self, steady: int, uptime: int) -> int:
         """The reading of the clock that this queue goes by."""
         return steady if self in STEADY_QUEUES else uptime
 
 
-PROMPT_QUEUES = (Queue.LEASES, Queue.HOLDS, Queue.EPHEMERAL_PENDING)
-"""Those whose entries someone may be waiting on, so they are reaped as soon as they are due."""
-STEADY_QUEUES = (*PROMPT_QUEUES, Queue.EPHEMERAL_ROOMS)
+PROMPT_QUEUES = (Queue.LEASES, Queue.HOLDS, Queue.EPHEMERAL_PENDING, Queue.DELAYS, Queue.FOLLOW_UPS)
+"""Someone may be waiting on the entries of these, so they are reaped as soon as they are due."""
+STEADY_QUEUES = frozenset((*PROMPT_QUEUES, Queue.EPHEMERAL_ROOMS)) - {Queue.HOLDS}
 
 
 QUEUE_BOUNDS = {
@@ -67,6 +72,8 @@ _RETENTION: dict[Queue, int | str] = {
     Queue.HOLDS: 0,
     Queue.EPHEMERAL_PENDING: "ephemeral",
     Queue.IDLE_PENDING: "idle",
+    Queue.DELAYS: 0,
+    Queue.FOLLOW_UPS: 0,
 }
 """A time, or the field of `Limits` that gives it."""
 
@@ -81,9 +88,9 @@ class Time(Record):
     wall: int = 0
     """Unix time, for timestamps. Nothing expires by it."""
     steady: int = 0
-    """Real time passing, downtime included. It ends leases and e- messages."""
+    """Real time passing, downtime included. It ends notes' leases, delays and e- messages."""
     uptime: int = 0
-    """Time during which the service could take writes. Idleness is measured in it."""
+    """Time in which the service could take writes. It measures idleness and tasks' leases."""
 
 
 class Limits(Record):
@@ -102,6 +109,7 @@ class Limits(Record):
     inbox_bytes: int = 1
     given: tuple[str, ...] = ()
     """The settings behind these that the operator gave, at the last start."""
+    thread_depth: int = 100
 
     def retention(self, queue: Queue) -> int:
         retention = _RETENTION[queue]
@@ -143,11 +151,13 @@ class Totals(Record):
     last_listing: int = 0
     """The version of the namespace that changed last."""
     pending_bytes: int = 0
-    """Of the messages that are in some inbox, which no trimming can free."""
+    """This counts the messages that would outlive their rings: see `Pending.is_retained`."""
     outlived_bytes: int = 0
-    """Of those among them that have left their rings, and so are not in `room_bytes`."""
+    """This counts those among them that have left their rings, and are not in `room_bytes`."""
     generation_floor: int = 0
     """Set by a restore, above every generation that it undid."""
+    mail_bytes: int = 0
+    """This counts those in `pending_bytes` that are in an inbox, and are not tasks."""
 
     def __post_init__(self) -> None:
         self.queued += [0] * (len(Queue) - len(self.queued))  # an older store had fewer
@@ -236,6 +246,8 @@ class Note(Record):
     active: int = 0
     """The uptime of its last write."""
     body: BodyInfo | None = None
+    via: str = ""
+    """This names the token that wrote it."""
 
     @property
     def size(self) -> int:
@@ -268,9 +280,10 @@ class Ticket(Record):
     worker: str
     lease: float
     rooms: tuple[str, ...]
-    """Those that its take was limited to."""
-    senders: tuple[str, ...] = ()
-    """Likewise."""
+    """Its take was limited to these rooms, and to the senders in `trust`."""
+    trust: tuple[str, ...] = ()
+    token: str = ""
+    """This names the token that took it."""
 
 
 class Receipt(Record):

@@ -168,9 +168,10 @@ class Snapshot(Reading[Tables]):
         stored = self.txn.get(key, None, self.tables.receipts)
         return decode_receipt(stored) if stored else None
 
-    def queue(self, queue: Queue) -> Iterator[tuple[int, bytes]]:
-        """Each entry's time and subject, oldest first."""
-        for key, _ in scan(self.txn, self.tables.queues, bytes([queue])):
+    def queue(self, queue: Queue, since: int = 0) -> Iterator[tuple[int, bytes]]:
+        """Yield each entry's time and subject, oldest first."""
+        start = layout.queue_key(queue, since, b"")
+        for key, _ in scan(self.txn, self.tables.queues, start[:1], start):
             yield int.from_bytes(key[1:9]), key[9:]
 
     def recent_rooms(self, below: tuple[int, str] | None = None) -> Iterator[tuple[int, str]]:

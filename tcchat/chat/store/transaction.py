@@ -9,7 +9,7 @@ from tcchat.chat.store.layout import Mark, Tables
 from tcchat.chat.store.messages import body_in
 from tcchat.chat.store.records import Queue, Receipt, Time
 from tcchat.chat.store.snapshot import CachingSnapshot
-from tcchat.storage.database import Txn
+from tcchat.storage.database import Table, Txn
 
 
 class Transaction(CachingSnapshot):
@@ -68,7 +68,14 @@ class Transaction(CachingSnapshot):
         self.txn.delete(key, db=self.tables.bodies)
         return body.bytes
 
-    # Receipts, marks and queues
+    # Indexes, receipts, marks and queues
+
+    def move_entry(self, index: Table, old: bytes | None, new: bytes | None) -> None:
+        if old != new:
+            if old:
+                self.txn.delete(old, db=index)
+            if new:
+                self.txn.put(new, b"", db=index)
 
     def put_receipt(self, key: bytes, receipt: Receipt, expired: Receipt | None) -> None:
         if expired is not None:

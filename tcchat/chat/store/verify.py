@@ -1,11 +1,11 @@
 """Checks the indexes, queues and totals against the records, and every stored signature."""
 
-from collections import Counter, defaultdict
+from collections import Counter
+from collections.abc import Iterable
 from contextlib import suppress
-from itertools import chain, groupby
+from itertools import groupby
 
 from msgspec import MsgspecError
-from msgspec.msgpack import encode
 
 from tcchat.chat.rules.authenticity import is_authentic
 from tcchat.chat.rules.bodies import Body, BodyInfo
@@ -14,7 +14,6 @@ from tcchat.chat.store import access, layout, pending, threads
 from tcchat.chat.store.batch import SIG_START_CHARS
 from tcchat.chat.store.formats import SCHEMA
 from tcchat.chat.store.messages import decode_message, size_of
-from tcchat.chat.store.pending import Load, Pending
 from tcchat.chat.store.records import Queue, Room, Totals
 from tcchat.chat.store.snapshot import (
     Snapshot,
@@ -23,6 +22,7 @@ from tcchat.chat.store.snapshot import (
     decode_receipt,
 )
 from tcchat.chat.store.store import Store
+from tcchat.chat.store.verify_inboxes import Entry, Expected
 from tcchat.storage.audit import UNREADABLE, Audit, Faults, Progress, compare
 
 _SUMS = (
@@ -58,6 +58,9 @@ class _Audit(Audit):
         snapshot.read_limits()
         self._counted = Totals()
         self._found: Counter[str] = Counter()
+        lacking = [n for n in SCHEMA.added_in if getattr(self._tables, n) is self._tables.meta]
+        self._outdated = () if self._tables.is_complete else ("ready", "loads", *lacking)
+        """An older store lacks these tables, or will have them built anew when it is migrated."""
 
     def rooms(self) -> Faults:
         for name in self.counting(self._snapshot.room_names()):
@@ -146,57 +149,38 @@ class _Audit(Audit):
             yield "has a body that differs from its stated size or SHA-256"
 
     def inboxes(self) -> Faults:
-        if not self._tables.is_complete:
-            return
-        for _, stored in self.entries(self._tables.threads):
+        for _, stored in self._entries_of("threads"):
             link = threads.decode_link(stored) if stored else None
             self._found["threads"] += bool(link and link.is_gone and link.answers)
-        loads: defaultdict[bytes, Load] = defaultdict(Load)
-        for key, stored in self.entries(self._tables.pending):
+        expected = Expected(self._snapshot, self._counted)
+        for key, stored in self._entries_of("pending"):
             (room, seq), record = layout.split_message_key(key), pending.decode_pending(stored)
-            faults = [self._pending(key, record)]
-            faults += [self._delivery(key, record, inbox, loads) for inbox in record.deliveries]
-            yield from (f"pending message {room}:{seq}: {fault}" for fault in chain(*faults))
-        for key, load in loads.items():
-            self._found["loads"] += 1
-            if self._snapshot.txn.get(key, None, self._tables.loads) != encode(load):
-                yield f"the counts of the inbox {key.decode()!r} differ from its messages"
+            self._found["pending"] += 1
+            faults = [*expected.faults_in(key, record)]
+            if record.line:
+                faults += (f"it {fault}" for fault in self._message(room, seq, record.line))
+            faults += self._expect(expected.entries_for(key, record))
+            yield from (f"pending message {room}:{seq}: {fault}" for fault in faults)
+        yield from (f"inboxes: {fault}" for fault in self._expect(expected.counts()))
+        yield from expected.faults_in_needs()
+        for time, subject in self._snapshot.queue(Queue.FOLLOW_UPS):
+            yield from self._queued(Queue.FOLLOW_UPS, time, subject)
 
-    def _pending(self, key: bytes, record: Pending) -> Faults:
-        room, seq = layout.split_message_key(key)
-        self._found["pending"] += 1
-        self._counted.pending_bytes += record.size
-        yield from self._queued(pending.queue_of(room), record.queued, key)
-        in_ring = self._snapshot.line(room, seq)
-        if bool(in_ring) == bool(record.line) or not record.deliveries:
-            yield "it must be in an inbox, and be stored exactly once"
-        yield from compare("its size", record.size, size_of(in_ring or record.line))
-        if record.line:
-            self._counted.outlived_bytes += record.size
-            yield from (f"it {fault}" for fault in self._message(room, seq, record.line))
+    def _entries_of(self, table: str) -> Iterable[tuple[bytes, bytes]]:
+        """An older store lacks some tables."""
+        stored = getattr(self._tables, table)
+        return () if stored is self._tables.meta else self.entries(stored)
 
-    def _delivery(
-        self, key: bytes, record: Pending, inbox: str, loads: defaultdict[bytes, Load]
-    ) -> Faults:
-        delivery, (room, seq) = record.deliveries[inbox], layout.split_message_key(key)
-        if delivery.held_until:
-            yield from self._queued(
-                Queue.HOLDS, delivery.held_until, pending.hold_subject(inbox, key)
-            )
-        if delivery.ticket:
-            ticket = pending.ticket(self._snapshot, delivery.ticket)
-            self._found["tickets"] += ticket is not None
-            if not ticket or (ticket.inbox, ticket.room, ticket.seq) != (inbox, room, seq):
-                yield "its ticket is missing, or is another message's"
-        for source in pending.sources_of(room, record.sender):
-            load = loads[pending.load_key(source, inbox)]
-            load.count, load.bytes = load.count + 1, load.bytes + record.size
-            load.held += bool(delivery.held_until)
-            if not delivery.held_until:
-                load.ready_tasks += delivery.is_task
-                prefix = pending.ready_prefix(inbox, source, delivery.is_task)
-                position = pending.position(record.priority, delivery.order)
-                yield from self._indexed("ready", prefix + position)
+    def _expect(self, entries: Iterable[Entry]) -> Faults:
+        for table, key, value in entries:
+            if table in self._outdated:
+                continue
+            if table == "queues":
+                self._counted.queued[key[0]] += 1
+            yield from self._indexed(table, key)
+            stored = self._snapshot.txn.get(key, value, getattr(self._tables, table))
+            if value is not None and stored != value:
+                yield f"the entry {key!r} of the {table} table has the wrong value"
 
     def nonces(self) -> Faults:
         spent = 0
@@ -273,10 +257,10 @@ class _Audit(Audit):
                 yield f"the token of {token.name!r} is stored under another name"
 
     def totals(self) -> Faults:
-        for name in (*_SUMS, "queued"):
+        for name in (*_SUMS, "queued", *(["mail_bytes"] if self._tables.is_complete else [])):
             stated, counted = getattr(self._stated, name), getattr(self._counted, name)
             yield from compare(f"the total {name}", stated, counted)
-        for name in (*_COUNTED, *(SCHEMA.added_in if self._tables.is_complete else ())):
+        for name in (*_COUNTED, *(n for n in SCHEMA.added_in if n not in self._outdated)):
             length = self.length(getattr(self._tables, name))
             yield from compare(f"the length of the {name} table", length, self._found[name])
 

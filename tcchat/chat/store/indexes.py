@@ -1,0 +1,165 @@
+"""Keeping true all that is derived from a delivery: indexes, counts and timers."""
+
+from collections.abc import Hashable
+from functools import lru_cache
+from typing import NamedTuple
+
+from msgspec.msgpack import encode
+
+from tcchat.chat.rules.states import HELD, READY, WAITING
+from tcchat.chat.store import pending, ready, task_lists
+from tcchat.chat.store.pending import Pending
+from tcchat.chat.store.ready import Load
+from tcchat.chat.store.records import Queue
+from tcchat.chat.store.task_lists import GROUPS
+from tcchat.chat.store.transaction import Transaction
+from tcchat.storage.database import scan_back
+
+
+class Places(NamedTuple):
+    """Where a delivery is counted and indexed, and whom it wakes by becoming ready."""
+
+    loads: tuple[tuple[str, str], ...]
+    runs: tuple[bytes, ...]
+    lists: tuple[bytes, ...]
+    tallies: tuple[bytes, ...]
+    topics: frozenset[Hashable]
+
+
+def places_of(room: str, record: Pending, inbox: str) -> Places:
+    is_task = record.deliveries[inbox].is_task
+    # A task with `trust` has many places, and few others share them, so they are not cached.
+    find = _places.__wrapped__ if record.trust else _places
+    return find(room, record.sender, record.owner, inbox, is_task, record.trust)
+
+
+@lru_cache(1024)
+def _places(
+    room: str, sender: str, owner: str, inbox: str, is_task: bool, trust: tuple[str, ...]
+) -> Places:
+    sources = room, ready.kind_of(room)
+    senders = filter(None, (sender, owner))
+    narrow = [ready.from_sender(name, source) for name in senders for source in sources]
+    taken_from = [*map(ready.reserved_for, trust)] or [ready.FREE_TASKS] * is_task
+    shown_in = [ready.RESERVED_TASKS] if trust else [] if is_task else [ready.MAIL]
+    runs = [ready.prefix(inbox, s, k) for s in (*sources, *narrow) for k in taken_from + shown_in]
+    topics: list[Hashable] = [ready.readers_topic(inbox, each) for each in sources]
+    topics += [ready.takers_topic(inbox, each, kind) for each in sources for kind in taken_from]
+    task = room, sender.removeprefix("~"), inbox
+    return Places(
+        tuple((source, inbox) for source in sources),
+        tuple(runs),
+        task_lists.lists_of(*task),
+        task_lists.tallies_of(*task),
+        frozenset(topics),
+    )
+
+
+class Indexes:
+    """Counts are written once, however many of a batch's commands changed them."""
+
+    __slots__ = ("_loads", "_piles", "_tallies")
+
+    def __init__(self) -> None:
+        self._loads: dict[tuple[str, str], Load] = {}
+        self._piles: dict[tuple[str, str], bytes | None] = {}
+        """This has the key that each of those loads still has in `piles`."""
+        self._tallies: dict[bytes, list[int]] = {}
+
+    def load(self, batch: Transaction, source: str, inbox: str) -> Load:
+        if (load := self._loads.get((source, inbox))) is None:
+            load = self._loads[source, inbox] = ready.load(batch, source, inbox)
+            self._piles[source, inbox] = ready.pile_key(source, inbox, load)
+        return load
+
+    def count(
+        self, batch: Transaction, key: bytes, record: Pending, inbox: str, at: Places, change: int
+    ) -> None:
+        """Add a delivery to its inbox as it now stands, or with -1 take it out."""
+        delivery = record.deliveries[inbox]
+        if (state := delivery.state) > WAITING:
+            return
+        size = change * record.size
+        for load_key in at.loads:
+            load = self._loads.get(load_key) or self.load(batch, *load_key)
+            load.count += change
+            load.bytes += size
+            if state is HELD:
+                load.held += change
+            elif state is WAITING:
+                load.waiting += change
+            elif not delivery.is_task:
+                load.mail += change
+                load.mail_bytes += size
+            elif not record.trust:
+                load.free_tasks += change
+        if state is READY:
+            table, starts = batch.tables.ready, at.runs
+            end = ready.position(record.priority, delivery.order)
+            if change > 0:
+                batch.changed |= at.topics
+        else:
+            if delivery.until:
+                step = batch.enqueue if change > 0 else batch.dequeue
+                queue = Queue.HOLDS if state is HELD else Queue.DELAYS
+                step(queue, delivery.until, pending.timer_subject(inbox, key))
+            if state is WAITING:
+                return
+            table, starts = batch.tables.tasks, (task_lists.held_by(delivery.worker),)
+            end = task_lists.row_suffix(HELD, delivery.row)
+        txn = batch.txn
+        for start in starts:
+            if change > 0:
+                txn.put(start + end, key, db=table)
+            else:
+                txn.delete(start + end, db=table)
+
+    def relist(
+        self, batch: Transaction, key: bytes, row: int, at: Places, old: int | None, new: int | None
+    ) -> None:
+        """Move a task's row from one status to another. None is not to be listed."""
+        for name in at.tallies:
+            if (tally := self._tallies.get(name)) is None:
+                tally = self._tallies[name] = task_lists.tally(batch, name)
+            if old is not None:
+                tally[old] -= 1
+            if new is not None:
+                tally[new] += 1
+        if old is not None and new is not None and GROUPS[old] == GROUPS[new]:
+            return
+        txn, table = batch.txn, batch.tables.tasks
+        if old is not None:
+            end = task_lists.row_suffix(old, row)
+            for name in at.lists:
+                txn.delete(name + end, db=table)
+        if new is not None:
+            end = task_lists.row_suffix(new, row)
+            for name in at.lists:
+                txn.put(name + end, key, db=table)
+
+    def largest_pile(self, batch: Transaction) -> tuple[int, str, str] | None:
+        """Return its rounded size, its room and its inbox."""
+        self._write_loads(batch)
+        for key, _ in scan_back(batch.txn, batch.tables.piles):
+            room, inbox = key[8:].decode().split("\0")
+            return int.from_bytes(key[:8]), room, inbox
+        return None
+
+    def write(self, batch: Transaction) -> None:
+        self._write_loads(batch)
+        txn, table = batch.txn, batch.tables.tallies
+        for name, tally in self._tallies.items():
+            if any(tally):
+                txn.put(name, encode(tally), db=table)
+            else:
+                txn.delete(name, db=table)
+
+    def _write_loads(self, batch: Transaction) -> None:
+        txn, tables = batch.txn, batch.tables
+        for names, load in self._loads.items():
+            if load.count:
+                txn.put(ready.load_key(*names), encode(load), db=tables.loads)
+            else:
+                txn.delete(ready.load_key(*names), db=tables.loads)
+            batch.move_entry(tables.piles, self._piles[names], ready.pile_key(*names, load))
+        self._loads.clear()

@@ -33,6 +33,15 @@ class Unauthorized(Refusal):
         super().__init__(message, {"WWW-Authenticate": "Bearer"})
 
 
+class InvalidToken(Unauthorized):
+    """The challenge names the fault as RFC 6750 asks, for clients that never show the body."""
+
+    def __init__(self, message: str) -> None:
+        super().__init__(message)
+        challenge = f'Bearer error="invalid_token", error_description="{message}"'
+        self.headers = {"WWW-Authenticate": challenge}
+
+
 class Forbidden(Refusal):
     status, code = 403, "forbidden"
 

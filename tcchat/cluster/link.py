@@ -56,6 +56,15 @@ class Link(Service):
 
         self._subscriptions[subject] = relay
 
+    def tell_all(self, subject: str, data: bytes) -> None:
+        """Send to every node that listens. The message is dropped if the link is down."""
+
+        async def publish(_: JetStreamContext) -> None:
+            assert self._client is not None
+            await self._client.publish(subject, data)
+
+        self.call(publish, 0).addErrback(lambda failure: failure.trap(TransientError))
+
     def answer(self, subject: str, reply: Callable[[], bytes]) -> None:
         """Call it before starting. `reply` runs on the link's thread, so that it is prompt."""
 

@@ -1,6 +1,7 @@
 """This daemon as a member of a cluster."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, TypeVar
 
 from twisted.application.service import IService, Service
@@ -45,6 +46,12 @@ class Node(Service):
 
     def lead(self, service: IService) -> IService:
         return self._logs[0].lease.guard(service)
+
+    def broadcast(self, topic: str, hear: Callable[[bytes], None]) -> Callable[[bytes], None]:
+        """Return a function that sends to `hear` on every node. Nothing is stored or resent."""
+        subject = f"{self._settings.cluster_name}.{topic}"
+        self._link.listen(subject, lambda message: hear(message.data))
+        return partial(self._link.tell_all, subject)
 
     def has_current_tokens(self) -> bool:
         return self._logs[0].is_current()

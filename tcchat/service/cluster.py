@@ -13,4 +13,7 @@ def build_cluster(components: Components, halt: Callable[[str], None]) -> Cluste
         raise SettingError("cluster_url", "needs the extra: pip install 'tcchat[cluster]'")
     from tcchat.cluster.node import Node
 
-    return Node(components.runtime, components.settings, halt)
+    node = Node(components.runtime, components.settings, halt)
+    cancellations = components.cancellations
+    cancellations.tell_other_nodes = node.broadcast("cancel", cancellations.cancel_here)
+    return node

@@ -25,6 +25,7 @@ from tcchat.web.application import Application
 from tcchat.web.browsers import BrowserGuard
 from tcchat.web.budgets import Budgets, ByteBudget, Explain
 from tcchat.web.callers import Caller, Callers
+from tcchat.web.cancellations import Cancellations
 from tcchat.web.connections import Connections
 from tcchat.web.cors import Cors
 from tcchat.web.members import Members
@@ -75,6 +76,7 @@ class Components:
         """The chat store keeps the tokens, for both services."""
         self.connections = Connections(runtime, settings, self.members)
         self.waiters = Waiters(runtime, self.connections.outbox, settings)
+        self.cancellations = Cancellations()
         self.stored_bytes = ByteBudget(runtime.clock, settings)
         self.is_blocked: Callable[[Caller], bool] = lambda _: False
         """The chat store keeps the operator's blocks, for both services."""
@@ -123,8 +125,8 @@ class Components:
         public_url = getattr(settings, public_url_setting)
         browsers = BrowserGuard(cors, public_url, f"CHAT_{public_url_setting.upper()}")
         budgets = Budgets(self.runtime.clock, settings, explain)
-        access = Access(self.members)
-        return Admission(self.is_blocked, blocked, access, browsers, budgets, cors, self.traffic)
+        checks = self.is_blocked, blocked, Access(self.members), browsers, budgets, cors
+        return Admission(*checks, self.traffic, self.cancellations, self.runtime.scheduler)
 
     def serve(
         self,

@@ -2,7 +2,7 @@
 
 from functools import lru_cache
 
-from tcchat.refusal import Forbidden, Unauthorized, excerpt
+from tcchat.refusal import Forbidden, InvalidToken, Unauthorized, excerpt
 from tcchat.tokens import SECRET_PREFIX, URL_PREFIX, Token, digest_of, matcher
 from tcchat.web.callers import Caller
 from tcchat.web.members import Members
@@ -35,7 +35,7 @@ class Access:
             return
         token, peer = self.members.find(digest), request.call.caller
         if token is None:
-            raise Unauthorized(
+            raise InvalidToken(
                 "this token is wrong, or has been revoked, or has expired. Check that it was "
                 "copied whole, or ask this server's operator for a new one."
             )
@@ -70,7 +70,7 @@ def _digest_sent(prefix: str, field: bytes, has_no_tokens: bool) -> bytes | None
     is_ours = bearer.startswith(_PREFIX) or not (has_no_tokens or prefix)
     if is_ours and scheme.lower() == b"bearer":
         if secret not in (None, bearer):
-            raise Unauthorized("the path and the header hold different tokens. Send one.")
+            raise InvalidToken("the path and the header hold different tokens. Send one.")
         secret = bearer
     return None if secret is None else digest_of(secret)
 
@@ -92,7 +92,8 @@ def read_only(token: Token) -> Forbidden:
 
 def shut_out(caller: Caller) -> Unauthorized:
     cause = "your token was revoked or expired" if caller.token else "the server became private"
-    return Unauthorized(f"{cause} while this request waited. What it wrote before that stands.")
+    refusal = InvalidToken if caller.token else Unauthorized
+    return refusal(f"{cause} while this request waited. What it wrote before that stands.")
 
 
 @lru_cache(256)

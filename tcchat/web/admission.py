@@ -3,10 +3,13 @@
 from collections.abc import Callable
 
 from tcchat.refusal import Forbidden
-from tcchat.web.access import Access, kept_private, read_only
+from tcchat.scheduler import Scheduler
+from tcchat.web.access import Access, kept_private, read_only, shut_out
 from tcchat.web.browsers import BrowserGuard
 from tcchat.web.budgets import Budgets, low_budget_headers
 from tcchat.web.callers import Caller
+from tcchat.web.calls import Call
+from tcchat.web.cancellations import Cancellations
 from tcchat.web.cors import Cors
 from tcchat.web.reply import Reply
 from tcchat.web.request import Request
@@ -25,16 +28,20 @@ class Admission:
         budgets: Budgets,
         cors: Cors,
         traffic: Traffic,
+        cancellations: Cancellations,
+        scheduler: Scheduler,
     ) -> None:
         self.access = access
         self.browsers = browsers
         self.budgets = budgets
         self.traffic = traffic
+        self.cancellations = cancellations
         self.on_query: Callable[[dict[str, str]], object] | None = None
         """Shown the query of each request that has one."""
         self._is_blocked = is_blocked
         self._blocked_message = blocked_message
         self._cors = cors
+        self._scheduler = scheduler
         self._members = access.members
 
     def admit(self, request: Request, route: Route, values: list[str]) -> None:
@@ -51,6 +58,13 @@ class Admission:
         if caller.scopes or (subject.names and self._members.by_name):
             named = dict(zip(route.variables, values))  # noqa: B905 (a keyword doubles its cost)
             self.access.check(caller, subject, Sent(named, request))
+
+    async def admit_next(self, call: Call) -> None:
+        """A request that holds several calls awaits this before each, as if each came alone."""
+        await self._scheduler.turn(call.caller.key)
+        call.check_wanted()
+        if not self._members.admits(call.caller):
+            raise shut_out(call.caller)
 
     def charge(self, request: Request, cost: Cost) -> None:
         """Also for a free route that learns its real cost from the body, as MCP does."""

@@ -30,7 +30,11 @@ class Call(msgspec.Struct, eq=False, gc=False):
         if self.on_end:
             self.on_end()
 
+    def abandon(self) -> None:
+        self.is_abandoned = True
+        self.end_wait()
+
     def check_wanted(self) -> None:
-        """For long work to call between its steps."""
+        """Long work calls this between its steps, so that it ends when its caller has gone."""
         if self.is_abandoned:
             raise Unavailable("the connection was closed before the reply was ready. Retry.")

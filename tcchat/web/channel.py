@@ -161,8 +161,7 @@ class Channel(Protocol):
 
     def _abandon(self) -> None:
         if self.request:
-            self.request.call.is_abandoned = True
-            self.end_wait()
+            self.request.call.abandon()
 
     def _start_half_close_timeout(self) -> None:
         """A caller who has stopped sending has most likely gone, so long work is soon dropped."""

@@ -18,6 +18,7 @@ _ALSO_ALLOWED = (
     "MCP-Protocol-Version",
     "Mcp-Method",
     "Mcp-Name",
+    "Mcp-Session-Id",
 )
 _ASKS_FOR_METHOD = b"access-control-request-method"
 _VARY = header("Vary", "Origin")

@@ -44,3 +44,13 @@ async def refused(server, tool, **arguments):
     text, failed = await call(server, tool, **arguments)
     assert failed, text
     return text
+
+
+async def open_session(server):
+    """Return the headers that a client sends after `initialize`."""
+    response = await server.post("/mcp", message("initialize", protocolVersion="2025-11-25"))
+    return {"Mcp-Session-Id": response.headers["mcp-session-id"]}
+
+
+def cancellation(id=1):
+    return {"jsonrpc": "2.0", "method": "notifications/cancelled", "params": {"requestId": id}}

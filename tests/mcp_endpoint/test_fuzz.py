@@ -117,6 +117,8 @@ async def test_any_message_gives_a_json_rpc_reply(server):
     def check(status, body):
         assert status in (200, 202, 400, 403, 404), body
         if status != 202:
-            assert set(json.loads(body)) - {"jsonrpc", "id"} in ({"result"}, {"error"})
+            reply = json.loads(body)
+            for response in reply if isinstance(reply, list) else [reply]:
+                assert set(response) - {"jsonrpc", "id"} in ({"result"}, {"error"})
 
     await fuzz(server, st.tuples(bodies, headers), check)

@@ -1,7 +1,9 @@
 import json
+import re
 
 import pytest
 
+from tests.access.support import Member, issue
 from tests.mcp_endpoint.support import CURRENT, META, REVISION_KEY, message, tool_call
 
 LIST = {"MCP-Protocol-Version": CURRENT, "Mcp-Method": "tools/list"}
@@ -20,10 +22,9 @@ def fault(response):
         (["nonsense"], "2025-11-25"),
     ],
 )
-async def test_initialize_agrees_on_a_revision_and_opens_no_session(server, offered, agreed):
+async def test_initialize_agrees_on_a_revision(server, offered, agreed):
     response = await server.post("/mcp", message("initialize", protocolVersion=offered))
     assert response.json()["result"]["protocolVersion"] == agreed
-    assert "mcp-session-id" not in response.headers
     assert response.headers["cache-control"] == "no-store"
 
 
@@ -48,7 +49,8 @@ async def test_the_id_comes_back_as_sent(server, id):
         (b"\xff", (400, -32700)),
         pytest.param(b'{"a":' + b"[" * 50_000, (400, -32700), id="deep"),
         (b"", (400, -32600)),
-        ([message("ping")], (400, -32600)),
+        ([], (400, -32600)),
+        ([message("ping")] * 33, (400, -32600)),
         (message("ping") | {"jsonrpc": "1.0"}, (400, -32600)),
         (message("ping") | {"id": None}, (400, -32600)),
         (message("ping") | {"id": True}, (400, -32600)),
@@ -77,6 +79,37 @@ async def test_a_malformed_message_gets_its_error(server, body, expected):
 )
 async def test_the_current_revision_checks_its_envelope(server, body, headers, expected):
     assert fault(await server.post("/mcp", body, headers)) == expected
+
+
+@pytest.mark.parametrize(
+    ("name", "status"),
+    [
+        ("=?base64?d2hvYW1p?=", 200),
+        ("=?base64?c2F5?=", 400),
+        ("=?base64?d2hv!YW1p?=", 400),
+        ("=?base64?/w==?=", 400),
+        ("=?BASE64?d2hvYW1p?=", 400),
+    ],
+)
+async def test_the_name_header_may_be_base64(server, name, status):
+    body = message("tools/call", name="whoami", _meta=META)
+    response = await server.post("/mcp", body, CALL | {"Mcp-Name": name})
+    assert response.status == status
+    assert response.json().get("error", {}).get("code") == (-32020 if status == 400 else None)
+
+
+async def test_a_wrong_token_is_called_invalid_and_a_missing_one_is_not(server):
+    await issue(server, "ada")
+    missing = await server.post("/mcp", message("ping"))
+    assert (missing.status, missing.headers["www-authenticate"]) == (401, "Bearer")
+    for wrong in (Member(server, "tcc_wrong"), Member(server, "tcc_wrong").by_url):
+        response = await wrong.post("/mcp", message("ping"))
+        challenge = response.headers["www-authenticate"]
+        assert response.status == 401
+        assert re.fullmatch(
+            r'Bearer error="invalid_token", error_description="this token is wrong[ !#-\[\]-~]+"',
+            challenge,
+        )
 
 
 async def test_an_unknown_revision_is_told_the_known_ones(server):

@@ -8,6 +8,7 @@ from functools import lru_cache
 from hashlib import sha256
 from os.path import commonprefix
 from string import ascii_letters, digits
+from typing import Literal, Self
 
 import msgspec
 
@@ -40,6 +41,14 @@ class Token(msgspec.Struct, frozen=True, array_like=True, gc=False):
     is_read_only: bool = False
     issued: int = 0
     expires: int | None = None
+    ended: Literal["", "revoked", "freed"] = ""
+    """The record outlives its token. A revoked name stays reserved, but a freed one is open."""
+
+    def end(self, how: Literal["revoked", "freed"]) -> Self:
+        return msgspec.structs.replace(self, digest=b"", ended=how)
+
+    def is_live(self, now: int) -> bool:
+        return not (self.ended or self.has_expired(now))
 
     def has_expired(self, now: int) -> bool:
         return self.expires is not None and self.expires <= now

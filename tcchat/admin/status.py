@@ -61,7 +61,7 @@ class ChatStatus(Struct):
             file_bytes,
             {kind.value: [subject for subject, _ in snapshot.marks(kind)] for kind in kinds},
             "private" if access.is_private(snapshot) else "open",
-            sum(1 for _ in snapshot.marks(Mark.TOKEN)),
+            access.count_tokens(snapshot),
         )
 
 

@@ -4,7 +4,7 @@ import sys
 import time
 from argparse import Namespace
 
-from tcchat.chat.commands import AddToken, RevokeToken, SetAccess
+from tcchat.chat.commands import AddToken, FreeName, RevokeToken, RotateToken, SetAccess
 from tcchat.chat.rules.names import SERVER, check_name
 from tcchat.chat.store import access
 from tcchat.chat.store.messages import timestamp
@@ -60,9 +60,19 @@ def _row(token: Token) -> tuple[str, ...]:
         token.name,
         "read-only" if token.is_read_only else "read-write",
         _to_the_second(token.issued),
-        "expired" if token.has_expired(_now()) else expires,
+        token.ended or ("expired" if token.has_expired(_now()) else expires),
         " ".join(token.scopes) or "*",
     )
+
+
+def rotate_token(args: Namespace) -> None:
+    check_is_root(args.root)
+    secret = new_secret()
+    with changing(args.root, CHAT) as submit:
+        expires = submit(RotateToken(UNTIMED, check_name(args.name), digest_of(secret.encode())))
+    print(secret)
+    if expires:
+        _say(f"the new token expires at {_to_the_second(expires)}")
 
 
 def revoke_token(args: Namespace) -> None:
@@ -70,6 +80,13 @@ def revoke_token(args: Namespace) -> None:
     with changing(args.root, CHAT) as submit:
         submit(RevokeToken(UNTIMED, check_name(args.name)))
     print(f"revoked the token of {args.name}")
+
+
+def free_name(args: Namespace) -> None:
+    check_is_root(args.root)
+    with changing(args.root, CHAT) as submit:
+        submit(FreeName(UNTIMED, check_name(args.name)))
+    print(f"freed the name {args.name}: anyone who is let in can use it, and read its inbox")
 
 
 def set_access(args: Namespace) -> None:

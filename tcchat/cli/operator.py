@@ -54,7 +54,7 @@ def _default_root() -> str:
 
 
 def _add_access(subparsers: _Subparsers) -> None:
-    summary = "issue, list and revoke members' tokens"
+    summary = "issue, list, replace and revoke members' tokens"
     token = subparsers.add_parser("token", help=summary, description=summary)
     _add_root(token, _default_root())
     actions = token.add_subparsers(title="actions", metavar="ACTION", required=True)
@@ -76,8 +76,12 @@ def _add_access(subparsers: _Subparsers) -> None:
     issue.add_argument("--read-only", action="store_true", help="it may only clear its own inbox")
     issue.add_argument("--expires", type=_duration, metavar="TIME", help="like 90s, 12h or 30d")
     add("list", "list_tokens", "show who has a token, and for what")
-    revoke = add("revoke", "revoke_token", "end a token, and its waits and streams")
-    revoke.add_argument("name", metavar="NAME")
+    for action in (
+        add("rotate", "rotate_token", "replace a token, keeping its rights, scope and lifetime"),
+        add("revoke", "revoke_token", "end a token and its waits; the name stays reserved"),
+        add("free", "free_name", "let anyone use a revoked or expired name, and read its inbox"),
+    ):
+        action.add_argument("name", metavar="NAME")
 
     access = _add(subparsers, "access", "access:set_access", "keep strangers out, or let them in")
     access.add_argument("mode", choices=("private", "open"))

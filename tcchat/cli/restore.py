@@ -92,7 +92,7 @@ def _make_ready(draft: Path, gate: Gate | None, issued: Issued, may_open: bool) 
             after = apply_directly(store, RenewGenerations(UNTIMED, after))
         database.pad()
         with store.read() as snapshot:
-            is_private, tokens = access.is_private(snapshot), len(list(access.tokens(snapshot)))
+            is_private, tokens = access.is_private(snapshot), access.count_tokens(snapshot)
     if not (gate or is_private or may_open):
         raise CommandError("the copy is open to all: add --open to restore it so")
     state = f"it is {'private' if is_private else 'open to all'} (tokens: {tokens:,})"

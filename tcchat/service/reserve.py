@@ -4,7 +4,8 @@ from tcchat.chat import commands as chat
 from tcchat.feed import commands as feed
 
 _FREEING = chat.DropRoom | chat.DropNote | chat.Redact | feed.Redact | chat.Reap | chat.Clear
-_SHUTTING_OUT = chat.SetMark | chat.AddToken | chat.RevokeToken | chat.SetAccess | chat.SetLimits
+_TOKENS = chat.AddToken | chat.RotateToken | chat.RevokeToken
+_SHUTTING_OUT = _TOKENS | chat.SetMark | chat.SetAccess | chat.SetLimits
 
 
 def may_use_reserve(command: object) -> bool:

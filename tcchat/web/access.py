@@ -13,7 +13,6 @@ from tcchat.web.urls import split_prefix
 
 _HOW = "Send `Authorization: Bearer <token>`, or put /t/<token> before the path."
 _PREFIX = SECRET_PREFIX.encode()
-_MAX_CACHED_BYTES = 100
 _POLICIES = (b"Cache-Control:", b"X-Robots-Tag:", b"Content-Signal:")
 _KEEP_PRIVATE = NO_STORE + NO_INDEX
 _NO_TRAINING = header("Content-Signal", "search=no, ai-train=no")
@@ -27,13 +26,9 @@ class Access:
         """Make the caller its token's holder, and take the token out of the path."""
         if request.target.startswith(URL_PREFIX):
             request.prefix, request.target = split_prefix(request.target)
-        prefix, field = request.prefix, request.headers.get(b"authorization", b"")
-        read = (
-            _cached_digest_sent if len(prefix) + len(field) <= _MAX_CACHED_BYTES else _digest_sent
-        )
-        if (digest := read(prefix, field, not self.members.by_name)) is None:
+        if (secret := self._secret_sent(request)) is None:
             return
-        token, peer = self.members.find(digest), request.call.caller
+        token, peer = self.members.find(digest_of(secret)), request.call.caller
         if token is None:
             raise InvalidToken(
                 "this token is wrong, or has been revoked, or has expired. Check that it was "
@@ -42,6 +37,21 @@ class Access:
         request.call.caller = Caller(
             token.digest, peer.address, peer.exempt, token, token.scopes, peer.key
         )
+
+    def _secret_sent(self, request: Request) -> bytes | None:
+        prefix = request.prefix
+        in_path = prefix.removeprefix(URL_PREFIX).encode(errors="replace") if prefix else None
+        if not (field := request.headers.get(b"authorization")):
+            return in_path
+        scheme, _, bearer = field.partition(b" ")
+        bearer = bearer.strip()
+        # A proxy in front may send credentials of its own.
+        is_ours = bearer.startswith(_PREFIX) or (not prefix and self.members.has_tokens())
+        if not (is_ours and scheme.lower() == b"bearer"):
+            return in_path
+        if in_path not in (None, bearer):
+            raise InvalidToken("the path and the header hold different tokens. Send one.")
+        return bearer
 
     def check_member(self, caller: Caller) -> None:
         if self.members.is_private and caller.token is None:
@@ -60,22 +70,6 @@ class Access:
             for inbox in clears(sent):
                 if inbox != token.name:
                     raise read_only(token)
-
-
-def _digest_sent(prefix: str, field: bytes, has_no_tokens: bool) -> bytes | None:
-    secret = prefix.removeprefix(URL_PREFIX).encode(errors="replace") if prefix else None
-    scheme, _, bearer = field.strip().partition(b" ")
-    bearer = bearer.strip()
-    # A proxy in front may send credentials of its own.
-    is_ours = bearer.startswith(_PREFIX) or not (has_no_tokens or prefix)
-    if is_ours and scheme.lower() == b"bearer":
-        if secret not in (None, bearer):
-            raise InvalidToken("the path and the header hold different tokens. Send one.")
-        secret = bearer
-    return None if secret is None else digest_of(secret)
-
-
-_cached_digest_sent = lru_cache(16_384)(_digest_sent)
 
 
 def out_of_scope(caller: Caller, what: str) -> Forbidden:

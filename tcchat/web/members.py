@@ -13,37 +13,43 @@ _MAX_LOOKALIKES = 1000
 
 
 class Members:
-    """Shared by every service of a daemon."""
+    """Every service of a daemon shares one of these."""
 
     def __init__(self, now: Callable[[], int]) -> None:
         self.is_private = False
         self.by_name: dict[str, Token] = {}
-        """An expired token keeps its name, and so its inbox, until it is revoked."""
+        """A revoked or expired token keeps its name, and so its inbox, until that is freed."""
         self._by_digest: dict[bytes, Token] = {}
         self._now = now
 
     def put(self, name: str, token: Token | None) -> None:
         if old := self.by_name.pop(name, None):
-            del self._by_digest[old.digest]
-        if token:
-            self.by_name[name] = self._by_digest[token.digest] = token
+            self._by_digest.pop(old.digest, None)
+        if token and token.ended != "freed":
+            self.by_name[name] = token
+        if token and not token.ended:
+            self._by_digest[token.digest] = token
+
+    def has_tokens(self) -> bool:
+        return bool(self._by_digest)
 
     def find(self, digest: bytes) -> Token | None:
-        """Unless it has expired."""
+        """Return the token with this hash, unless it has expired."""
         token = self._by_digest.get(digest)
         return None if token and token.expires and token.has_expired(self._now()) else token
 
     def admits(self, caller: Caller) -> bool:
-        """Asked again of a request that has waited, since the answer may have changed."""
+        """This is asked again of a request that has waited, since the answer may have changed."""
         return self.find(caller.token.digest) is not None if caller.token else not self.is_private
 
     def is_own_name(self, caller: Caller, name: str) -> bool:
-        """Refuses a name that is another token's."""
+        """Raise if the name is reserved for another token."""
         if caller.token and caller.token.name == name:
             return True
-        if name in self.by_name:
+        if token := self.by_name.get(name):
+            whose = "a revoked" if token.ended else "another's"
             advice = f"yours is {caller.token.name}" if caller.token else "choose another"
-            raise Forbidden(f"the name {name} and its inbox belong to another's token: {advice}.")
+            raise Forbidden(f"the name {name} and its inbox belong to {whose} token: {advice}.")
         return False
 
     def check_holds_no_secret(

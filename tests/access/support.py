@@ -2,7 +2,7 @@
 
 from twisted.internet.defer import Deferred
 
-from tcchat.chat.commands import AddToken, RevokeToken, SetAccess
+from tcchat.chat.commands import AddToken, FreeName, RevokeToken, SetAccess
 from tcchat.runtime import MICROSECONDS
 from tcchat.tokens import Token, digest_of, new_secret
 from tests.chat.support import submit
@@ -59,6 +59,10 @@ def issue(server, name, *scopes, read_only=False, seconds=None, secret=None):
 
 def revoke(server, name):
     return submit(server, RevokeToken, name)
+
+
+def free(server, name):
+    return submit(server, FreeName, name)
 
 
 def set_access(server, mode):

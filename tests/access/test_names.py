@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.access.support import Member, issue, revoke, set_access
+from tests.access.support import Member, free, issue, revoke, set_access
 from tests.chat.mail import counts, next_of, pending, refs, send, verified  # noqa: F401
 from tests.chat.support import ID, ok, refused, texts, view
 from tests.mcp_endpoint import support as mcp
@@ -85,12 +85,48 @@ async def test_anothers_name_and_inbox_are_refused(server, ada, bob, who):
     assert await counts(bob) == {"bob": (1, 1, 0), "jobs": (0, 1, 0)}
 
 
-async def test_a_name_stays_taken_when_its_token_expires_and_is_freed_by_revoking(server, ada):
+@pytest.mark.parametrize("cause", ["revoked", "expired"])
+async def test_a_name_outlasts_its_token_until_it_is_freed(server, ada, cause):
     await issue(server, "bob", seconds=1)
-    await server.advance(1)
-    await refused(ada.get("/inbox/bob"), "403")
+    await send(ada, "a", to="bob")
+    await (revoke(server, "bob") if cause == "revoked" else server.advance(1))
+    for _ in range(2):
+        for path in ("/inbox/bob", "/inbox/bob/take/w1", "/inbox/q/take/bob", "/r/a/say/bob/hi"):
+            await refused(ada.get(path), "403 the name bob")
+        assert (await mcp.refused(ada, "read_inbox", inbox="bob")).startswith("403")
+        await server.restart()
+    await free(server, "bob")
+    assert await pending(ada) == ["a:1"]
+    assert authors(await view(ada, "/r/b/say/bob/hi")) == [("bob", False)]
+
+
+async def test_the_last_revoked_name_is_reserved_on_an_open_server(server, bob):
+    await set_access(server, "open")
     await revoke(server, "bob")
-    assert authors(await view(ada, "/r/a/say/bob/hi")) == [("bob", False)]
+    await refused(server.get("/r/a/say/bob/hi"), "403 the name bob")
+    await ok(server.get("/r/a", {"Authorization": "Bearer of-a-proxy"}))
+
+
+async def test_a_name_that_is_issued_again_has_its_mail(server, ada, bob):
+    await revoke(server, "bob")
+    await send(ada, to="bob")
+    assert await pending(await issue(server, "bob")) == ["a:1"]
+
+
+@pytest.mark.parametrize("state", ["live", "revoked", "freed"])
+async def test_a_nick_is_never_trusted_once_its_name_has_had_a_token(server, bob, state):
+    await send(bob, text="forged before", to="jobs")
+    await send(await issue(server, "ada"), text="proven", to="jobs")
+    await send(bob, text="a free nick", nick="w1", to="jobs")
+    if state != "live":
+        await revoke(server, "ada")
+    if state == "freed":
+        await free(server, "ada")
+        await send(bob, text="forged after", to="jobs")
+    for path in ("/inbox/jobs", "/inbox/jobs/take/w2"):
+        assert texts(await view(bob, f"{path}?trust=~ada")) == []
+        found = await view(bob, f"{path}?trust=ada,~ada,~w1&limit=9")
+        assert texts(found) == ["proven", "a free nick"]
 
 
 async def test_an_answer_to_a_task_is_verified_if_its_worker_is_the_token(ada, bob):

@@ -10,7 +10,7 @@ from twisted.internet.defer import gatherResults
 
 from tcchat.settings import load
 from tcchat.tokens import SECRET_PATTERN
-from tests.access.support import Member, issue, revoke
+from tests.access.support import Member, free, issue, revoke
 from tests.chat.mail import send
 from tests.chat.support import ok, refused, texts, view
 from tests.cli.operating import fails, succeeds, tcchat
@@ -52,12 +52,75 @@ async def test_tokens_are_managed_while_the_daemon_runs(server, ada):
     await refused(server.get("/rooms"), "401")
 
 
+async def test_rotating_ends_the_old_token_and_keeps_its_terms(server):
+    old = await issue(server, "bob", "team-*", read_only=True, seconds=100)
+    before = await old.json("/whoami")
+    await server.advance(60)
+    waiting = old.get("/inbox/bob?wait=60")
+    await server.parked(1)
+    rotated = await tcchat("token", "rotate", "bob", "--root", server.root)
+    assert re.fullmatch(SECRET_PATTERN + "\n", rotated.out)
+    assert ((await waiting).status, (await old.get("/whoami")).status) == (401, 401)
+    new = Member(server, rotated.out.strip())
+    after = await new.json("/whoami")
+    assert after | {"expires_at": None} == before | {"expires_at": None}
+    assert after["expires_at"][:19] in rotated.err
+    await server.advance(99)
+    await ok(new.get("/whoami"))
+    await server.advance(1)
+    await refused(new.get("/whoami"), "401")
+
+
+async def test_tokens_are_rotated_revoked_and_freed_with_no_daemon(serve, tmp_path):
+    root = "--root", tmp_path / "new"
+    for name in ("ada", "bob", "cy"):
+        await tcchat("token", "add", name, *root)
+    secret = (await succeeds("token", "rotate", "ada", *root)).strip()
+    for action, name in (("revoke", "bob"), ("revoke", "cy"), ("free", "cy")):
+        await succeeds("token", action, name, *root)
+    assert "has no token" in await fails("token", "rotate", "bob", *root)
+    rows = map(str.split, (await succeeds("token", "list", *root)).splitlines()[1:])
+    assert {row[0]: row[3] for row in rows} == {"ada": "never", "bob": "revoked", "cy": "freed"}
+    ada = Member(serve(root[1]), secret)
+    assert [(await ada.get(f"/inbox/{name}")).status for name in ("bob", "cy")] == [403, 200]
+
+
+async def test_a_restore_undoes_no_rotation_revocation_or_freeing(server, ada, bob, tmp_path):
+    await issue(server, "cy")
+    await send(ada, to="bob,cy")
+    await succeeds("backup", "--root", server.root, copy := tmp_path / "copy")
+    new = Member(server, (await succeeds("token", "rotate", "ada", "--root", server.root)).strip())
+    await revoke(server, "bob")
+    await revoke(server, "cy")
+    await free(server, "cy")
+    await server.stop()
+    assert "(tokens: 1)" in await succeeds("restore", copy, "--root", server.root)
+    server.start()
+    assert [(await each.get("/whoami")).status for each in (ada, bob, new)] == [401, 401, 200]
+    assert [(await new.get(f"/inbox/{name}")).status for name in ("bob", "cy")] == [403, 200]
+    await send(new, nick="cy", to="jobs")
+    assert texts(await view(new, "/inbox/jobs?trust=~cy")) == []
+
+
+async def test_a_name_that_only_the_restored_copy_knows_is_reserved(server, serve, bob, tmp_path):
+    await succeeds("backup", "--root", server.root, copy := tmp_path / "copy")
+    root = tmp_path / "other"
+    secret = (await tcchat("token", "add", "ada", "--root", root)).out.strip()
+    await succeeds("restore", copy, "--root", root)
+    restored = serve(root)
+    await refused(bob.on(restored).get("/whoami"), "401")
+    await refused(Member(restored, secret).get("/inbox/bob"), "403 the name bob")
+
+
 async def test_a_mistake_is_one_line_and_issues_nothing(server, ada):
     for arguments, words in (
         (("add", "ada"), "has a token already"),
         (("add", "server"), "the server's own"),
         (("add", "bob", "--expires", "soon"), "like 90s"),
         (("revoke", "bob"), "has no token"),
+        (("rotate", "bob"), "has no token"),
+        (("free", "bob"), "is not reserved"),
+        (("free", "ada"), "token revoke ada"),
     ):
         assert words in await fails("token", *arguments, "--root", server.root)
     assert list(server.components.members.by_name) == ["ada"]
@@ -81,6 +144,7 @@ async def test_a_backup_is_as_private_as_its_original(server, serve, ada, bob, t
     ):
         assert (await stranger).status == 401
     assert texts(await view(bob.on(restored), "/inbox/bob?trust=ada")) == ["hi"]
+    await refused(bob.on(restored).get("/inbox/cy"), "403 the name cy")
 
 
 @pytest.mark.parametrize(

@@ -30,3 +30,24 @@ async def test_every_node_is_private_and_a_revocation_reaches_them_all(spawn, op
         assert reply.status in (401, 503), reply.text
     await answered(bob.on(two), "/whoami", 401)
     assert "later" in (await answered(ada.on(two), "/r/a?after=1&wait=10")).text
+
+
+async def test_rotating_reserving_and_freeing_reach_every_node(spawn, options):
+    one, two = await spawn(**options), await spawn(**options)
+
+    async def token(action, name, node):
+        return Member(node, (await tcchat("token", action, name, "--root", node.root)).strip())
+
+    old = await token("add", "ada", one)
+    await token("add", "bob", one)
+    await token("revoke", "bob", one)
+    new = await token("rotate", "ada", two)
+    for node in (one, two):
+        await answered(new.on(node), "/whoami")
+        await answered(old.on(node), "/whoami", 401)
+        await answered(new.on(node), "/inbox/bob", 403)
+
+    await token("free", "bob", two)
+    await answered(new.on(one), f"/r/a/say/bob/forged?to=jobs&id={ID}")
+    assert "forged" not in (await answered(new, "/inbox/jobs/take/w1?trust=bob,~bob")).text
+    assert "forged" in (await answered(new, "/inbox/jobs/take/w1")).text

@@ -1,6 +1,6 @@
 """Every change to the chat store, as a value that can be queued, or sent through a shared log."""
 
-from tcchat.chat.commands.access import AddToken, RevokeToken, SetAccess
+from tcchat.chat.commands.access import AddToken, FreeName, RevokeToken, RotateToken, SetAccess
 from tcchat.chat.commands.importing import Import
 from tcchat.chat.commands.inboxes import Clear, Fail, Renew, Take
 from tcchat.chat.commands.moderation import DropNote, DropRoom, Redact, SetLimits, SetMark
@@ -9,7 +9,7 @@ from tcchat.chat.commands.reap import Reap
 from tcchat.chat.commands.say import Say, SayAll, SayAndTake
 
 _CallersCommand = Say | SayAll | SayAndTake | WriteNote | Clear | Take | Renew | Fail
-_AccessCommand = AddToken | RevokeToken | SetAccess
+_AccessCommand = AddToken | RotateToken | RevokeToken | FreeName | SetAccess
 _OperatorsCommand = SetMark | Redact | DropRoom | DropNote | Import | _AccessCommand
 ChatCommand = _CallersCommand | _OperatorsCommand | Reap | SetLimits
 
@@ -20,11 +20,13 @@ __all__ = [
     "DropNote",
     "DropRoom",
     "Fail",
+    "FreeName",
     "Import",
     "Reap",
     "Redact",
     "Renew",
     "RevokeToken",
+    "RotateToken",
     "Say",
     "SayAll",
     "SayAndTake",

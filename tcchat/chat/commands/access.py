@@ -1,4 +1,6 @@
-"""Issuing and revoking tokens, and making the server private or open."""
+"""Issuing, replacing and ending tokens, and making the server private or open."""
+
+from msgspec.structs import replace
 
 from tcchat.chat.commands.base import Command
 from tcchat.chat.store import access
@@ -15,21 +17,44 @@ class AddToken(Command):
     def apply(self, batch: Batch) -> tuple[bool, bool]:
         """Return whether the server was private before, and whether it is now."""
         name, was_private = self.token.name, access.is_private(batch)
-        if (old := access.token(batch, name)) and not old.has_expired(self.token.issued):
-            raise Conflict(f"{name} has a token already: `tcchat token revoke {name}` ends it")
+        if (old := access.token(batch, name)) and old.is_live(self.token.issued):
+            raise Conflict(f"{name} has a token already: `tcchat token rotate {name}` replaces it")
         access.put_token(batch, name, self.token)
         if access.stated(batch) is None:
             _make_private(batch)
         return was_private, access.is_private(batch)
 
 
+class RotateToken(Command):
+    name: str
+    digest: bytes
+
+    def apply(self, batch: Batch) -> int | None:
+        """Return when the new token expires. It lasts as long as the old one was issued for."""
+        old, now = _token_of(batch, self.name), self.at.wall
+        expires = old.expires and now + old.expires - old.issued
+        new = replace(old, digest=self.digest, issued=now, expires=expires)
+        access.put_token(batch, self.name, new)
+        return expires
+
+
 class RevokeToken(Command):
     name: str
 
     def apply(self, batch: Batch) -> None:
-        if access.token(batch, self.name) is None:
-            raise NotFound(f"{self.name} has no token: `tcchat token list` shows who has")
-        access.put_token(batch, self.name, None)
+        access.put_token(batch, self.name, _token_of(batch, self.name).end("revoked"))
+
+
+class FreeName(Command):
+    name: str
+
+    def apply(self, batch: Batch) -> None:
+        name = self.name
+        if (token := access.token(batch, name)) is None or token.ended == "freed":
+            raise NotFound(f"the name {name} is not reserved: `tcchat token list` shows which are")
+        if token.is_live(self.at.wall):
+            raise Conflict(f"{name} has a token: end it first with `tcchat token revoke {name}`")
+        access.put_token(batch, name, token.end("freed"))
 
 
 class SetAccess(Command):
@@ -46,6 +71,12 @@ class SetAccess(Command):
                     "larger than those is then removed"
                 )
             batch.put_mark(Mark.ACCESS, "", access.OPEN)
+
+
+def _token_of(batch: Batch, name: str) -> Token:
+    if (token := access.token(batch, name)) is None or token.ended:
+        raise NotFound(f"{name} has no token: `tcchat token list` shows who has")
+    return token
 
 
 def _make_private(batch: Batch) -> None:

@@ -60,9 +60,9 @@ class KeepGate(Command):
         gate = self.gate
         if gate.stated is None:
             return  # it was never private, so a private copy is not its own, and stays private
-        for name, _ in list(batch.marks(Mark.TOKEN)):
-            access.put_token(batch, name, None)
-        for token in gate.tokens:
+        # A name that only the copy knows may have mail there, so it stays reserved.
+        revoked = [each if each.ended else each.end("revoked") for each in access.tokens(batch)]
+        for token in revoked + gate.tokens:
             access.put_token(batch, token.name, token)
         batch.put_mark(Mark.ACCESS, "", gate.stated)
         # The limits that a private server lifts go with its access.

@@ -17,7 +17,7 @@ _decode_token = Decoder(Token).decode
 
 
 def stated(snapshot: Snapshot) -> bytes | None:
-    """None until the server is first made private."""
+    """Return None until the server is first made private."""
     return snapshot.mark(Mark.ACCESS, "")
 
 
@@ -31,9 +31,14 @@ def token(snapshot: Snapshot, name: str) -> Token | None:
 
 
 def tokens(snapshot: Snapshot) -> Iterator[Token]:
+    """Yield a record for every name that has or had a token."""
     return (_decode_token(stored) for _, stored in snapshot.marks(Mark.TOKEN))
 
 
-def put_token(batch: Batch, name: str, token: Token | None) -> None:
-    batch.put_mark(Mark.TOKEN, name, encode(token) if token else None)
+def count_tokens(snapshot: Snapshot) -> int:
+    return sum(not each.ended for each in tokens(snapshot))
+
+
+def put_token(batch: Batch, name: str, token: Token) -> None:
+    batch.put_mark(Mark.TOKEN, name, encode(token))
     batch.changed.add((TOKEN_CHANGED, name))

@@ -172,13 +172,19 @@ def ready(
 ) -> Iterator[bytes]:
     """The keys of the messages that nobody holds, in the inbox's order."""
     kinds = (True,) if tasks_only else (True, False)
+    senders = [source_of_sender(each) for each in wanted.senders if _may_trust(snapshot, each)]
     runs = [
         _run(snapshot, ready_prefix(inbox, source, kind), after)
-        for source in [*map(source_of_sender, wanted.senders)] or wanted.sources
+        for source in (senders if wanted.senders else wanted.sources)
         for kind in kinds
     ]
     keys = (key for _, key in (runs[0] if len(runs) == 1 else merge(*runs)))
     return _within(set(wanted.sources), keys) if wanted.senders else keys
+
+
+def _may_trust(snapshot: Snapshot, sender: str) -> bool:
+    """Where a name has or had a token, a message that only claims that name is never trusted."""
+    return not (sender.startswith("~") and snapshot.mark(layout.Mark.TOKEN, sender[1:]))
 
 
 def _within(sources: set[str], keys: Iterator[bytes]) -> Iterator[bytes]:

@@ -14,7 +14,7 @@ read_inbox:
       name: r
       description: Only these rooms. Without it, every listed room, and for the inbox's own token every room.
       schema: {type: array, maxItems: {{ watched_rooms }}, items: {{ the.name }}}
-    - &trust {{ the.query("trust", the.string, "Only what these names sent with their tokens, or these did:keys signed; ~nick is anyone who used that nick. Up to " ~ max_trusted ~ ", separated by commas.") }}
+    - &trust {{ the.query("trust", the.string, "Only what these names sent with their tokens, or these did:keys signed; ~nick is anyone who used that nick, unless it has or had a token. Up to " ~ max_trusted ~ ", separated by commas.") }}
     - {{ the.limit }}
     - {{ the.wait }}
     - {{ the.max_chars }}

@@ -5,9 +5,8 @@ import json
 import socket
 import ssl
 import subprocess
-from contextlib import closing
+from contextlib import suppress
 from pathlib import Path
-from types import SimpleNamespace
 
 import pytest
 import pytest_twisted
@@ -17,9 +16,17 @@ from tests.access.support import issue
 from tests.support.client import until
 from tests.support.keys import escape
 from tests.support.process import program
-from tests.web.wire import Wire, head
 
 EXAMPLE = Path(__file__).parents[2] / "etc" / "nginx.conf"
+NEIGHBOUR = """server {
+    listen 80; listen [::]:80; listen 443 ssl; listen [::]:443 ssl;
+    server_name www.example.org;
+    ssl_certificate /etc/tcchat/fullchain.pem; ssl_certificate_key /etc/tcchat/privkey.pem;
+    root nowhere;
+}"""
+"""Another site, which keeps logs. It comes first, so it would be the default server."""
+PORTS = ("80", "443", "v6-80", "v6-443")
+"""The names of the Unix sockets that stand in for them."""
 TEMP_PATHS = ("client_body", "proxy", "fastcgi", "uwsgi", "scgi")
 
 
@@ -27,21 +34,29 @@ class Proxy:
     def __init__(self, server, directory):
         self.server = server
         self.directory = directory
-        self._socket = str(directory / "s")
         self._context = ssl.create_default_context(cafile=directory / "fullchain.pem")
+        self._context.check_hostname = False
 
-    def open(self, path, headers=None):
+    def open(self, path, headers=None, port="443", host="chat.example.org"):
         plain = socket.socket(socket.AF_UNIX)
         plain.settimeout(30)
-        plain.connect(self._socket)
-        connection = http.client.HTTPConnection("chat.example.org")
-        connection.sock = self._context.wrap_socket(plain, server_hostname="chat.example.org")
+        plain.connect(str(self.directory / port))
+        connection = http.client.HTTPConnection(host)
+        is_secure = port.endswith("443")
+        connection.sock = (
+            self._context.wrap_socket(plain, server_hostname=host) if is_secure else plain
+        )
         connection.request("GET", path, headers={"Connection": "close", **(headers or {})})
         return connection.getresponse()
 
-    def get(self, path, headers=None):
+    def logs(self):
+        logs = {path.name: path.read_text() for path in self.directory.glob("*.log")}
+        assert logs.keys() == {"access.log", "error.log", "stderr.log"}
+        return "".join(logs.values())
+
+    def get(self, path, headers=None, **where):
         def fetch():
-            with self.open(path, headers) as response:
+            with self.open(path, headers, **where) as response:
                 return response.status, response.read().decode()
 
         return deferToThread(fetch)
@@ -58,10 +73,10 @@ async def proxy(serve, tmp_path_factory):
     openssl = [program("openssl"), *certificate.split()]
     subprocess.run(openssl, cwd=directory, check=True, capture_output=True)
     site = (
-        EXAMPLE.read_text()
+        (NEIGHBOUR + EXAMPLE.read_text())
         .replace("127.0.0.1:8080", server.url.removeprefix("http://"))
-        .replace("listen 80", f"listen unix:{directory}/plain")
-        .replace("listen 443", f"listen unix:{directory}/s")
+        .replace("listen [::]:", "listen v6-")
+        .replace("listen ", f"listen unix:{directory}/")
         .replace("/etc/tcchat", str(directory))
     )
     temp_paths = "".join(f"{each}_temp_path {directory};" for each in TEMP_PATHS)
@@ -129,11 +144,20 @@ async def test_a_tokens_url_works_and_is_in_no_log(proxy):
     assert f"https://chat.example.org{prefix}\n" in (await proxy.get(f"{prefix}/llms.txt"))[1]
     paths = "/r/a", "/nowhere", "/r/a/%00", "/../../.."
     assert [(await proxy.get(prefix + path))[0] for path in paths] == [200, 404, 400, 400]
-    with closing(Wire(SimpleNamespace(name=str(proxy.directory / "plain")), False, "")) as wire:
-        wire.send(head(f"{prefix}/r/a"))
-        assert (await wire.reply()).text.startswith("400 use https")
+    assert (await proxy.get(f"{prefix}/r/a", port="80"))[1].startswith("400 use https")
     await proxy.server.stop()
     assert (await proxy.get(f"{prefix}/r/a"))[0] == 502
-    logs = {path.name: path.read_text() for path in proxy.directory.glob("*.log")}
-    assert logs.keys() == {"access.log", "error.log", "stderr.log"}
-    assert prefix not in "".join(logs.values())
+    assert prefix not in proxy.logs()
+
+
+@pytest.mark.parametrize("port", PORTS)
+async def test_no_stray_request_reaches_another_sites_logs(proxy, port):
+    prefix = (await issue(proxy.server, "ada")).by_url.prefix
+    for host in ("chat.example.org", "mistyped.example.org", "127.0.0.1"):
+        # nginx refuses the last two before it has read Host.
+        for path in ("/r/a", "/r/a/say/ada/100%", "/r/a?n=" + "x" * 300_000):
+            with suppress(ConnectionError, ssl.SSLError):  # it may hang up on the long one
+                await proxy.get(prefix + path, port=port, host=host)
+    assert (await proxy.get("/its-own-page", port=port, host="www.example.org"))[0] == 404
+    assert "/its-own-page" in proxy.logs()
+    assert prefix not in proxy.logs()

@@ -152,6 +152,18 @@ async def test_on_a_private_server_a_named_sender_need_not_be_proven(tcchat, ser
     assert "401" in await worker.fails()
 
 
+async def test_on_a_private_server_a_name_that_had_a_token_must_be_proven(tcchat, server):
+    token = await issue(server, "w1")
+    await server.get(f"/t/{token}/r/lobby/say/ada/forged?to=jobs")
+    await server.get(f"/t/{await issue(server, 'ada')}/r/lobby/say/ada/proven?to=jobs")
+    context = server.daemon.chat.context
+    await context.log.submit(RevokeToken(context.clock.now(), "ada"))
+    tcchat("work", "jobs", "--from=ada", "--", "cat", TCCHAT_TOKEN=token)
+    assert (await answer_to(server, 2, f"/t/{token}"))["text"] == "proven"
+    await server.parked(1)
+    assert context.store.latest().room("lobby").head == 3
+
+
 async def test_inbox_prints_what_is_pending_and_clears_only_if_told(tcchat, server):
     waiting = tcchat("inbox", "--wait", "--nick=bob")
     await server.parked(1)

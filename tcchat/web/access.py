@@ -90,8 +90,15 @@ def shut_out(caller: Caller) -> Unauthorized:
     return refusal(f"{cause} while this request waited. What it wrote before that stands.")
 
 
-@lru_cache(256)
 def kept_private(headers: bytes) -> bytes:
-    """A reply's headers, whatever its route chose, for no cache, index or model to keep it."""
+    """Change a reply's headers, whatever its route chose, so that no cache or index keeps it."""
+    holds_token = _PREFIX in headers  # in a link, which must stay out of our own cache too
+    return (_with_private_policies if holds_token else _cached_policies)(headers)
+
+
+def _with_private_policies(headers: bytes) -> bytes:
     kept = [line for line in headers.splitlines(True) if not line.startswith(_POLICIES)]
     return b"".join([*kept, _KEEP_PRIVATE, _NO_TRAINING * (b"Content-Signal:" in headers)])
+
+
+_cached_policies = lru_cache(256)(_with_private_policies)

@@ -57,7 +57,11 @@ class Templates:
             auto_reload=False,
         )
         self._environment.globals.update(facts)
-        self.text = lru_cache(_CACHE_SIZE)(self._text)
+        self._cached_text = lru_cache(_CACHE_SIZE)(self._text)
+
+    def text(self, name: str, visitor: Visitor = _NOBODY) -> bytes:
+        """A document whose links hold a token is never cached."""
+        return (self._text if visitor.token_path else self._cached_text)(name, visitor)
 
     def _text(self, name: str, visitor: Visitor = _NOBODY) -> bytes:
         template = self._environment.get_template(name)

@@ -14,6 +14,7 @@ from urllib.parse import quote_from_bytes
 from httptools import HttpParserError, HttpParserUpgrade, HttpRequestParser
 
 from tcchat.refusal import BadRequest, BodyTooLarge, HeadersTooLarge, UrlTooLong
+from tcchat.tokens import SECRET_PREFIX
 from tcchat.web.request import Headers, Request
 
 MAX_URL_BYTES = 256 * 1024
@@ -25,6 +26,7 @@ _MAX_LINE_BYTES = MAX_URL_BYTES + len(b"PROPPATCH  HTTP/1.1\r\n")
 _REST_OF_LINE = len(b"  HTTP/1.1")
 _MAX_FRAMING_BYTES = 2 * MAX_BODY_BYTES
 _CACHED_HEADER_BLOCKS = 512
+_SECRET_PREFIX = SECRET_PREFIX.encode()
 _CR, _LF = b"\r\n"
 _BLANK_LINE = b"\r\n\r\n"
 _CHUNKED_HEAD = b"POST / HTTP/1.1\r\nTransfer-Encoding: chunked\r\n\r\n"
@@ -284,11 +286,24 @@ class RequestParser:
         return taken
 
 
-@lru_cache(_CACHED_HEADER_BLOCKS)
 def _headers_in(block: bytes) -> tuple[Headers, bool]:
-    """Also says whether they name one host. A client sends the same ones again and again."""
+    """Return the headers, and whether they name one host. Each line of `block` starts with CRLF."""
+    if (secret := block.find(_SECRET_PREFIX)) < 0:
+        return _cached_headers_in(block)
+    # No cache may keep a token, so its line and those after it are parsed every time.
     _check_headers(block.count(_LF), len(block))
-    headers: dict[bytes, bytes] = {}
+    cut = max(0, block.rfind(b"\r\n", 0, secret))
+    return _with_lines({**_cached_headers_in(block[:cut])[0]}, block[cut:])
+
+
+@lru_cache(_CACHED_HEADER_BLOCKS)
+def _cached_headers_in(block: bytes) -> tuple[Headers, bool]:
+    """A client sends the same headers again and again."""
+    _check_headers(block.count(_LF), len(block))
+    return _with_lines({}, block)
+
+
+def _with_lines(headers: dict[bytes, bytes], block: bytes) -> tuple[Headers, bool]:
     for line in block.split(b"\r\n")[1:]:
         name, _, value = line.partition(b":")
         name, value = name.lower(), value.strip(b" \t")

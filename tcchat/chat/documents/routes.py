@@ -104,7 +104,8 @@ class Documents:
         if encoded is None:
             encoded = compressed(request, Reply(self.text(name, key[1]), b""))
             assert isinstance(encoded.body, bytes)
-            self._replies.put(key, encoded, len(encoded.body) + len(key[1].base) + len(key[2]))
+            if not request.prefix:  # no cache may keep a token
+                self._replies.put(key, encoded, len(encoded.body) + len(key[1].base) + len(key[2]))
         return Reply(encoded.body, headers + encoded.headers)
 
     def contact_expiry(self) -> str:

@@ -236,7 +236,7 @@ class Tools:
     def _visitor(self, request: Request) -> Visitor:
         """A model that calls tools needs no token, and so is not shown its own."""
         visitor = self.documents.visitor(request)
-        return visitor._replace(base=visitor.base.removesuffix(request.prefix))
+        return visitor._replace(base=visitor.base.removesuffix(request.prefix), token_path="")
 
 
 def _exact(data: bytes, path: str) -> Block:

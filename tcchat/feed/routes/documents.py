@@ -59,7 +59,7 @@ class DocumentRoutes:
         self._visitor = partial(Visitor.of, public_url=public_url, members=members)
         self._openapi = cache(self._describe)
         self._templates = templates
-        self._json = lru_cache(_CACHE_SIZE)(lambda *asked: encode(templates.data(*asked)))
+        self._cached_json = lru_cache(_CACHE_SIZE)(self._json)
         # URLs taken from Host must stay out of shared caches.
         shared = public_url and cache_seconds
         self._caching = (
@@ -150,7 +150,11 @@ class DocumentRoutes:
         return self._reply(request, body, media_type)
 
     def _data(self, request: Request, name: str, media_type: str) -> Reply:
-        return self._reply(request, self._json(name, self._visitor(request)), media_type)
+        render = self._json if request.prefix else self._cached_json  # no cache may keep a token
+        return self._reply(request, render(name, self._visitor(request)), media_type)
+
+    def _json(self, name: str, visitor: Visitor) -> bytes:
+        return encode(self._templates.data(name, visitor))
 
     def _reply(self, request: Request, body: bytes, media_type: str) -> Reply:
         catalog = self._visitor(request).base + "/.well-known/api-catalog"

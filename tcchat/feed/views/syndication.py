@@ -2,6 +2,7 @@
 
 import html
 import re
+import secrets
 from collections.abc import Callable, Sequence
 from email.utils import formatdate
 from xml.etree.ElementTree import Element, SubElement, tostring
@@ -30,9 +31,9 @@ class Syndication:
     """Caches each entry, because a feed is polled far more often than it changes."""
 
     def __init__(self) -> None:
-        self._entries: LruCache[tuple[_Build, Links, int, int | None], bytes] = LruCache(
-            _CACHE_BYTES
-        )
+        self._entries: LruCache[tuple[_Build, int, int | None], bytes] = LruCache(_CACHE_BYTES)
+        # A caller's base URL may hold a token, so entries are cached under one that no text holds.
+        self._stand_in = Links(secrets.token_hex(16))
 
     def atom(self, messages: Sequence[Message], topic: str | None, links: Links, now: int) -> bytes:
         url = links.to("/atom.xml", topic=topic)
@@ -43,8 +44,7 @@ class Syndication:
         _text(SubElement(feed, "author"), "name", "Anonymous")
         SubElement(feed, "link", rel="self", type=ATOM_TYPE, href=url)
         SubElement(feed, "link", rel="alternate", href=links.to("/messages", topic=topic))
-        entries = [self._entry(_atom_entry, message, links) for message in messages]
-        return _document(feed, entries, b"</feed>")
+        return _document(feed, self._entries_for(_atom_entry, messages, links), b"</feed>")
 
     def rss(self, messages: Sequence[Message], topic: str | None, links: Links, now: int) -> bytes:
         url = links.to("/rss.xml", topic=topic)
@@ -55,14 +55,17 @@ class Syndication:
         _text(channel, "description", f"The newest {ENTRIES} messages.")
         _text(channel, "lastBuildDate", _date(_updated(messages, now)))
         SubElement(channel, "atom:link", rel="self", type=RSS_TYPE, href=url)
-        entries = [self._entry(_rss_item, message, links) for message in messages]
-        return _document(root, entries, b"</channel></rss>")
+        return _document(root, self._entries_for(_rss_item, messages, links), b"</channel></rss>")
 
-    def _entry(self, build: _Build, message: Message, links: Links) -> bytes:
-        key = build, links, message.number, message.redacted
+    def _entries_for(self, build: _Build, messages: Sequence[Message], links: Links) -> bytes:
+        entries = b"".join(self._entry(build, message) for message in messages)
+        return entries.replace(self._stand_in.base.encode(), html.escape(links.base).encode())
+
+    def _entry(self, build: _Build, message: Message) -> bytes:
+        key = build, message.number, message.redacted
         entry = self._entries.get(key)
         if entry is None:
-            entry = _serialised(build(message, links))
+            entry = _serialised(build(message, self._stand_in))
             self._entries.put(key, entry, len(entry))
         return entry
 
@@ -137,10 +140,10 @@ def _date(milliseconds: int) -> str:
     return formatdate(milliseconds // 1000, usegmt=True)
 
 
-def _document(root: Element, entries: list[bytes], closing: bytes) -> bytes:
+def _document(root: Element, entries: bytes, closing: bytes) -> bytes:
     """The entries go in ahead of the tags that close `root`."""
     opening = _serialised(root).removesuffix(closing)
-    return b"".join([_DECLARATION, opening, *entries, closing, b"\n"])
+    return b"".join([_DECLARATION, opening, entries, closing, b"\n"])
 
 
 def _serialised(element: Element) -> bytes:

@@ -27,7 +27,7 @@ _MAX_DIGITS = 20
 Query = Mapping[str, str]
 
 
-class Page(NamedTuple):
+class Paging(NamedTuple):
     limit: int
     offset: int
 
@@ -38,16 +38,16 @@ class Page(NamedTuple):
         return self.offset + self.limit < total
 
 
-class Draft(NamedTuple):
+class Submission(NamedTuple):
     topic: str
     text: str
     reply_to: str | None
     retry_key: str | None
 
 
-def draft(body: Mapping[str, object], idempotency_key: bytes | None) -> Draft:
+def draft(body: Mapping[str, object], idempotency_key: bytes | None) -> Submission:
     _POST_FIELDS.check(body)
-    return Draft(
+    return Submission(
         text_field(body, "topic", MAX_TOPIC_CHARACTERS),
         text_field(body, "message", MAX_MESSAGE_CHARACTERS),
         reply_to(body),
@@ -98,8 +98,8 @@ def search_text(query: Query) -> str:
     return text
 
 
-def page(query: Query) -> Page:
-    return Page(
+def page(query: Query) -> Paging:
+    return Paging(
         limit=_clamped(query.get("limit", ""), DEFAULT_LIMIT, 1, MAX_LIMIT),
         offset=_clamped(query.get("offset", ""), 0, 0, MAX_OFFSET),
     )

@@ -10,7 +10,7 @@ from tcchat.web.reply import NO_SNIFF, Reply, compressed, header, headers
 from tcchat.web.request import Request
 
 
-class Page:
+class WebPage:
     def __init__(self, package: str, rules: Mapping[str, object]) -> None:
         """`package` holds its index.html and static/."""
         self._assets = load_assets(package)

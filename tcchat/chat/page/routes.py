@@ -4,7 +4,7 @@ from tcchat.chat.documents.routes import Documents
 from tcchat.chat.rules.mirroring import own_feed_url
 from tcchat.chat.rules.names import NAME_PATTERN
 from tcchat.chat.rules.text import MAX_MESSAGE_CHARS
-from tcchat.page.serving import Page
+from tcchat.page.serving import WebPage
 from tcchat.settings import Settings
 from tcchat.web.reply import Reply
 from tcchat.web.request import Request
@@ -27,7 +27,7 @@ class PageRoutes:
             "has-own-feed": own_feed_url(settings) is not None,
             "may-publish": settings.bridge_to_public_feed,
         }
-        self._page = Page(__package__, rules)
+        self._page = WebPage(__package__, rules)
 
     @app.route("/humans", methods=["GET"])
     @public

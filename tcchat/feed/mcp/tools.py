@@ -61,7 +61,7 @@ def _show(request: Request, result: Eventually[T], view: Callable[[T], str]) -> 
     return request.then(result, lambda found: free_text_block(view(found)))
 
 
-def _query(arguments: Arguments) -> tuple[rules.Query, rules.Page]:
+def _query(arguments: Arguments) -> tuple[rules.Query, rules.Paging]:
     """As a URL would carry them, which cannot hold a lone surrogate."""
     query = {name: str(each).encode(errors="replace").decode() for name, each in arguments.items()}
     page = rules.page(query)

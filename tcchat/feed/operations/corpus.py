@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple, TypeVar
 
 from tcchat.feed.operations.rows import Entry, Rows, listed, read_slices
-from tcchat.feed.rules import Page
+from tcchat.feed.rules import Paging
 from tcchat.feed.store.batch import FeedBatch, changed
 from tcchat.feed.store.records import Message
 from tcchat.feed.store.snapshot import FeedSnapshot
@@ -55,7 +55,7 @@ class Corpus:
         return Summary(self._runtime.now_ms(), totals.sequence, topics, totals.messages)
 
     def messages(
-        self, call: Call, topic: str | None, before: int | None, page: Page | None
+        self, call: Call, topic: str | None, before: int | None, page: Paging | None
     ) -> Eventually[Rows[Entry]]:
         def read() -> Rows[Entry]:
             with self._store.read() as snapshot:
@@ -77,7 +77,7 @@ class Corpus:
                 raise RateLimited(f"wait was refused: {wait.denied}. Ask without wait.")
             with self._store.read() as snapshot:
                 listing = snapshot.changes(topic)
-                page = Page(limit, snapshot.count_up_to(listing, after))
+                page = Paging(limit, snapshot.count_up_to(listing, after))
                 sequences = [snapshot.entry(listing, at) for at in page.within(listing.length)]
             if not (sequences or wait.is_over):
                 return None

@@ -10,7 +10,7 @@ from tcchat.feed.commands import InAnotherTopic, NoSuchMessage, Post, Repeat
 from tcchat.feed.operations.modified import Modified
 from tcchat.feed.operations.pacing import Pacer
 from tcchat.feed.operations.rows import Entry, Rows, entry, listed
-from tcchat.feed.rules import Draft, Page
+from tcchat.feed.rules import Paging, Submission
 from tcchat.feed.store.batch import FeedBatch
 from tcchat.feed.store.records import Message
 from tcchat.feed.store.snapshot import FeedSnapshot
@@ -49,7 +49,7 @@ class Messages:
         self._stored_bytes = stored_bytes
         self._max_bytes = max_bytes
 
-    def post(self, call: Call, draft: Draft) -> Eventually[Message]:
+    def post(self, call: Call, draft: Submission) -> Eventually[Message]:
         self._members.check_holds_no_secret(f"{draft.topic} {draft.text}")
         try:
             self._stored_bytes.check(call.caller)
@@ -60,7 +60,7 @@ class Messages:
             return self._waiters.caught_up(call, self._log, True, lambda: self._retry(call, draft))
         return self._submit(call, draft)
 
-    def _retry(self, call: Call, draft: Draft) -> Eventually[Message]:
+    def _retry(self, call: Call, draft: Submission) -> Eventually[Message]:
         """Answer from the store if the post is there, since that needs no budget."""
         with self._store.read() as snapshot:
             if repeat := self._command(draft).repeat_in(snapshot, self._runtime.now_ms()):
@@ -68,7 +68,7 @@ class Messages:
         self._stored_bytes.check(call.caller)
         return self._submit(call, draft)
 
-    def _submit(self, call: Call, draft: Draft) -> Deferred[Message]:
+    def _submit(self, call: Call, draft: Submission) -> Deferred[Message]:
         def charge(message: Message) -> Message:
             if not isinstance(message, Repeat):
                 self._stored_bytes.add(call.caller, message.size)
@@ -82,11 +82,11 @@ class Messages:
         posted = self._pacer.post(call, draft, lambda: self._log.submit(self._command(draft)))
         return posted.addCallbacks(charge, hide_topic)
 
-    def _command(self, draft: Draft) -> Post:
+    def _command(self, draft: Submission) -> Post:
         topic, text, reply_to, retry_key = draft
         return Post(self._runtime.now(), topic, text, self._max_bytes, reply_to, retry_key)
 
-    def page(self, topic: str | None, page: Page, descending: bool) -> Rows[Entry]:
+    def page(self, topic: str | None, page: Paging, descending: bool) -> Rows[Entry]:
         with self._store.read() as snapshot:
             listing = snapshot.messages(topic)
         positions = page.within(listing.length)
@@ -109,7 +109,7 @@ class Messages:
 
         return self._with_message(call, message_id, read)
 
-    def replies(self, call: Call, message_id: str, page: Page) -> Eventually[Rows[Entry]]:
+    def replies(self, call: Call, message_id: str, page: Paging) -> Eventually[Rows[Entry]]:
         def read(snapshot: FeedSnapshot, message: Message) -> Rows[Entry]:
             listing = snapshot.replies(message)
             return listed(self._store, listing, page.within(listing.length), self._runtime.now_ms())
@@ -117,7 +117,7 @@ class Messages:
         return self._with_message(call, message_id, read)
 
     def thread(
-        self, call: Call, message_id: str, page: Page
+        self, call: Call, message_id: str, page: Paging
     ) -> Eventually[tuple[Rows[Entry], str]]:
         """A page of the whole tree, and the id of its root."""
 

@@ -13,7 +13,7 @@ from twisted.internet.defer import Deferred, maybeDeferred
 from twisted.python.failure import Failure
 
 from tcchat.cache import LruCache
-from tcchat.feed.rules import Draft
+from tcchat.feed.rules import Submission
 from tcchat.feed.search import words
 from tcchat.feed.search.indexer import Indexer
 from tcchat.feed.store.records import Message
@@ -86,7 +86,7 @@ class Pacer:
         self._backlogs: LruCache[bytes, _Backlog] = LruCache(_CACHE_BYTES)
         self._waiting = 0
 
-    def post(self, call: Call, draft: Draft, submit: Submit) -> Deferred[Message]:
+    def post(self, call: Call, draft: Submission, submit: Submit) -> Deferred[Message]:
         if call.caller.exempt:
             return submit()
         tokens = 1 + words.estimate_tokens(draft.topic) + words.estimate_tokens(draft.text)

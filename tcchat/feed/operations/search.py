@@ -5,7 +5,7 @@ from weakref import WeakValueDictionary
 from twisted.internet.defer import Deferred, DeferredSemaphore
 
 from tcchat.feed.operations.rows import Entry, Rows, entry, read_slices
-from tcchat.feed.rules import Page
+from tcchat.feed.rules import Paging
 from tcchat.feed.search.indexer import SEARCH_THREADS, Indexer
 from tcchat.feed.search.ranking import Hit
 from tcchat.feed.store.snapshot import FeedSnapshot
@@ -23,10 +23,10 @@ class Search:
         self._indexer = indexer
         self._shares: WeakValueDictionary[bytes, DeferredSemaphore] = WeakValueDictionary()
 
-    def find(self, call: Call, text: str, topic: str | None, page: Page) -> Deferred[Rows[Entry]]:
+    def find(self, call: Call, text: str, topic: str | None, page: Paging) -> Deferred[Rows[Entry]]:
         return Deferred.fromCoroutine(self._find(call, text, topic, page))
 
-    async def _find(self, call: Call, text: str, topic: str | None, page: Page) -> Rows[Entry]:
+    async def _find(self, call: Call, text: str, topic: str | None, page: Paging) -> Rows[Entry]:
         scheduler, caller = self._runtime.scheduler, call.caller.key
         share = self._shares.setdefault(caller, DeferredSemaphore(_THREADS_PER_CALLER))
         async with share:

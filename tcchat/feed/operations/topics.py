@@ -7,7 +7,7 @@ from twisted.internet.defer import Deferred
 
 from tcchat.feed.operations.modified import Modified
 from tcchat.feed.operations.rows import Rows, read_slices
-from tcchat.feed.rules import Page
+from tcchat.feed.rules import Paging
 from tcchat.feed.store.batch import FeedBatch
 from tcchat.feed.store.records import Topic, digest
 from tcchat.feed.store.snapshot import FeedSnapshot
@@ -44,7 +44,7 @@ class Topics:
         except NotFound:  # another node may have it
             return self._waiters.caught_up(call, self._log, True, find)
 
-    def page(self, call: Call, text: str, page: Page) -> Eventually[Rows[Topic]]:
+    def page(self, call: Call, text: str, page: Paging) -> Eventually[Rows[Topic]]:
         """The most recently active first, of those whose names hold every word of `text`."""
         if text or call.caller.scopes:
             return Deferred.fromCoroutine(self._matching(call, set(text.casefold().split()), page))
@@ -52,7 +52,7 @@ class Topics:
             total, keys = snapshot.topic_count(), snapshot.recent_topics(page.offset, page.limit)
         return Rows(total, read_slices(self._store, keys, FeedSnapshot.topic))
 
-    async def _matching(self, call: Call, words: set[str], page: Page) -> Rows[Topic]:
+    async def _matching(self, call: Call, words: set[str], page: Paging) -> Rows[Topic]:
         total, start, scopes = 0, b"", call.caller.scopes
         newest: list[tuple[int, str]] = []
         while True:

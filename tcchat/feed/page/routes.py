@@ -1,7 +1,7 @@
 """/humans: the feed, for people to read and post in."""
 
 from tcchat.feed.rules import MAX_MESSAGE_CHARACTERS, MAX_TOPIC_CHARACTERS
-from tcchat.page.serving import Page
+from tcchat.page.serving import WebPage
 from tcchat.web.members import Members
 from tcchat.web.reply import Reply, header
 from tcchat.web.request import Request
@@ -24,7 +24,9 @@ class PageRoutes:
             "max-topic-chars": MAX_TOPIC_CHARACTERS,
         }
         self._pages = {
-            is_private: Page(__package__, rules | {"access": "private" if is_private else "open"})
+            is_private: WebPage(
+                __package__, rules | {"access": "private" if is_private else "open"}
+            )
             for is_private in (False, True)
         }
 

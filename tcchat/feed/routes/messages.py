@@ -94,7 +94,7 @@ class MessageRoutes:
         return request.then(self._messages.thread(request.call, id, page), reply)
 
     def _page(
-        self, request: Request, path: str, page: rules.Page, rows: Rows[Entry], **more: str
+        self, request: Request, path: str, page: rules.Paging, rows: Rows[Entry], **more: str
     ) -> Reply:
         envelope = json.envelope(page, rows.total, partial(self._links(request).to, path))
         return replies.page("messages", rows.slices, json.listed_message, envelope | more)

@@ -8,7 +8,7 @@ from msgspec import to_builtins
 
 from tcchat.feed.operations.corpus import Event, Summary
 from tcchat.feed.operations.rows import Entry
-from tcchat.feed.rules import Page
+from tcchat.feed.rules import Paging
 from tcchat.feed.store.records import Message, Topic
 from tcchat.feed.views.links import Links
 
@@ -120,7 +120,7 @@ def snapshot(summary: Summary, links: Links) -> Json:
     }
 
 
-def envelope(page: Page, total: int, url: Callable[..., str]) -> Json:
+def envelope(page: Paging, total: int, url: Callable[..., str]) -> Json:
     """What surrounds a page's items. `url` takes a limit and an offset."""
     limit, offset = page
     has_more = page.has_more(total)

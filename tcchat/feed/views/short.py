@@ -11,7 +11,7 @@ from itertools import chain
 from typing import TypeVar
 
 from tcchat.feed.operations.rows import Entry, Rows
-from tcchat.feed.rules import Page
+from tcchat.feed.rules import Paging
 from tcchat.feed.store.records import Message, Topic
 from tcchat.feed.views.json import timestamp
 from tcchat.refusal import Refusal
@@ -28,7 +28,7 @@ _WORDS_TRIED = 4
 _LEAD_CHARACTERS = 60
 
 
-def hits(rows: Rows[Entry], page: Page, query: str) -> str:
+def hits(rows: Rows[Entry], page: Paging, query: str) -> str:
     words = sorted(re.findall(r"\w+", query), key=len, reverse=True)[:_WORDS_TRIED]
     patterns = [re.compile(word, re.IGNORECASE) for word in words]
 
@@ -40,13 +40,13 @@ def hits(rows: Rows[Entry], page: Page, query: str) -> str:
     return _list("hits", rows, page, hit)
 
 
-def topic(rows: Rows[Entry], page: Page) -> str:
+def topic(rows: Rows[Entry], page: Paging) -> str:
     return _list(
         "messages", rows, page, lambda each: _row(each.message, _one_line(each.message.text, 0))
     )
 
 
-def thread(rows: Rows[Entry], page: Page) -> str:
+def thread(rows: Rows[Entry], page: Paging) -> str:
     def whole(entry: Entry) -> str:
         message = entry.message
         return _row(message, _indented(message.text), names_topic=message.reply_to is None)
@@ -58,7 +58,7 @@ def message(entry: Entry) -> str:
     return f"# {_WARNING}\n{_row(entry.message, _indented(entry.message.text), names_topic=True)}"
 
 
-def topics(rows: Rows[Topic], page: Page) -> str:
+def topics(rows: Rows[Topic], page: Paging) -> str:
     def row(each: Topic) -> str:
         return f"{_name(each.name)} ({each.message_count} messages, last {_day(each.updated)})\n"
 
@@ -73,7 +73,7 @@ def refusal(refused: Refusal) -> bytes:
     return f"{refused.status} {refused.message}\n".encode(errors="replace")
 
 
-def _list(noun: str, rows: Rows[R], page: Page, view: Callable[[R], str]) -> str:
+def _list(noun: str, rows: Rows[R], page: Paging, view: Callable[[R], str]) -> str:
     """It ends before the row that would make it too long, and says how to go on."""
     shown: list[str] = []
     size = 0

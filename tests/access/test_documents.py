@@ -5,6 +5,7 @@ from protego import Protego
 
 from tests.access.support import Member, issue, set_access
 from tests.chat.support import ok
+from tests.mcp_endpoint import support as mcp
 
 FEED_DOCUMENTS = ("/llms.txt", "/llms-full.txt", "/auth.md", "/service.json", "/corpus/index.json")
 
@@ -72,3 +73,11 @@ async def test_the_manual_and_config_say_what_is_kept(serve, settings, keeps):
     assert ("Nothing is removed for being idle" in await text(server, "/llms.txt")) == keeps
     given = (await server.json("/config"))["settings"]
     assert given["max_room_bytes"] == given["max_room_bytes_total"]
+
+
+async def test_the_manual_over_mcp_links_to_the_feed_without_the_token(serve):
+    server = serve(feed_listen=0, feed_public_url="https://feed.example")
+    ada = (await issue(server, "ada")).by_url
+    assert f"https://feed.example{ada.prefix}/llms.txt" in (await ada.get("/llms.txt")).text
+    manual = await mcp.done(ada, "read_docs")
+    assert ("https://feed.example/llms.txt" in manual, ada.secret in manual) == (True, False)

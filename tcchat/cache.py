@@ -11,7 +11,7 @@ _ENTRY_BYTES = 300
 
 
 class LruCache(Generic[K, V]):
-    """Forgets the least recently used first. A key must change whenever its value would."""
+    """It forgets the least recently used first. A key must change whenever its value would."""
 
     def __init__(self, max_bytes: int) -> None:
         self._spare = max_bytes

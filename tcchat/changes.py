@@ -2,6 +2,6 @@
 
 
 class InTurn(tuple[str, ...]):
-    """Names a change that only some of its waiters can have, such as a task to take."""
+    """This names a change that only some of its waiters can have, such as a task to take."""
 
     __slots__ = ()

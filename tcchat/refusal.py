@@ -117,7 +117,7 @@ class StorageFull(Refusal):
 
 
 def refusal_in(failure: "Failure") -> Refusal:
-    """Without its frames, whose cycle would keep a refused URL and body until a collection."""
+    """Drop the refusal's frames, whose cycle would keep a URL and a body until a collection."""
     failure.trap(Refusal)
     refusal = failure.value
     assert isinstance(refusal, Refusal)

@@ -26,22 +26,22 @@ _log = Logger()
 @dataclass(frozen=True, slots=True)
 class Runtime:
     reactor: Any
-    """For sockets and threads. Always the real one."""
+    """Sockets and threads use this, which is always the real reactor."""
 
     scheduler: Scheduler
 
     clock: IReactorTime
-    """For timers and durations. Never steps; tests advance it by hand."""
+    """Timers and durations use this clock. It never steps, and tests advance it by hand."""
 
     wall: Callable[[], float]
-    """Unix time, for timestamps. May step either way."""
+    """This gives Unix time, for timestamps. It may step either way."""
 
     max_stall: float = math.inf
     """A gap on `clock` beyond this many seconds means that the process was frozen."""
 
     @classmethod
     def of(cls, reactor: Any) -> "Runtime":
-        """For a process that has the reactor to itself, which this changes in two ways."""
+        """Change the reactor in two ways, which only a process that has it to itself may do."""
         require_attributes(log, "callWithLogger")
         # Twisted's timers follow the wall clock, so stepping it back would stall all of them.
         for call in reactor.getDelayedCalls():
@@ -53,7 +53,7 @@ class Runtime:
         return cls(reactor, Scheduler(reactor), reactor, time.time, _MAX_STALL_SECONDS)
 
     def now(self) -> int:
-        """Unix time in microseconds."""
+        """Return Unix time in microseconds."""
         now = int(self.wall() * MICROSECONDS)
         return now if now > 0 else 0
 
@@ -76,6 +76,6 @@ def _call_without_prefix(_logger: object, function: Callable[..., object], *args
 
 
 def require_attributes(target: object, *names: str) -> None:
-    """For Twisted's internals. Setting one that has been renamed would quietly do nothing."""
+    """Check for Twisted's internals, since setting one that was renamed would do nothing."""
     if missing := [name for name in names if not hasattr(target, name)]:
         raise RuntimeError(f"this version of Twisted lacks {', '.join(missing)}, which tcchat sets")

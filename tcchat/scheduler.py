@@ -18,7 +18,7 @@ from twisted.logger import Logger
 Job = Callable[[], object]
 
 _SLICE_SECONDS = 0.004
-"""For the work that runs at once in a turn, and as much again for the queues."""
+"""Work that runs at once gets this much of a turn, and the queues get as much again."""
 _PATIENCE_SECONDS = 0.02
 """How long a costly batch waits for the queues to empty."""
 _MAX_IDLE_OWNERS = 10_000
@@ -34,9 +34,9 @@ class Scheduler:
         self._ready: list[tuple[float, int, Hashable]] = []
         """A heap of the owners who have a queue, by the seconds that each has used."""
         self._least_used = 0.0
-        """Where a new owner starts, so that being idle earns no credit."""
+        """A new owner starts from this, so that being idle earns no credit."""
         self._used: dict[Hashable, float] = {}
-        """For owners whose queue ran empty, so that they gain nothing by coming back."""
+        """This remembers owners whose queue ran empty, so that they gain nothing by coming back."""
         self._arrivals = count()
         self._running: Hashable | None = None
         self._deadline = 0.0
@@ -50,7 +50,7 @@ class Scheduler:
         return bool(self._ready)
 
     def may_run(self, owner: Hashable) -> bool:
-        """Whether work of this owner's can start, or go on, without being queued."""
+        """Return whether this owner's work can start, or go on, without being queued."""
         if not self._is_turn_open:
             self._open_turn()
             return True
@@ -74,19 +74,19 @@ class Scheduler:
             self._open_turn()
 
     def turn(self, owner: Hashable) -> Deferred[None]:
-        """For a long job to await between its steps. It can be cancelled."""
+        """A long job awaits this between its steps. It can be cancelled."""
         reached: Deferred[None] = Deferred()
         self.enqueue(owner, lambda: None if reached.called else reached.callback(None))
         return reached
 
     def at_turn_end(self, job: Job) -> None:
-        """For work that is cheaper in batches: `job` runs before the reactor next waits."""
+        """Run `job` before the reactor next waits. This suits work that is cheaper in batches."""
         self._at_turn_end.append(job)
         if not self._is_turn_open:
             self._open_turn()
 
     def at_lull(self, job: Job) -> None:
-        """As `at_turn_end`, for a batch with a large fixed cost: queued work may yet join it."""
+        """Run `job` like `at_turn_end`, but let queued work join its costly batch first."""
         if not self._patient:
             self._patience_ends = self._timer() + _PATIENCE_SECONDS
         self._patient.append(job)

@@ -17,14 +17,14 @@ URL_PREFIX = "/t/"
 """A secret may follow it, ahead of any route."""
 
 _RANDOM_CHARS = 24
-"""142 bits."""
+"""These hold 142 bits."""
 
 SECRET_PATTERN = f"{SECRET_PREFIX}[A-Za-z0-9]{{{_RANDOM_CHARS}}}"
 PREFIX_CHARS = len(URL_PREFIX + SECRET_PREFIX) + _RANDOM_CHARS
 """What a token adds to a link."""
 
 _MAX_START_CHARS = 48
-"""It must fit a key in the store."""
+"""The start of a name must fit a key in the store."""
 _CACHED_SCOPES = 16_384
 _WILDCARD = re.compile(r"[*?[]")
 
@@ -33,7 +33,7 @@ Scopes = tuple[str, ...]
 
 
 class Token(msgspec.Struct, frozen=True, array_like=True, gc=False):
-    """Stored as an array, so a new field goes last, with a default. Times are Unix microseconds."""
+    """It is stored as an array: add a field last, with a default. Times are Unix microseconds."""
 
     name: str
     digest: bytes
@@ -77,6 +77,6 @@ def matcher(scopes: Scopes) -> Callable[[str], re.Match[str] | None]:
 
 @lru_cache(_CACHED_SCOPES)
 def common_start(scopes: Scopes) -> str:
-    """What every name in scope begins with, so that a search can skip the rest."""
+    """Return what every name in scope begins with, so that a search can skip the rest."""
     starts = [_WILDCARD.split(pattern)[0][:_MAX_START_CHARS] for pattern in scopes]
     return commonprefix(starts)  # noqa: RUF071 (these are names, not paths)

@@ -19,7 +19,7 @@ class AdminClient:
 
     @classmethod
     def connect(cls, root: Path) -> Self | None:
-        """None if no daemon is listening."""
+        """Return None if no daemon is listening."""
         with (
             socket.socket(socket.AF_UNIX) as connection,
             socket_address(root) as address,
@@ -31,7 +31,7 @@ class AdminClient:
         return None
 
     def ask(self, request: Request) -> Any:
-        """The result, with lists and dictionaries in place of records."""
+        """Return the result, with lists and dictionaries in place of records."""
         encoded = msgpack.encode(request)
         try:
             self._connection.sendall(len(encoded).to_bytes(4) + encoded)

@@ -42,7 +42,7 @@ class Answer(Struct):
 
 @contextmanager
 def socket_address(root: Path) -> Iterator[str]:
-    """A short name for the socket: an address holds 108 bytes, and a root's path can be longer."""
+    """Yield a short name for the socket, since an address holds only 108 bytes."""
     directory = os.open(root, os.O_PATH | os.O_DIRECTORY)
     try:
         yield f"/proc/self/fd/{directory}/{SOCKET_NAME}"

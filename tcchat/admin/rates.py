@@ -31,7 +31,7 @@ class Rates(Service):
         self._samples.append((self._clock.seconds(), dict(self._counts)))
 
     def per_second(self, name: str) -> float:
-        """Over about the last minute."""
+        """Return the rate over about the last minute."""
         since, counts = self._samples[0]
         elapsed = max(1, self._clock.seconds() - since)
         return (self._counts.get(name, 0) - counts.get(name, 0)) / elapsed

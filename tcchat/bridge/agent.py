@@ -11,12 +11,12 @@ from twisted.web.iweb import IAgent, IAgentEndpointFactory, IBodyProducer, IResp
 from zope.interface import implementer
 
 STAND_IN = "http://feed.invalid"
-"""What treq is given. It takes every host for a DNS name, which [::1] and my_feed are not."""
+"""treq is given this, since it takes every host for a DNS name, which [::1] is not."""
 
 
 @implementer(IAgent)
 class FeedAgent:
-    """Sends what treq asks for to the one URL, and keeps treq from inflating the reply.
+    """This agent sends every request to one URL, and keeps treq from inflating the reply.
 
     It would do that before any cap could apply.
     """

@@ -14,7 +14,7 @@ from tcchat.chat.store.snapshot import Snapshot
 from tcchat.runtime import MICROSECONDS
 
 MAX_ROOMS = 4096
-"""Queued at once. Others that fall behind are found again by a scan of the store."""
+"""At most this many are queued. A scan of the store finds any others that fall behind."""
 
 _ROOMS_PER_SLICE = 128
 
@@ -53,7 +53,7 @@ class Backlog:
             arrival.callback(None)
 
     async def first(self) -> str:
-        """The room whose turn it is, as soon as there is one. It stays first until `served`."""
+        """Wait for the room whose turn it is, and return it. It stays first until `served`."""
         while not self._queue:
             self._arrival = Deferred()
             await self._arrival
@@ -89,7 +89,7 @@ class Backlog:
         return rooms[-1][0] if len(rooms) == _ROOMS_PER_SLICE else None
 
     def lag(self) -> tuple[int, float]:
-        """How many messages the queued rooms have yet to send, and the age of the oldest."""
+        """Return how many messages the queued rooms have yet to send, and the oldest one's age."""
         messages, now = 0, self._context.runtime.now()
         oldest = now
         snapshot = self._context.store.latest()

@@ -19,7 +19,7 @@ T = TypeVar("T")
 
 _CHANGES_PER_PAGE = 100
 _MAX_BYTES_PER_MESSAGE = 128 * 1024
-"""10,000 characters, each escaped as a surrogate pair, and the fields around them."""
+"""This fits 10,000 characters, each escaped as a surrogate pair, and the other fields."""
 _MAX_RETRY_AFTER = 3600
 _MAX_ID_CHARS = 64
 _BAD_MESSAGE = (400, 413, 422)
@@ -34,7 +34,7 @@ class Outcome(NamedTuple):
 
 
 class Throttled(TransientError):
-    """429: the same request will do, later."""
+    """The feed answered 429, so the same request will do later."""
 
 
 class Change(msgspec.Struct):
@@ -81,7 +81,7 @@ class FeedClient:
         return self._read(answer, _decode_snapshot).sequence
 
     async def changes(self, topic: str, after: int) -> tuple[list[Change], bool]:
-        """A page of a topic's changes, and whether another may follow."""
+        """Return a page of a topic's changes, and whether another may follow."""
         query = f"topic={quote(topic, safe='')}&after={after}&limit={_CHANGES_PER_PAGE}"
         max_bytes = _CHANGES_PER_PAGE * _MAX_BYTES_PER_MESSAGE
         answer = await self._get(f"/corpus/changes.jsonl?{query}", max_bytes)
@@ -150,7 +150,7 @@ def usable(feed_id: FeedId | None) -> FeedId | None:
 
 
 def _differs_between_attempts(post: Post, conflict: Answer) -> bool:
-    """Whether a conflict over a key means that an earlier attempt did arrive.
+    """Return whether a conflict over a key means that an earlier attempt did arrive.
 
     A gap may have grown since, and a parent's id may have been forgotten.
     """

@@ -22,7 +22,7 @@ class Enrol(Command):
     patterns: tuple[str, ...]
     backfill: bool
     secret: bytes
-    """Used only if the store has none."""
+    """This is used only if the store has no secret yet."""
 
     def apply(self, batch: Batch) -> None:
         plan = state.read_plan(batch)
@@ -80,7 +80,7 @@ class AdvanceCursor(Command):
     cursor: int
     unconfirmed: Intent | None = None
     ids: dict[str, FeedId] | None = None
-    """Of the posts that arrived, by their refs."""
+    """The feed's ids of the posts that arrived, keyed by their refs."""
 
     def apply(self, batch: Batch) -> None:
         room = self.intent.room

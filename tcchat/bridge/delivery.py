@@ -39,14 +39,14 @@ class _Turn:
     cursor: int
     last: int
     posts: list[Post]
-    """For the seqs after `cursor`, up to `last`. A redacted message has none."""
+    """These cover the seqs after `cursor`, up to `last`. A redacted message has no post."""
     ids: dict[str, FeedId] = field(default_factory=dict)
-    """Of those that have arrived, by their refs."""
+    """The feed's ids of the posts that have arrived, keyed by their refs."""
 
 
 @dataclass
 class _Search:
-    """Outlives a failure, so that a long search gets through under a rate limit."""
+    """A search outlives a failure, so that a long one gets through under a rate limit."""
 
     intent: Intent
     after: int
@@ -153,7 +153,7 @@ class Delivery:
     async def _post(
         self, turn: _Turn, topic: str, post: Post, waits_out_429: bool
     ) -> Outcome | None:
-        """None if the room was redacted or dropped since it was read."""
+        """Return None if the room was redacted or dropped since it was read."""
         while post.planned.is_gap or self._is_current(turn):
             try:
                 return await self._feed.post(topic, post, self._parent_id(turn, post))

@@ -17,7 +17,7 @@ _MAX_PREFIX_CHARS = 152
 """A topic holds 200 characters, and a room's name up to 48."""
 _MAX_POST_CHARS = 10_000
 _MAX_BODY_BYTES = 3 * _MAX_POST_CHARS
-"""No larger one could fit."""
+"""No larger body could fit in a post."""
 
 
 class Post(NamedTuple):
@@ -39,7 +39,7 @@ class PostFormatter:
         return self.topic_prefix + room
 
     def message(self, snapshot: Snapshot, room: str, message: Message) -> Post:
-        """The feed trims, so the signed text stands at neither end."""
+        """The feed trims a post, so the signed text must stand at neither end."""
         fields: dict[str, object] = {
             "generation": snapshot.room(room).generation_of(message.seq),
             "seq": message.seq,
@@ -72,7 +72,7 @@ class PostFormatter:
         if body is None:
             return self._text(headline, room, fields)
         if body.bytes <= _MAX_BODY_BYTES and (exact := as_text(snapshot.body(room, message.seq))):
-            # After every kind of line break, so that to no reader can a line pass for a field.
+            # The prefix follows every kind of line break, so that no line can pass for a field.
             quoted = "".join(f"> {line}" for line in exact.splitlines(keepends=True))
             whole = self._text(f"{headline}\n\n{quoted}", room, fields)
             if _length(whole) <= _MAX_POST_CHARS:
@@ -106,7 +106,7 @@ def digest(text: str) -> bytes:
 
 
 def _length(text: str) -> int:
-    """In UTF-16, as a feed written in JavaScript would count."""
+    """Count in UTF-16 units, as a feed written in JavaScript would."""
     return len(text.encode("utf-16-le")) // 2
 
 

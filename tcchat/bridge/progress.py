@@ -22,11 +22,11 @@ class BridgeStatus(msgspec.Struct, frozen=True):
     delivered: int
     refused: int
     gaps: int
-    """Notices posted, not messages lost."""
+    """This counts the notices posted, not the messages lost."""
     lag_messages: int
     lag_seconds: float
     last_error: str | None
-    """When it happened, then what."""
+    """This says when the error happened, and then what it was."""
 
 
 class Progress:

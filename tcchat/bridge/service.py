@@ -22,7 +22,7 @@ _log = Logger()
 
 
 class Bridge(Service):
-    """Takes all its state from the store at each start, so it can pass from node to node."""
+    """It reads all its state from the store at each start, so it can move between nodes."""
 
     def __init__(self, context: Context, url: str, settings: Settings) -> None:
         check_url(url)
@@ -48,7 +48,7 @@ class Bridge(Service):
         self._work.addErrback(lambda failure: failure.trap(CancelledError))
 
     def stopService(self) -> None:
-        """At once. A post on its way is covered by its intent, as after a crash."""
+        """Stop at once. A post on its way is covered by its intent, as after a crash."""
         if self.running:
             self.running, self._backlog = False, None
             self._work.cancel()

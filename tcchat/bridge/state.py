@@ -29,7 +29,7 @@ STILL_PAUSED = 2**63
 
 class Plan(Record):
     secret: bytes = b""
-    """Makes this store's idempotency keys its own, and impossible to guess."""
+    """This makes the store's idempotency keys unique, and impossible to guess."""
     patterns: tuple[str, ...] = ()
     """The rooms that have been given a starting point."""
     paused: bool = False
@@ -42,7 +42,7 @@ class Plan(Record):
 
 class Cursor(NamedTuple):
     seq: int
-    """The last that needs no more sending."""
+    """The last seq that needs no more sending."""
     skips: tuple[tuple[int, int], ...] = ()
     """What was said during pauses, each as the seq before it and its last seq."""
 
@@ -66,7 +66,7 @@ class PlannedPost(Record):
     seq: int
     """Where the cursor stands once the post is in the feed."""
     digest: bytes
-    """Of the post's text, which the ring or a redaction may take away meanwhile."""
+    """A hash of the post's text, which the ring or a redaction may take away meanwhile."""
     is_gap: bool
     ref: str = ""
     """What a message's id in the feed is remembered under."""
@@ -107,7 +107,7 @@ def read_cursor(snapshot: Snapshot, room: str) -> Cursor:
 def candidates(
     snapshot: Snapshot, patterns: Collection[str], after: str = ""
 ) -> Iterator[tuple[str, Room]]:
-    """In order of name, the rooms that begin as a pattern does, reaped ones included."""
+    """Yield the rooms that begin as a pattern does, by name and with reaped ones included."""
     covered = None
     for prefix in sorted(pattern.partition("*")[0] for pattern in patterns):
         if covered is None or not prefix.startswith(covered):

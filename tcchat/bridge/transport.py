@@ -30,7 +30,7 @@ class TransientError(Exception):
     def __init__(self, message: str, *, may_have_applied: bool = True, wait: float = 0) -> None:
         super().__init__(message)
         self.may_have_applied = may_have_applied
-        """Whether the request may have taken effect all the same."""
+        """This is true if the request may have taken effect all the same."""
         self.wait = wait
         """The least time before the next request."""
 
@@ -54,9 +54,9 @@ class Transport:
     async def exchange(
         self, url: str, headers: Mapping[str, str], body: bytes | None, max_bytes: int
     ) -> Answer:
-        """GET, or POST if there is a body."""
+        """Send a GET, or a POST if there is a body."""
         self._pool.in_use = None
-        # A client of its own, or treq would collect the feed's cookies without limit.
+        # Each request has its own client, or treq would collect cookies without limit.
         sent = HTTPClient(FeedAgent(self._reactor, self._pool, url)).request(
             "GET" if body is None else "POST",
             STAND_IN,
@@ -103,7 +103,7 @@ class _QuietFactory(_HTTP11ClientFactory):
 
 
 class _Pool(HTTPConnectionPool):
-    """Remembers the connection in use: a stalled one must be aborted, not closed politely."""
+    """The pool remembers the connection in use, since a stalled one must be aborted."""
 
     retryAutomatically = False
     cachedConnectionTimeout = _IDLE_SECONDS
@@ -120,7 +120,7 @@ class _Pool(HTTPConnectionPool):
 
 @implementer(IBodyProducer)
 class _Body:
-    """Leaves in one packet with the headers. treq's own would take further reactor turns."""
+    """This body leaves in one packet with the headers. treq's own takes more reactor turns."""
 
     def __init__(self, body: bytes) -> None:
         self._body = body

@@ -106,5 +106,5 @@ def _to_the_second(at: int) -> str:
 
 
 def _say(remark: str) -> None:
-    """Not on standard output, which a script may be capturing."""
+    """Print to standard error, since a script may be capturing standard output."""
     print(f"tcchat: {remark}", file=sys.stderr)

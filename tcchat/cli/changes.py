@@ -22,10 +22,10 @@ from tcchat.storage.database import Schema
 from tcchat.storage.root import RootInUse, RootLock
 
 Submit = Callable[[Any], Any]
-"""Returns a command's result once it is committed, or raises its Refusal."""
+"""It returns a command's result once that is committed, or raises its Refusal."""
 
 UNTIMED = Time()
-"""For a command's `at`, which is set where it is applied."""
+"""This stands in for a command's `at`, which is set where the command is applied."""
 
 _ATTEMPTS = 100
 _RETRY_SECONDS = 0.1

@@ -23,7 +23,7 @@ UNFINISHED = "unfinished"
 
 
 class NoCopy(Exception):
-    """Why none could be made."""
+    """Its message says why no copy could be made."""
 
 
 def dated_name() -> str:
@@ -49,7 +49,7 @@ def drafting(draft: Path) -> Iterator[None]:
 
 
 def copy_root(root: Path, draft: Path, bound: int = 0) -> int:
-    """Return the copy's size. `bound` is that of the root's daemon on its disk, or 0."""
+    """Return the copy's size. `bound` is the daemon's limit on the root's disk use, or 0."""
     # Chat comes first. It holds the bridge's cursors, which must not be ahead of the feed.
     copies = {}
     for schema in schemas_in(root):

@@ -2,4 +2,4 @@
 
 
 class CommandError(Exception):
-    """Printed as one line, naming the cause and the way out. The exit status is 1."""
+    """It is printed as one line, naming the cause and the way out. The exit status is 1."""

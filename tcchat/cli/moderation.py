@@ -72,7 +72,7 @@ def block(args: Namespace) -> None:
 
 
 def _network(text: str) -> str:
-    """In one spelling, and as the daemon sees callers: IPv4 unwrapped, and IPv6 by the /64."""
+    """Spell a network as the daemon sees callers: IPv4 unwrapped, and IPv6 by the /64."""
     try:
         network = ip_network(text, strict=False)
     except ValueError:

@@ -8,5 +8,5 @@ ProgressBar: TypeAlias = "tqdm[NoReturn]"
 
 
 def progress_bar(label: str, unit: str, total: int | None) -> ProgressBar:
-    """Drawn only on a terminal, and erased at the end."""
+    """The bar is drawn only on a terminal, and is erased at the end."""
     return tqdm(desc=label, unit=unit, total=total, unit_scale=True, disable=None, leave=False)

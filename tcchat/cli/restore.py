@@ -62,7 +62,7 @@ def run(args: Namespace) -> None:
 
 
 def _read(root: Path, read: Callable[[Snapshot], T]) -> T | None:
-    """None if the root is missing, or too damaged."""
+    """Return None if the root is missing, or too damaged."""
 
     def attempt() -> T:
         with opened(root, CHAT) as database, Store(database).read() as snapshot:
@@ -114,7 +114,7 @@ def _swap(root: Path, draft: Path) -> Path | None:
         give_to_owner(root, [aside, aside / schema.name])
         for directory in (aside / schema.name, aside, root):
             sync_directory(directory)
-    # Chat first, so that the bridge's cursors are never ahead of the feed.
+    # Chat goes first, so that the bridge's cursors are never ahead of the feed.
     for schema in (CHAT, FEED):
         store = root / schema.name
         for derived in store.glob("*"):

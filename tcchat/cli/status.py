@@ -31,7 +31,7 @@ def run(args: Namespace) -> None:
 
 
 def disk_bound(root: Path) -> int:
-    """The running daemon's --max-disk-bytes, or 0."""
+    """Return the running daemon's --max-disk-bytes, or 0."""
     with suppress(Refusal, OSError):  # a silent daemon is no reason to go without a backup
         if daemon := _activity(root):
             return daemon.disk_cap

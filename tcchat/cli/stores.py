@@ -55,7 +55,7 @@ def opened(
 
 @contextmanager
 def creating(root: Path, paths: Iterable[Path]) -> Iterator[None]:
-    """Those of `paths` that are made meanwhile go to the root's owner."""
+    """Give the root's owner any of `paths` that are made inside the block."""
     absent = [path for path in paths if not path.exists()]
     try:
         yield

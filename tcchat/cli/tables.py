@@ -10,7 +10,7 @@ def print_json(value: object) -> None:
 
 
 def print_table(heads: Sequence[str], rows: Sequence[Sequence[str | int]]) -> None:
-    """A name and then figures in each row. A blank line follows."""
+    """Print rows that each hold a name and then figures, and end with a blank line."""
     lines = [heads, *([name, *(f"{figure:,}" for figure in rest)] for name, *rest in rows)]
     first, *widths = (max(len(str(cell)) for cell in column) for column in zip(*lines, strict=True))
     for name, *figures in lines:

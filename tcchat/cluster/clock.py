@@ -45,7 +45,7 @@ class ClusterClock:
         return seconds + self._offset
 
     def start(self, last_known: float | None) -> Deferred[None]:
-        """Fire once the time is agreed. `last_known` is that of the store's last change."""
+        """Fire once the time is agreed. `last_known` is the time of the store's last change."""
         self._last_known = last_known
         agreed: Deferred[None] = Deferred()
         self._polling = Deferred.fromCoroutine(self._keep_polling(agreed))

@@ -23,7 +23,7 @@ PieceId = tuple[int, str]
 class Envelope(Struct, array_like=True, forbid_unknown_fields=True):
     node: str
     number: int
-    """Counts that node's entries, so that it knows whom to answer."""
+    """This counts the node's entries, so that it knows whom to answer."""
     commands: list[Raw]
     claim: int | None = None
     """Take the lease, unless it has been renewed since this entry."""

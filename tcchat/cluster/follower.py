@@ -29,7 +29,7 @@ RETRY_SECONDS = 0.1
 _MAX_AT_ONCE = 48
 _MAX_HELD = 128
 _BLANK, _SEEDED = "blank-", "seeded-"
-"""How a history begins: with an empty store, or with one that only a backup can bring."""
+"""A history begins with an empty store, or with one that only a backup can bring."""
 _START_OVER = "or see `tcchat leave-cluster --help` to seed a new cluster from this root"
 
 Applied = list[tuple[Envelope, list[object]]]
@@ -40,7 +40,7 @@ _log = Logger()
 
 @dataclass(frozen=True)
 class _Apply:
-    """One command to the writer, so that entries and position commit together or not at all."""
+    """This is one command to the writer, so that entries and position commit together."""
 
     database: Database
     entries: list[Entry]

@@ -29,12 +29,12 @@ class Lease:
         self._is_held = False
 
     def guard(self, service: IService) -> IService:
-        """A service that runs `service` only while the lease is held."""
+        """Return a service that runs `service` only while the lease is held."""
         self._services.append(_LeaderService(service))
         return self._services[-1]
 
     def claim(self) -> int | None:
-        """What this node's next entry should claim, if anything."""
+        """Return what this node's next entry should claim, if anything."""
         has_lapsed = self._clock.seconds() - self._seen_at > _CLAIMABLE_SECONDS
         return self._renewed if self._services and (has_lapsed or not self._renewed) else None
 

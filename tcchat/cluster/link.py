@@ -40,7 +40,7 @@ class Link(Service):
     def __init__(self, reactor: Any, urls: Sequence[str], halt: Callable[[str], None]) -> None:
         self._reactor = reactor
         self.server_version = ""
-        """Of the server that it last connected to."""
+        """The version of the server that it last connected to."""
         self._urls = urls
         self._halt = halt
         self._subscriptions: dict[str, Callable[[Msg], Awaitable[None]]] = {}
@@ -200,7 +200,7 @@ class Link(Service):
 
 
 def _login(url: str) -> dict[str, Any]:
-    """The client would send them as they stand in the URL."""
+    """Decode the credentials, which the client would send as they stand in the URL."""
     parts = urlsplit(url)
     if parts.username is None:
         return {}

@@ -157,7 +157,7 @@ class SharedLog(Generic[B]):
         return readers[-1]
 
     def is_current(self) -> bool:
-        """By the time too, since a node that was frozen has yet to notice anything."""
+        """Check the time too, since a node that was frozen has yet to notice anything."""
         age: float = self._reactor.seconds() - self._current_at
         return not self.failure_reason and age < _HEARTBEAT_SECONDS + _ANSWER_SECONDS
 
@@ -239,11 +239,11 @@ class SharedLog(Generic[B]):
         return self._add_writer(entry)
 
     async def _send_all(self) -> None:
-        """One entry at a time, which keeps this node's commands in order and gathers the next."""
+        """Send one entry at a time, which keeps commands in order and lets the next gather."""
         try:
             while self._unsent:
                 pause = self._last_sent_at + _BARRIER_GAP_SECONDS - self._reactor.seconds()
-                # At least until this turn ends, so that requests that came together go together.
+                # Let this turn end first, so that requests that came together go together.
                 await deferLater(self._reactor, 0 if self._unsent[0].writers else max(0, pause))
                 if self._unsent:
                     await self._send(self._unsent.popleft())

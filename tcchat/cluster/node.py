@@ -67,7 +67,7 @@ class Node(Service):
         return Deferred.fromCoroutine(self._join(last_known_time))
 
     async def _join(self, last_known_time: Callable[[], float | None]) -> None:
-        # In turn, so that a node that the first stream turns away cannot create the second.
+        # Join in turn, so that a node that the first stream turns away cannot create the second.
         for log in self._logs:
             await log.join(is_first=log is self._logs[0])
         await self._clock.start(last_known_time())

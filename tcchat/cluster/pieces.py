@@ -23,7 +23,7 @@ class Pieces:
             del self._kept[next(iter(self._kept))]
 
     async def join(self, history: str, entry: Entry, at_once: int) -> bytes:
-        """The command whose pieces `entry` lists."""
+        """Return the command whose pieces `entry` lists."""
         listed = entry.envelope.pieces
         found = {each: self._kept[each] for each in listed if each in self._kept}
         missing = [each for each in listed if each not in found]
@@ -38,7 +38,7 @@ class Pieces:
                         "server has a damaged copy: see docs/cluster.md"
                     )
                 found[seq, digest] = piece.envelope.piece
-                # So that a retry on a slow network goes on from here.
+                # Keep what was fetched, so that a retry on a slow network goes on from here.
                 self.keep(piece)
         for each in listed:
             self._kept.pop(each, None)

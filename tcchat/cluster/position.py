@@ -10,12 +10,12 @@ _KEY = b"cluster"
 
 class Position(Struct, array_like=True):
     history: str
-    """Tells this stream from any other that has had its name."""
+    """This tells the stream from any other that has had its name."""
     seq: int = 0
     digest: str = ""
-    """Of the entry at `seq`, to notice a stream that lost its end and then grew again."""
+    """The hash of the entry at `seq` reveals a stream that lost its end and grew again."""
     checksum: int = 0
-    """Of every entry so far."""
+    """The checksum covers every entry so far."""
     holder: str = ""
     """The node that has the lease."""
     renewed: int = 0
@@ -39,7 +39,7 @@ def forget_position(database: Database) -> bool:
 
 
 def is_blank(database: Database) -> bool:
-    """Whether it holds nothing but its format version."""
+    """Return whether the store holds nothing but its format version."""
     with database.read() as txn:
         tables = database.meta, *database.tables.values()
         return sum(txn.stat(table)["entries"] for table in tables) == 1

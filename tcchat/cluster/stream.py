@@ -34,7 +34,7 @@ class StreamState(NamedTuple):
     replicas: int
     is_bounded: bool
     matches_settings: bool
-    """Whether its replicas and limits are what this node's settings ask for."""
+    """This is true if its replicas and limits are what this node's settings ask for."""
 
 
 class Stream:
@@ -56,7 +56,7 @@ class Stream:
         self._link.listen(self._outbound + "*", hear)
 
     def state(self) -> Deferred[StreamState | None]:
-        """None if there is no such stream."""
+        """Fire with None if there is no such stream."""
 
         async def ask(jetstream: JetStreamContext) -> StreamState | None:
             try:
@@ -109,7 +109,7 @@ class Stream:
         return self._link.call(add, _FETCHING_SECONDS)
 
     def bound(self) -> Deferred[None]:
-        """Without a limit of its own it can fill NATS, which then stops serving it."""
+        """Limit the stream's size, or it could fill NATS, which then stops serving it."""
 
         async def update(jetstream: JetStreamContext) -> None:
             config = (await jetstream.stream_info(self.name)).config
@@ -145,7 +145,7 @@ class Stream:
         return self._link.call(publish, seconds)
 
     def time_of(self, seq: int) -> Deferred[float]:
-        """When an entry was stored, by the clock of the stream's leader."""
+        """Fire with the time at which an entry was stored, by the clock of the stream's leader."""
 
         async def get(jetstream: JetStreamContext) -> float:
             stored = (await jetstream.get_msg(self.name, seq)).time

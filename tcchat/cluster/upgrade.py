@@ -14,7 +14,7 @@ from tcchat.cluster.stream import Stream
 
 _LOOK_SECONDS = 0.25
 _QUIET_LOOKS = 20
-"""Together, over two heartbeats."""
+"""Together these last longer than two heartbeats."""
 
 _log = Logger()
 
@@ -34,7 +34,7 @@ async def wait_for_quiet(reactor: Any, stream: Stream, codec: Codec, end: int) -
 
 
 async def older_end(stream: Stream, codec: Codec) -> int | None:
-    """The seq of the last entry, if an older tcchat wrote it."""
+    """Return the seq of the last entry, if an older tcchat wrote it."""
     state = await stream.state()
     if state is None:
         raise TransientError("NATS does not have the stream")

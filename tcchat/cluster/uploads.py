@@ -23,7 +23,7 @@ class _Upload:
 
 
 class Uploads:
-    """One piece at a time, so that small entries and heartbeats get through in between."""
+    """Pieces go one at a time, so that small entries and heartbeats get through in between."""
 
     def __init__(
         self,

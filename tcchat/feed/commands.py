@@ -49,7 +49,7 @@ class Post(Struct, tag="post", array_like=True, frozen=True):
         return message
 
     def repeat_in(self, snapshot: FeedSnapshot, time: int) -> Repeat | None:
-        """What an earlier attempt stored, if its key still holds at `time`."""
+        """Return what an earlier attempt stored, if its key still holds at `time`."""
         retry = snapshot.retry(digest(self.topic, self.retry_key)) if self.retry_key else None
         if retry is None:
             return None

@@ -19,7 +19,7 @@ from tcchat.web.routes import READ
 from tcchat.web.subjects import Sent, Subject
 
 Runner = Callable[[Request, Arguments], Eventually[bytes | Block]]
-"""Runs a tool, and gives the text of a view or a block of its own making."""
+"""A runner runs a tool, and gives the text of a view or a block of its own making."""
 
 _MAX_BATCH_REPLY_BYTES = 2**20
 _EVENT_STREAM = header("Content-Type", "text/event-stream")
@@ -167,7 +167,7 @@ class Endpoint:
             if key and request.call.is_abandoned:
                 return self._no_response()
             content = [protocol.text_block(text) if isinstance(text, bytes) else text]
-            # A block of its own, so that it is never taken for part of a note or of JSON.
+            # The warning has its own block, so that it never passes for part of a note or JSON.
             if not failed and (warning := self._service.budget_notice(request)):
                 content.append(protocol.text_block(warning.encode()))
             result = {"content": content, "isError": failed}

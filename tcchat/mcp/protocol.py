@@ -119,7 +119,7 @@ def call_key(request: Request, id: object) -> bytes | None:
 
 
 def is_current(request: Request, call: Message) -> bool:
-    """Whether the call follows the current revision. Refuse it if it follows none."""
+    """Return whether the call follows the current revision. Refuse it if it follows none."""
     if call.method == "initialize":
         return False
     revision = request.header(b"mcp-protocol-version")
@@ -188,7 +188,7 @@ def text_block(text: bytes) -> Block:
     """Wrap a view, whose only control characters are newlines and tabs."""
     if len(text) < _LONG_TEXT_BYTES:
         return {"type": "text", "text": text.decode()}
-    # Quoted as bytes: decoding and encoding a long reply would cost twice as much as its GET.
+    # Quote it as bytes: decoding and encoding a long reply would cost twice as much as its GET.
     for special, escaped in _ESCAPES:
         text = text.replace(special, escaped)
     return {"type": "text", "text": msgspec.Raw(b'"%b"' % text)}

@@ -27,7 +27,7 @@ class Notifier(Service):
 
     def startService(self) -> None:
         self.running = True
-        # Opened once, so that running out of descriptors later cannot silence the watchdog.
+        # It is opened once, so that running out of descriptors cannot silence the watchdog.
         self._socket = socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM | socket.SOCK_NONBLOCK)
         self._send(b"READY=1")
         if self._deadline:

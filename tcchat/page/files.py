@@ -37,17 +37,17 @@ class File:
 
     @property
     def path(self) -> str:
-        """Relative to the page, so that it works behind a proxy that adds a prefix."""
+        """The path is relative to the page, so that it works behind a proxy that adds a prefix."""
         return f"./humans/{self.name}"
 
     @property
     def url(self) -> str:
-        """Names the version, so that no cache pairs a new page with an old script."""
+        """The URL names the version, so that no cache pairs a new page with an old script."""
         return f"{self.path}?v={self.version}"
 
 
 def load_assets(package: str) -> dict[str, File]:
-    """The shared files, and those of one page. They are served side by side."""
+    """Load the shared files and those of one page. They are served side by side."""
     return {
         entry.name: File(entry.name, entry.read_bytes())
         for each in (__package__, package)
@@ -71,7 +71,7 @@ def render_page(package: str, assets: Mapping[str, File], rules: Mapping[str, ob
 
 
 def content_policy(assets: Mapping[str, File]) -> str:
-    # Hashes rather than 'self': this origin also serves whatever callers have written.
+    # Hashes are used rather than 'self', since this origin also serves what callers have written.
     hashes = [_integrity(_import_map(assets).encode())]
     hashes += [script.integrity for script in _scripts(assets)]
     directives = {
@@ -90,7 +90,7 @@ def content_policy(assets: Mapping[str, File]) -> str:
 
 
 def _scripts(assets: Mapping[str, File]) -> list[File]:
-    """Each after those that it imports, so that a tag has fetched it before any `import` tries."""
+    """Put each script after its imports, so that a tag has fetched those before any `import`."""
     imports = {
         name: _IMPORT.findall(file.body.decode())
         for name, file in assets.items()
@@ -100,7 +100,7 @@ def _scripts(assets: Mapping[str, File]) -> list[File]:
 
 
 def _import_map(assets: Mapping[str, File]) -> str:
-    """Gives each `import` the version and the hash that a script tag would carry."""
+    """Give each `import` the version and the hash that a script tag would carry."""
     scripts = _scripts(assets)
     return json.dumps(
         {

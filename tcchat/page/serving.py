@@ -31,7 +31,7 @@ class WebPage:
         return self._serve(request, self._assets[name], caching)
 
     def _serve(self, request: Request, file: File, caching: bytes) -> Reply:
-        # Weak, because one tag stands for the plain bytes and the gzipped ones.
+        # The tag is weak, because it stands for both the plain bytes and the gzipped ones.
         about = caching + header("ETag", f'W/"{file.version}"')
         if parse_etags(request.header(b"if-none-match")).contains_weak(file.version):
             return Reply(b"", about + header("Vary", "Accept-Encoding"), 304)

@@ -54,5 +54,5 @@ def build_admin(
         activity,
         components.traffic,
     )
-    # Ahead of the listeners, so that a daemon that serves can always be reached.
+    # It starts ahead of the listeners, so that a daemon that serves can always be reached.
     components.serving[:0] = rates, server

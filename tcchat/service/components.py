@@ -44,13 +44,13 @@ _log = Logger()
 
 class Cluster(TokenLog, Protocol):
     def replicate(self, writer: Writer[B], commands: Any) -> Log[B]:
-        """The shared log in front of `writer`. `commands` is the union of its command types."""
+        """Put the shared log in front of `writer`. `commands` is the union of its command types."""
 
     def lead(self, service: IService) -> IService:
         """Run `service` only while this node holds the cluster's lease. It may start again."""
 
     def wall(self) -> float:
-        """The Unix time that the nodes agree on."""
+        """Return the Unix time that the nodes agree on."""
 
     def ready(self, last_known_time: Callable[[], float | None]) -> Deferred[None]:
         """Fire when this node may serve. The store's last time helps to agree on the present."""

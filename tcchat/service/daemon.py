@@ -27,7 +27,7 @@ _log = Logger()
 
 
 class StartupError(Exception):
-    """Why the daemon cannot start, in one line."""
+    """Its message says in one line why the daemon cannot start."""
 
 
 class Daemon(Service):
@@ -37,7 +37,7 @@ class Daemon(Service):
     feed: "Feed | None" = None
     bridge: "Bridge | None" = None
     halted: str | None = None
-    """Why it stopped of its own accord."""
+    """The reason, if the daemon stopped of its own accord."""
 
     def __init__(self, runtime: Runtime, settings: Settings) -> None:
         self.components = Components(runtime, settings, self._halt)

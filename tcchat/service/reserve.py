@@ -9,7 +9,7 @@ _SHUTTING_OUT = _TOKENS | chat.SetMark | chat.SetAccess | chat.SetLimits
 
 
 def may_use_reserve(command: object) -> bool:
-    """Those that free space, and those with which an operator stops a flood."""
+    """Allow the commands that free space, and those with which an operator stops a flood."""
     if isinstance(command, chat.WriteNote):
         # A retry id or a nonce may take more than the note did.
         return command.value is None and not (command.retry_id or command.signer)

@@ -20,7 +20,7 @@ _SECRET = "may hold a credential"
 class Setting:
     name: str
     default: str
-    """As an operator would write it. Empty means unset."""
+    """The default is written as an operator would write it. Empty means unset."""
     parse: Callable[[str], Any]
     meaning: str
     withheld: str

@@ -7,7 +7,7 @@ from dataclasses import replace
 from tcchat.settings.definition import SETTINGS, Settings
 
 _SPARE_DESCRIPTORS = 256
-"""For the stores, the search index, listeners, and connections that are being turned away."""
+"""These are for the stores, the search index, listeners, and connections being turned away."""
 
 _MIN_DISK_BYTES = 4 * 2**20
 

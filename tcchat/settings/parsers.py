@@ -47,7 +47,7 @@ def lifetime(text: str) -> float:
 
 
 def as_written(value: object) -> object:
-    """As an operator would give it."""
+    """Return the value as an operator would write it."""
     if value == math.inf:
         return "never"
     return int(value) if isinstance(value, float) and value.is_integer() else value
@@ -66,7 +66,7 @@ def unless_zero(text: str) -> bool:
 
 
 def verbosity(text: str) -> int:
-    """Lenient, because a typo in a debugging aid must not keep the service down."""
+    """Accept anything, because a typo in a debugging aid must not keep the service down."""
     return int(text) if text in ("1", "2", "3") else 0
 
 
@@ -81,7 +81,7 @@ def comma_list(text: str) -> tuple[str, ...]:
 
 
 def origins(text: str) -> tuple[str, ...]:
-    """As a browser sends them: in lower case, and with no final slash."""
+    """Spell origins as a browser sends them: in lower case, and with no final slash."""
     return tuple(each.lower().rstrip("/") for each in comma_list(text))
 
 

@@ -10,7 +10,7 @@ _FILES = {"etc/tcchat.env": "tcchat.env.txt", "docs/settings.md": "settings.md"}
 
 
 def render() -> dict[str, str]:
-    """Each file's path in the checkout, and what it should hold."""
+    """Return each file's path in the checkout, and what it should hold."""
     loader = PackageLoader("tcchat.settings", "templates")
     environment = Environment(loader=loader, trim_blocks=True, keep_trailing_newline=True)
     return {

@@ -11,7 +11,7 @@ T = TypeVar("T")
 
 Faults = Iterator[str]
 Progress = Callable[[int], object]
-"""Told how many more entries have been checked."""
+"""It is told how many more entries have been checked."""
 
 UNREADABLE = (MsgspecError, ValueError, OverflowError)
 
@@ -25,7 +25,7 @@ class Audit:
         self._seen = 0
 
     def run(self, *checks: Callable[[], Faults]) -> Faults:
-        """One line for each inconsistency. A check that cannot go on does not stop the others."""
+        """Yield a line for each inconsistency. A check that cannot go on does not stop the rest."""
         for check in checks:
             try:
                 yield from check()

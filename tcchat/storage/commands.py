@@ -42,7 +42,7 @@ class Log(Protocol[B_co]):
 
     @property
     def failure_reason(self) -> str | None:
-        """Why writes are failing now, if they are."""
+        """Return why writes are failing now, if they are."""
 
     def submit(self, command: Command[B_co, R]) -> Deferred[R]:
         """Fire with the command's result, or its Refusal, once it is committed here."""
@@ -51,4 +51,4 @@ class Log(Protocol[B_co]):
         """Call `subscriber` after each commit, with what changed."""
 
     def catch_up(self) -> Deferred[None] | None:
-        """Fire once this store holds every write acknowledged so far. None if it always does."""
+        """Fire once this store holds every acknowledged write. Return None if it always does."""

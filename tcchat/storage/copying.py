@@ -33,7 +33,7 @@ class GaveUp(Exception):
 def copy_store(
     database: Database, path: Path, bound: int = 0, progress: Callable[[int], object] = int
 ) -> None:
-    """As of one instant, and synced. `bound` is the daemon's on its root, or 0.
+    """Copy the store as of one instant, and sync it. `bound` is the root's disk limit, or 0.
 
     `progress` is told how many more entries have been copied.
     """
@@ -89,7 +89,7 @@ class _Copier:
 
 
 def _steps(txn: Txn, table: Table) -> Iterator[_Entries]:
-    """At least one, so that an empty table is made too."""
+    """Yield at least one step, so that an empty table is made too."""
     entries: _Entries = []
     size = 0
     for entry in txn.cursor(table):

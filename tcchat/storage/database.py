@@ -47,18 +47,18 @@ class Schema:
     version: int
     tables: tuple[str, ...]
     migrate: "Callable[[Database, Txn], int] | None" = None
-    """Takes an older store one bounded step on, and returns the format that it then has."""
+    """This takes an older store one bounded step on, and returns the format that it then has."""
     added_in: Mapping[str, int] = field(default_factory=dict)
     """The format that brought each later table. An older store lacks it until it is migrated."""
 
 
 def is_damage(error: BaseException) -> bool:
-    """For an error in an open store, where a bad size is more likely a bug: a key too long."""
+    """Judge an error in an open store. There a bad size is more likely a key that is too long."""
     return isinstance(error, _DAMAGE) and not isinstance(error, lmdb.BadValsizeError)
 
 
 def map_size_for(byte_caps: int) -> int:
-    """Address space, not disk: ample, because a map cannot grow while it has readers."""
+    """Allow ample address space, which takes no disk, since a map with readers cannot grow."""
     return 64 * 2**30 + min(4 * byte_caps, 2**44)
 
 
@@ -82,7 +82,7 @@ class Database:
         self.path = root / schema.name
         self.data_file = self.path / DATA_FILE
         self.after_commit: list[Callable[[], object]] = []
-        """Each ends a shared snapshot."""
+        """Each of these callbacks ends a shared snapshot."""
         try:
             if not self.exists(root, schema):
                 if readonly:
@@ -105,7 +105,7 @@ class Database:
         return (root / schema.name / DATA_FILE).exists()
 
     def _create(self) -> None:
-        # Built aside and renamed, so that a data file without a format is always damage.
+        # It is built aside and renamed, so that a data file without a format is always damage.
         self.path.mkdir(mode=0o700, exist_ok=True)
         draft = self.path / f"{DATA_FILE}.new"
         draft.unlink(missing_ok=True)
@@ -177,7 +177,7 @@ class Database:
         while not self.is_migrated:
             assert self.schema.migrate is not None
             for name in sorted(self.schema.added_in.keys() - self.tables.keys()):
-                # A new dict, because other threads may be walking the old one.
+                # Make a new dict, because other threads may be walking the old one.
                 self.tables = self.tables | {name: self.env.open_db(name.encode())}
             with self.env.begin(write=True) as txn:
                 reached = self.schema.migrate(self, txn)
@@ -191,7 +191,7 @@ class Database:
         )
 
     def read(self) -> Txn:
-        """A snapshot, for `with`. Never hold one across an await: it pins every freed page."""
+        """Return a snapshot for `with`. Never hold one across an await: it pins freed pages."""
         return self.env.begin()
 
     def write(self) -> Txn:
@@ -208,18 +208,18 @@ class Database:
         return self.env.info()["map_size"]
 
     def enlarge_map(self, map_bytes: int) -> None:
-        """Only while no transaction is open."""
+        """Call this only while no transaction is open."""
         if map_bytes > self.map_bytes:
             self.env.set_mapsize(map_bytes)
 
     def used_bytes(self, txn: Txn) -> int:
-        """The data file less its free pages."""
+        """Return the size of the data file less its free pages."""
         stats = [txn.stat(table) for table in (self.meta, *self.tables.values())]
         pages = sum(s["branch_pages"] + s["leaf_pages"] + s["overflow_pages"] for s in stats)
         return pages * self._page_bytes
 
     def stale_reader(self) -> int | None:
-        """Another process whose snapshot keeps freed pages from being used again."""
+        """Return the id of another process whose snapshot keeps freed pages from being reused."""
         last = self.env.info()["last_txnid"]
         for pid, _, txnid in map(str.split, self.env.readers().splitlines()[1:]):
             if txnid.isdigit() and int(txnid) < last - 1 and int(pid) != os.getpid():
@@ -227,7 +227,7 @@ class Database:
         return None
 
     def pad(self) -> None:
-        """Lengthen the file over free pages that LMDB never wrote. Not during a write."""
+        """Lengthen the file over free pages that LMDB never wrote. No write may be under way."""
         with suppress(OSError):
             if (reached := self.reached_bytes()) > self.file_bytes():
                 os.truncate(self.data_file, reached)
@@ -243,7 +243,7 @@ class Database:
 
 
 def recache(root: Path, schema: Schema) -> None:
-    """Cache a store afresh. For after a bulk write, once this process has closed it."""
+    """Cache a store afresh after a bulk write. This process must have closed it."""
     with suppress(OSError):
         uncache(root / schema.name / DATA_FILE)
         prefetch(root / schema.name / DATA_FILE)
@@ -283,7 +283,7 @@ def overwrite(txn: Txn, table: Table, key: bytes, value: bytes) -> bytes:
 def scan(
     txn: Txn, table: Table, prefix: bytes = b"", start: bytes = b""
 ) -> Iterator[tuple[bytes, bytes]]:
-    """The entries whose keys begin with `prefix`, in order, from the key `start` on."""
+    """Yield the entries whose keys begin with `prefix`, in order, from the key `start` on."""
     cursor = txn.cursor(table)
     if cursor.set_range(max(prefix, start)):
         for key, value in cursor:
@@ -295,7 +295,7 @@ def scan(
 def scan_back(
     txn: Txn, table: Table, prefix: bytes = b"", below: bytes | None = None
 ) -> Iterator[tuple[bytes, bytes]]:
-    """The entries whose keys begin with `prefix` and sort under `below`, last first."""
+    """Yield the entries whose keys begin with `prefix` and sort under `below`, last first."""
     cursor = txn.cursor(table)
     end = prefix.ljust(_MAX_KEY + 1, b"\xff")
     if below is not None and below < end:

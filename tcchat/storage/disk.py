@@ -16,13 +16,13 @@ _libc = ctypes.CDLL(None, use_errno=True)
 
 
 def file_bytes(path: Path) -> int:
-    """Its length, or more if blocks are allocated past its end."""
+    """Return the file's length, or more if blocks are allocated past its end."""
     stat = path.stat()
     return max(stat.st_size, stat.st_blocks * _BLOCK_BYTES)
 
 
 def taken_bytes(root: Path) -> int:
-    """By the stores, with their reserves and the search index."""
+    """Return what the stores take, with their reserves and the search index."""
     total = 0
     for data_file in root.glob(f"*/{DATA_FILE}"):
         for directory, _, names in os.walk(data_file.parent):
@@ -38,13 +38,13 @@ def free_bytes(path: Path) -> int:
 
 
 def room_bytes(store: Path, bound: int) -> int:
-    """How much more a store may take. Negative if its root is over the bound, which may be 0."""
+    """Return how much more a store may take, which is negative past `bound`. 0 is no bound."""
     free = free_bytes(store)
     return min(free, bound - taken_bytes(store.parent)) if bound else free
 
 
 def spare_bytes(store: Path, bound: int) -> int:
-    """How much its data file can grow, into its reserve too."""
+    """Return how much the store's data file can grow, counting its reserve."""
     reserve = file_bytes(store / DATA_FILE) - (store / DATA_FILE).stat().st_size
     return reserve + max(0, room_bytes(store, bound))
 

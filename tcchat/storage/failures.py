@@ -36,7 +36,7 @@ class InDoubt(Unavailable):
 
 
 def is_storage_fault(error: Exception) -> bool:
-    """As opposed to a bug, such as a key that is empty or too long."""
+    """Tell a fault of the storage from a bug, such as a key that is empty or too long."""
     return isinstance(error, lmdb.Error) and not isinstance(error, lmdb.BadValsizeError)
 
 
@@ -48,7 +48,7 @@ class Probe:
     erase: bool
 
     def apply(self, batch: Batch) -> None:
-        # Many small values, because a large one would need its free pages side by side.
+        # Write many small values, because a large one would need its free pages side by side.
         for key in _PROBE_KEYS:
             if self.erase:
                 batch.txn.delete(key, db=self.table)

@@ -23,7 +23,7 @@ class Health:
         must_be_whole: bool = False,
     ) -> None:
         self.reason: str | None = None
-        """Why reads fail. It stands until a restart."""
+        """The reason why reads fail. It stands until a restart."""
         self._database = database
         self._read_totals = read_totals
         self._halt = halt
@@ -34,10 +34,10 @@ class Health:
         )
 
     def notice(self, error: BaseException) -> Refusal | None:
-        """How to refuse the request that met this error, if the store is to blame."""
+        """Return how to refuse the request that met this error, if the store is to blame."""
         database, name = self._database, self._database.schema.name
         if isinstance(error, lmdb.PanicError):
-            # A failed write of a meta page. Only opening it again shows which commit the disk has.
+            # A meta page was not written. Only opening the store again shows which commit it has.
             self.reason = f"the {name} store has failed, and the server is stopping"
             self._halt(f"a commit to {database.path} failed: check the disk, and start again")
             return Unavailable(f"{self.reason}. Retry later.", retry_after=5)

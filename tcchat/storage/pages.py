@@ -25,7 +25,7 @@ class _PageVerifier(_Verifier):
 
 
 def page_faults(data_file: Path) -> list[str]:
-    """Raises VerifyError if it cannot even begin."""
+    """Raise VerifyError if the check cannot even begin."""
     with data_file.open("rb") as file:
         faults: list[str] = _PageVerifier(file, data_file.stat().st_size).verify()
     return faults

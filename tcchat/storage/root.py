@@ -14,7 +14,7 @@ class RootInUse(StoreError):
 
 
 class RootLock:
-    """Held by the one process that may write under a root. The kernel frees it on a crash."""
+    """The one process that may write under a root holds this. The kernel frees it on a crash."""
 
     def __init__(self, root: Path) -> None:
         try:

@@ -48,7 +48,7 @@ class Space:
         self._is_measured = False
 
     def shortage(self, txn: Txn) -> NoSpace | None:
-        """Why an ordinary write must not be committed, if it must not."""
+        """Return why an ordinary write must not be committed, if it must not."""
         database = self._database
         used, reached = database.used_bytes(txn), database.reached_bytes()
         self._provide_for(used, reached)

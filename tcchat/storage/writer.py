@@ -45,7 +45,7 @@ class _Job:
     changed: Collection[Hashable] = ()
     error: Exception | None = None
     damage: Exception | None = None
-    """It failed only the command that met it."""
+    """Damage fails only the command that met it."""
     seconds: float = 0
 
 
@@ -63,9 +63,9 @@ class Writer(Service, Generic[B]):
         self.health = health or Health(database, begin, halt=lambda _: None)
         self.failure_reason: str | None = None
         self.failure_cause = ""
-        """For the operator only."""
+        """The cause is shown only to the operator."""
         self.on_commit: Callable[[int, float], object] | None = None
-        """Told each batch's size and duration in seconds."""
+        """This is told each batch's size, and its duration in seconds."""
         self._reactor = runtime.reactor
         self._scheduler = runtime.scheduler
         self._begin = begin
@@ -103,7 +103,7 @@ class Writer(Service, Generic[B]):
         self._replies.append(reply)
         if not self._busy:
             self._busy = True
-            # Not at once, so that requests that arrived together commit together.
+            # Wait a moment, so that requests that arrived together commit together.
             self._scheduler.at_lull(self._dispatch)
         return reply
 
@@ -222,7 +222,7 @@ class Writer(Service, Generic[B]):
                 reply.callback(outcome)
 
     def _requeue_those_that_free(self, job: _Job) -> None:
-        """As a batch of their own, so that a flood of writes cannot take them down with it."""
+        """Retry them as a batch of their own, so that a flood of writes cannot fail them too."""
         frees = list(map(self._may_use_reserve, job.commands))
         if any(frees) and not all(frees):
             self._next_batch = sum(frees)
@@ -231,7 +231,7 @@ class Writer(Service, Generic[B]):
             job.replies = list(compress(job.replies, map(not_, frees)))
 
     def notice(self, error: BaseException) -> Refusal | None:
-        """Show it why a read failed. It says how to refuse the read, if the store is to blame."""
+        """Note why a read failed, and return how to refuse it if the store is to blame."""
         refusal = self.health.notice(error)
         self.failure_reason = self.health.reason or self.failure_reason
         return refusal

@@ -37,7 +37,7 @@ class Admission:
         self.traffic = traffic
         self.cancellations = cancellations
         self.on_query: Callable[[dict[str, str]], object] | None = None
-        """Shown the query of each request that has one."""
+        """This is shown the query of each request that has one."""
         self._is_blocked = is_blocked
         self._blocked_message = blocked_message
         self._cors = cors
@@ -67,7 +67,7 @@ class Admission:
             raise shut_out(call.caller)
 
     def charge(self, request: Request, cost: Cost) -> None:
-        """Also for a free route that learns its real cost from the body, as MCP does."""
+        """A free route calls this too if it learns its real cost from the body, as MCP does."""
         if cost is WRITE:
             self.browsers.check_write(request)
             if (token := request.call.caller.token) and token.is_read_only:

@@ -18,7 +18,7 @@ from tcchat.web.routes import Route
 
 Respond = Callable[[Request, Reply], None]
 Observer = Callable[[Route | None, int, float], object]
-"""Told each reply's route, its status, and the seconds until its head was ready."""
+"""An observer is told each reply's route, its status, and the seconds until its head was ready."""
 
 _FAILED = "the server failed, and has logged why."
 
@@ -38,9 +38,9 @@ class Application:
         self.admission = admission
         self.observers: list[Observer] = []
         self.asks_soft: Callable[[Mapping[str, object]], bool] | None = None
-        """Set by a service that lets a request ask for its refusal with status 200."""
+        """A service sets this if it lets a request ask for its refusal with status 200."""
         self.explain_failure: Callable[[BaseException], Refusal | None] = lambda _: None
-        """Set by a service with a store, which may be to blame."""
+        """A service sets this if it has a store, which may be to blame."""
         self.body_limit = router.body_limit
         self._clock = clock
         self._match = router.match
@@ -51,7 +51,7 @@ class Application:
             request.started = self._clock.seconds()
         try:
             if "soft=" in request.target and self.asks_soft:
-                # Not from the parsed query: the router may refuse the path, or the query itself.
+                # The parsed query will not do: the router may refuse the path, or the query itself.
                 request.is_soft = self.asks_soft({"soft": _soft_value(request.target)})
             if request.fault and not request.target:
                 raise request.fault
@@ -98,7 +98,7 @@ class Application:
             raise
 
     def still_admits(self, request: Request) -> bool:
-        """For a request that outlives its admission: a wait, or a stream."""
+        """Check again a request that outlives its admission, such as a wait or a stream."""
         if not (self.admission and request.route) or request.route.subject.is_public:
             return True
         return self.admission.access.members.admits(request.call.caller)
@@ -131,10 +131,10 @@ class Application:
         return self._render_refusal(self.report(request, failure))
 
     def report(self, request: Request, failure: Failure) -> Refusal:
-        """For a failure that is not a refusal."""
+        """Explain or log a failure that is not a refusal."""
         if failure.value and (refusal := self.explain_failure(failure.value)):
             return refusal
-        # The pattern, never the URL: that may hold an unlisted name or a signature.
+        # Log the pattern, never the URL, which may hold an unlisted name or a signature.
         _log.failure("{route} failed", failure, route=request.route and request.route.pattern)
         return InternalError(_FAILED)
 

@@ -21,7 +21,7 @@ _CACHED_HOSTS = 256
 class BrowserGuard:
     def __init__(self, cors: Cors, public_url: str | None, public_url_setting: str) -> None:
         self.checks_host = False
-        """For a listener on loopback with no proxy, which no public name should lead to."""
+        """This is set for a listener on loopback with no proxy, to which no public name leads."""
         self._cors = cors
         self._public_origin = public_url and _origin_of(public_url)
         self._public_host = public_url and urlsplit(public_url).hostname
@@ -73,7 +73,7 @@ class BrowserGuard:
             )
 
     def allows_origin(self, request: Request) -> bool:
-        """Stricter, for MCP, which must resist a rebound name on every kind of listener."""
+        """MCP uses this stricter check, since it must resist a rebound name on any listener."""
         origin = request.header(b"origin")
         if not origin or origin == self._public_origin or self._cors.allows(origin):
             return True
@@ -89,7 +89,7 @@ def _from_another_page() -> Forbidden:
 
 
 def _origin_of(url: str) -> str:
-    """As a browser writes it."""
+    """Return the URL's origin as a browser writes it."""
     scheme, host, *_ = urlsplit(url.lower())
     return f"{scheme}://{host.removesuffix(':443' if scheme == 'https' else ':80')}"
 
@@ -107,6 +107,6 @@ def _address_in(name: str) -> IPv4Address | IPv6Address | None:
 
 
 def _is_public_name(name: str) -> bool:
-    """Whether public DNS could serve it. A final dot makes even a single label a public name."""
+    """Return whether public DNS could serve the name. A final dot makes any name public."""
     is_private = f".{name.removesuffix('.')}".endswith(_PRIVATE_SUFFIXES)
     return "." in name and not is_private and _address_in(name) is None

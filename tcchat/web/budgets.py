@@ -15,7 +15,7 @@ from tcchat.web.routes import READ, Cost
 DAY_SECONDS = 86_400
 
 Explain = Callable[[Caller, Cost, Buckets, int], str]
-"""Words a 429, given the seconds until a retry."""
+"""This words a 429, given the seconds until a retry."""
 
 
 class Budgets:
@@ -56,7 +56,7 @@ def low_budget_headers(buckets: Buckets, left: int) -> bytes:
 
 
 class ByteBudget(Buckets):
-    """For all services. Check it before a write, then add what was stored. Not for tokens."""
+    """All services share this. Check it before a write, then add to it. Tokens are exempt."""
 
     def __init__(self, clock: IReactorTime, settings: Settings) -> None:
         super().__init__(clock, settings.rate_bytes_per_day, DAY_SECONDS)

@@ -21,7 +21,7 @@ class Caller(msgspec.Struct, frozen=True, gc=False):
     exempt: bool
     token: Token | None = None
     scopes: Scopes = ()
-    """Those of its token."""
+    """The scopes of the caller's token."""
     address_key: bytes = b""
     """What `key` would be without the token."""
 

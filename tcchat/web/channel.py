@@ -39,7 +39,7 @@ from tcchat.web.request import Request
 from tcchat.web.sender import Sender
 
 UPLOAD_SECONDS = 10
-"""For a new connection's first byte, a head, and each 256 KiB of a body, however they drip."""
+"""A new connection's first byte, a head, and each 256 KiB of a body each get this long."""
 IDLE_SECONDS = 75
 SEND_SECONDS = 60
 LINGER_SECONDS = 2
@@ -49,12 +49,12 @@ _MAX_NESTED_REQUESTS = 16
 """Each pipelined request is read from within the reply to the one before."""
 _MAX_PIPELINED_BYTES = 64 * 1024
 _UNCOUNTED_BYTES = 1024
-"""Of queued input: less than the connection itself takes, and so bounded as that is."""
+"""This much queued input is free, since the connection itself takes more and is bounded."""
 
 _log = Logger()
 
 _Phase = Enum("_Phase", "IDLE HEAD BODY ANSWERING RESTING CLOSING")
-# Plain names, because looking a member up on its Enum is slow.
+# These are plain names, because looking a member up on its Enum is slow.
 IDLE, HEAD, BODY, ANSWERING, RESTING, CLOSING = _Phase
 _READING = (IDLE, HEAD, BODY)
 
@@ -75,7 +75,7 @@ class Channel(Protocol):
         self._application = application
         self._parser = RequestParser(application.body_limit)
         self.request: Request | None = None
-        """The one being answered."""
+        """The request that is being answered."""
         self._pipelined = 0
         self._kept_bytes = 0
         """What a queued request, or a stream between its pieces, keeps in memory."""

@@ -19,7 +19,7 @@ from tcchat.web.request import Request
 from tcchat.web.sender import Outbox
 
 MAX_HELD_BYTES = 96 * 2**20
-"""Unfinished requests and unsent replies, over all connections."""
+"""This bounds unfinished requests and unsent replies, over all connections."""
 
 _TICK_SECONDS = 1
 _MAX_LINGERING = 64
@@ -63,7 +63,7 @@ class Connections(Service):
         self._members_burst = settings.max_waiters_per_token
         self._open: set[Connection] = set()
         self._counted: set[Connection] = set()
-        """Against their address: those that have shown no token."""
+        """These connections have shown no token, and so count against their address."""
         self._turned_away: set[Connection] = set()
         self._per_peer: Counter[bytes] = Counter()
         self._drained: Deferred[None] | None = None
@@ -95,7 +95,7 @@ class Connections(Service):
         return Unavailable(f"too many connections: {cap}. Nothing was written; retry shortly.")
 
     def uncount(self, channel: Connection) -> None:
-        """Stop counting it against its address."""
+        """Stop counting a connection against its address."""
         if channel in self._counted:
             self._counted.remove(channel)
             self._per_peer[channel.peer.key] -= 1

@@ -6,7 +6,7 @@ from tcchat.web.reply import NO_STORE, TEXT, Reply, header, headers
 from tcchat.web.request import Request
 
 ANY_ORIGIN = header("Access-Control-Allow-Origin", "*")
-"""For a document that every page may read."""
+"""This marks a document that every page may read."""
 
 _METHODS = ("GET", "POST")
 _ALLOWED_HEADERS = ("Accept", "Accept-Language", "Content-Language", "Content-Type")

@@ -15,7 +15,7 @@ _WITHOUT_BODY = (204, 304)
 
 
 def frame(request: Request, reply: Reply, date: bytes) -> bytes:
-    """The head, and the body too unless it is streamed or unwanted.
+    """Return the head, and the body too unless it is streamed or unwanted.
 
     Clears `request.keep_alive` if only closing can mark the body's end.
     """

@@ -47,7 +47,7 @@ class Buckets:
         return int(tokens) - 1
 
     def left(self, caller: Caller) -> int:
-        """How many whole tokens the caller could take now."""
+        """Return how many whole tokens the caller could take now."""
         if caller.exempt:
             return sys.maxsize
         tokens, counted_at = self._buckets.get(caller.key, (self.capacity, self._seconds()))
@@ -61,7 +61,7 @@ class Buckets:
         return bucket
 
     def spend(self, caller: Caller, tokens: int) -> None:
-        """For a cost that is known only afterwards. It may leave the caller in debt."""
+        """Charge a cost that is known only afterwards. It may leave the caller in debt."""
         if not caller.exempt:
             now = self._seconds()
             bucket = self._buckets.get(caller.key) or self._add(caller, now)
@@ -74,6 +74,6 @@ class Buckets:
             bucket[0] += 1
 
     def retry_after(self, caller: Caller) -> int:
-        """Seconds until a caller who was just refused has a token again."""
+        """Return the seconds until a caller who was just refused has a token again."""
         tokens, counted_at = self._buckets.get(caller.key, (1, 0))
         return max(1, round(counted_at + (1 - tokens) / self.per_second - self._seconds()))

@@ -31,7 +31,7 @@ _CR, _LF = b"\r\n"
 _BLANK_LINE = b"\r\n\r\n"
 _CHUNKED_HEAD = b"POST / HTTP/1.1\r\nTransfer-Encoding: chunked\r\n\r\n"
 _COMPRESSIONS = ("gzip", "x-gzip", "deflate", "br", "zstd", "compress")
-"""By name, since some clients put a charset in that header."""
+"""These are listed by name, since some clients put a charset in Content-Encoding."""
 _ASCII = bytes(range(128))
 _METHOD_SO_FAR = re.compile(rb"[A-Z_-]{1,16}( |\Z)")
 _UPGRADE_OFFER = re.compile(rb"\r\nupgrade:[^\r\n]*", re.IGNORECASE)
@@ -52,7 +52,7 @@ _USUAL_LIMIT = BodyLimit()
 
 
 class _Message:
-    """Collects what llhttp reports. It checks the headers, but is not asked for them."""
+    """This collects what llhttp reports. llhttp checks the headers, but is not asked for them."""
 
     __slots__ = ("body", "complete", "target")
 
@@ -72,7 +72,7 @@ class _Message:
 
 
 class _ChunkedMessage(_Message):
-    """Also counts trailers, which llhttp reports as headers."""
+    """This also counts trailers, which llhttp reports as headers."""
 
     __slots__ = ("trailer_bytes", "trailers")
 
@@ -108,7 +108,7 @@ class RequestParser:
         """The request whose head has been read, but not yet all of its body."""
         self._searched = 0
         self._body_left: int | None = None
-        """None for a chunked body."""
+        """This is None for a chunked body."""
         self._fed = 0
         self._restart()
 
@@ -123,17 +123,17 @@ class RequestParser:
         # A bytearray may keep twice the memory that its length suggests.
         held = getsizeof(self.buffer) if self.buffer else 0
         if request := self.unfinished:
-            # All that was fed, because llhttp keeps an unfinished trailer to itself.
+            # Count all that was fed, because llhttp keeps an unfinished trailer to itself.
             held += len(request.target) + MAX_HEADER_BYTES + self._fed
         return held
 
     @property
     def expected_bytes(self) -> int:
-        """The most that the unfinished request's body may still bring."""
+        """Return the most that the unfinished request's body may still bring."""
         return self._limit.size if self._body_left is None else self._body_left
 
     def next_request(self) -> Request | None:
-        """The next whole request, or None until more arrives. A Refusal ends the connection."""
+        """Return a whole request, or None until more arrives. A Refusal ends the connection."""
         request = self.unfinished or self._read_head()
         if request is None:
             return None
@@ -278,7 +278,7 @@ class RequestParser:
     def _take(self, count: int) -> bytearray:
         taken = self.buffer
         if count == len(taken):
-            # Replaced, not emptied: a block that shrinks in place fragments the heap.
+            # Replace it rather than empty it: a block that shrinks in place fragments the heap.
             self.buffer = bytearray()
             return taken
         taken = taken[:count]

@@ -21,7 +21,7 @@ _OUT_OF_TOUCH = "this node is out of touch with its cluster, so it cannot check 
 
 class TokenLog(Protocol):
     def has_current_tokens(self) -> bool:
-        """Whether this node would have heard of a token revoked a few seconds ago."""
+        """Return whether this node would have heard of a token revoked a few seconds ago."""
 
     def catch_up_on_tokens(self) -> Deferred[None]:
         """Fire when this node has every token added so far, or fail with a Refusal."""

@@ -14,19 +14,19 @@ Stream = AsyncGenerator[bytes, None]
 
 _MIN_GZIP = 500
 _GZIP_STREAM_BYTES = 192 * 1024
-"""The compressor, and the piece that it was last given."""
+"""This covers the compressor, and the piece that it was last given."""
 _GZIP = 16
 """Added to zlib's window bits, it selects the gzip container."""
 
 
 class StreamAborted(Exception):
-    """Raised by a stream that cannot finish truthfully, so that the caller sees it break."""
+    """A stream that cannot finish truthfully raises this, so that the caller sees it break."""
 
 
 class Reply(msgspec.Struct, eq=False):
     body: bytes | Stream
     headers: bytes
-    """Ready for the wire: join the results of `header` and `headers`."""
+    """These are ready for the wire: join the results of `header` and `headers`."""
     status: int = 200
     stream_bytes: int = 0
     """What a streamed body keeps between pieces, besides the last one."""
@@ -52,7 +52,7 @@ NDJSON = header("Content-Type", "application/x-ndjson; charset=utf-8") + NO_SNIF
 
 
 def compressed(request: Request, reply: Reply) -> Reply:
-    """`reply`, gzipped if it is long enough to gain and the caller asks."""
+    """Gzip the reply if the caller asks, and if it is long enough to gain."""
     body = reply.body
     if isinstance(body, bytes) and len(body) < _MIN_GZIP:
         return reply
@@ -65,7 +65,7 @@ def compressed(request: Request, reply: Reply) -> Reply:
 
 
 async def _gzip(stream: Stream) -> Stream:
-    # Quick and small: zlib's defaults would hold 256 KiB for each slow reader.
+    # These are quick and small. zlib's defaults would hold 256 KiB for each slow reader.
     compressor = zlib.compressobj(level=1, wbits=_GZIP + 13, memLevel=5)
     async with aclosing(stream):
         async for piece in stream:

@@ -17,7 +17,7 @@ _MAX_BATCH = 32
 
 
 class Outbox:
-    """Sends small replies in batches, before the reactor next waits for events.
+    """The outbox sends small replies in batches, before the reactor next waits for events.
 
     Going back and forth between Python and the kernel's TCP code costs a fifth of a read's time.
     """
@@ -78,10 +78,10 @@ class Sender:
         """Bytes that we hold until the caller reads. `on_backlog` hears of each change."""
         self._transport = transport
         self._socket = transport.getHandle() if isinstance(transport, Connection) else None
-        """None under TLS, and on any other transport that is not a plain socket."""
+        """This is None under TLS, and on any other transport that is not a plain socket."""
         self._outbox = outbox
         self._reply = b""
-        """Waiting for the outbox."""
+        """The reply that is waiting for the outbox."""
         self._on_backlog = on_backlog
         self._drained: Deferred[None] | None = None
         transport.registerProducer(self, True)
@@ -104,7 +104,7 @@ class Sender:
             return
         transport, sent = self._transport, 0
         if self._socket and not self.backlog:
-            # Straight to the socket: queueing costs a reactor turn and two epoll calls.
+            # Write straight to the socket: queueing costs a reactor turn and two epoll calls.
             try:
                 sent = self._socket.send(data)
             except OSError:

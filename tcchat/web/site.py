@@ -27,7 +27,7 @@ class Site(ServerFactory):
 
     @property
     def needs_addresses(self) -> bool:
-        """Whether it tells callers apart by their sockets."""
+        """Return whether the site tells callers apart by their sockets."""
         return bool(self.application.admission) and not self._callers.proxy_header
 
     def listens_on_loopback(self) -> None:

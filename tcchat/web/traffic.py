@@ -15,7 +15,7 @@ from tcchat.web.callers import Caller
 from tcchat.web.routes import Route
 
 MAX_NAMES = 2048
-"""Of each kind, in each minute."""
+"""Each minute keeps this many names of each kind."""
 _MINUTES = 5
 _CALLER, _TOKEN = "caller", "token"
 _IPV6_KEY_BYTES = 8
@@ -26,7 +26,7 @@ Counts = dict[Any, int]
 class Busiest(Struct):
     seconds: int
     requests: dict[str, dict[str, int]]
-    """By kind and then by name, the busiest first."""
+    """The counts are keyed by kind and then by name, the busiest first."""
 
 
 class Traffic(Service):
@@ -72,7 +72,7 @@ class Traffic(Service):
                 _add(counts, values[0])
 
     def count_named(self, names: Mapping[str, object]) -> None:
-        """For a request whose body says what it is for. `names` is by kind."""
+        """Count a request whose body says what it is for. `names` is keyed by kind."""
         for kind, counts in self._by_kind.items():
             if isinstance(name := names.get(kind), str) and self._is_name(name):
                 _add(counts, name)
@@ -113,7 +113,7 @@ def _add(counts: Counts, key: object) -> None:
 
 
 def _network(key: bytes) -> str:
-    """As `tcchat block` takes it."""
+    """Spell the network as `tcchat block` takes it."""
     if len(key) == _IPV6_KEY_BYTES:
         return str(IPv6Network((key + bytes(8), 64)))
     return str(ip_address(key)) if key else "unknown"

@@ -13,7 +13,7 @@ _SECRET_START = len(URL_PREFIX)
 
 
 def split_prefix(target: str) -> tuple[str, str]:
-    """The /t/<token> that a target starts with, if any, and the rest of it."""
+    """Return the /t/<token> that a target starts with, if any, and the rest of it."""
     if not target.startswith(URL_PREFIX):
         return "", target
     end = target.find("/", _SECRET_START)

@@ -101,7 +101,7 @@ class _Slot:
 
 
 class Waiters:
-    """Shared by every service of a daemon, so their keys must not collide."""
+    """Every service of a daemon shares these, so their keys must not collide."""
 
     def __init__(self, runtime: Runtime, outbox: Outbox, settings: Settings) -> None:
         self.clock = runtime.clock
@@ -162,7 +162,7 @@ class Waiters:
 
     @contextmanager
     def reserved(self, call: Call) -> Iterator[None]:
-        """For a stream: its waits share one slot, which counts towards the caps in between too."""
+        """Give a stream one slot for all its waits. It counts towards the caps between them too."""
         self._count(call.caller.key, 1)
         call.has_slot = True
         try:
@@ -184,7 +184,7 @@ class Waiters:
         return None
 
     def wake(self, keys: Iterable[Hashable]) -> None:
-        """Before the writers are answered. A caller who has used up their time is queued."""
+        """This runs before the writers are answered. A caller who is out of time is queued."""
         in_turn: list[tuple[int, Hashable]] = []
         for key in keys:
             if type(key) is InTurn:
@@ -204,7 +204,7 @@ class Waiters:
             self._wake_in_turn(key)
 
     def _wake_in_turn(self, key: Hashable) -> None:
-        """The longest waiter first, until one finds nothing. Those behind it cost nothing."""
+        """Wake the longest waiter first, until one finds nothing. Those behind it cost nothing."""
         woken, pools = Wait(changed=key), self._pools
         passed: set[Hashable] = set()
         while slot := next((each for each in pools.get(key, ()) if each.wants not in passed), None):

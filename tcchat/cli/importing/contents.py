@@ -22,14 +22,14 @@ _MAX_LINE_BYTES = 64 * 1024
 _is_did = re.compile(DID_PATTERN).fullmatch
 _is_nonce = re.compile(NONCE_PATTERN).fullmatch
 _is_nick = re.compile(r"(?!did:)[^\s<>]{1,64}").fullmatch
-# Less than the sweep removes: an old message with a joined emoji in it breaks no view.
+# This is less than the sweep removes, since a joined emoji in an old message breaks no view.
 _has_control = re.compile(r"[\x00-\x08\x0a-\x1f\x7f-\x9f\u2028\u2029]").search
 
 Report = Callable[[str], None]
 
 
 class Unusable(Exception):
-    """Why a line or a file is skipped."""
+    """Its message says why a line or a file is skipped."""
 
 
 class _Line(NamedTuple):
@@ -55,7 +55,7 @@ def note_value(namespace: str, key: str, content: bytes) -> bytes:
 
 
 def room_lines(content: bytes, skip: Report, fill: Report) -> tuple[int, list[bytes]]:
-    """The first seq, and a line for it and for each seq after it, as the store needs them."""
+    """Return the first seq, and a line for every seq from there on, as the store needs."""
     lines = list(_usable_lines(content, skip))
     if not lines:
         return 0, []
@@ -105,7 +105,7 @@ def _message(line: bytes) -> Message:
 
 
 def _longest_rising(lines: list[_Line]) -> list[_Line]:
-    """So that one wild seq costs one line, and not all that follow it. Of repeats, the first."""
+    """Keep the longest rising run, so that a wild seq costs one line. The first repeat wins."""
     ends: list[_Line] = []
     previous: dict[int, _Line | None] = {}
     for line in lines:
@@ -120,7 +120,7 @@ def _longest_rising(lines: list[_Line]) -> list[_Line]:
 
 
 def _newest_within_reach(lines: list[_Line]) -> list[_Line]:
-    """The newest lines whose holes are few enough to fill, apart from a lone wild one."""
+    """Return the newest lines whose holes are few enough to fill, apart from a lone wild one."""
     if len(lines) > 2 and lines[-1].seq - lines[-2].seq - 1 > _MAX_PLACEHOLDERS:
         lines = lines[:-1]
     return [

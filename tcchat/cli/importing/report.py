@@ -16,7 +16,7 @@ class Report:
         self._holes = 0
         self._outcomes: Counter[tuple[type[Item], int]] = Counter()
         self._room_outcome = 0
-        """Of the room whose parts are arriving."""
+        """The outcome so far of the room whose parts are arriving."""
 
     def skip(self, path: str, reason: str) -> None:
         self._skipped += 1

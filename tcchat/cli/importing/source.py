@@ -49,7 +49,7 @@ class Source:
         self._report = report
 
     def items(self) -> Iterator[Item]:
-        # Rooms before their owners, whom a running reaper keeps only while the room exists.
+        # Rooms come before their owners, whom a running reaper keeps only while the room exists.
         yield from self._rooms()
         notes = f"{self._path}/notes"
         for namespace in _OWNERSHIP:
@@ -66,7 +66,7 @@ class Source:
     # Rooms
 
     def _rooms(self) -> Iterator[Item]:
-        """A shard at a time, because that is how their generations are stored."""
+        """Read a shard at a time, because that is how rooms' generations are stored."""
         directory = f"{self._path}/rooms"
         flat: dict[str, list[str]] = defaultdict(list)
         for name in self._names(directory, ".jsonl", shards=[]):
@@ -144,7 +144,7 @@ class Source:
     # Files
 
     def _names(self, directory: str, suffix: str, shards: list[str] | None) -> Iterator[str]:
-        """The names that have a file here. Shards are added to `shards`, if any are expected."""
+        """Yield the names that have a file here. Add shards to `shards`, if any are expected."""
         for entry in self._entries(directory):
             name = entry.name.removesuffix(suffix)
             if name != entry.name and is_name(name) and entry.is_file(follow_symlinks=False):
@@ -212,7 +212,7 @@ def _read_ahead(files: Iterator[tuple[str, str]]) -> Iterator[tuple[str, str]]:
 
 
 def _read(path: str, max_bytes: int) -> tuple[bytes, int]:
-    """A file's content, and when it was last written."""
+    """Return a file's content, and when it was last written."""
     with open(path, "rb", buffering=0) as file:
         stat = os.fstat(file.fileno())
         if stat.st_size > max_bytes:
@@ -221,7 +221,7 @@ def _read(path: str, max_bytes: int) -> tuple[bytes, int]:
 
 
 def _parts(lines: list[bytes]) -> Iterator[tuple[int, int]]:
-    """Slices of a bounded size, each of which begins on the last line of the one before."""
+    """Yield slices of a bounded size, each beginning on the last line of the one before."""
     start = size = 0
     for end, line in enumerate(lines, 1):
         size += len(line)

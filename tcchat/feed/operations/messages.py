@@ -95,7 +95,7 @@ class Messages:
         return listed(self._store, listing, positions, self._runtime.now_ms())
 
     def newest(self, topic: str | None, count: int) -> tuple[list[Message], int]:
-        """Newest first, and the time now."""
+        """Return the messages, newest first, and the time now."""
         with self._store.read() as snapshot:
             listing = snapshot.messages(topic)
             positions = range(listing.length)[::-1][:count]
@@ -119,7 +119,7 @@ class Messages:
     def thread(
         self, call: Call, message_id: str, page: Paging
     ) -> Eventually[tuple[Rows[Entry], str]]:
-        """A page of the whole tree, and the id of its root."""
+        """Return a page of the whole tree, and the id of its root."""
 
         def read(snapshot: FeedSnapshot, message: Message) -> tuple[Rows[Entry], str]:
             listing = snapshot.thread(message.root)

@@ -25,7 +25,7 @@ Submit = Callable[[], Deferred[Message]]
 
 _MAX_UNINDEXED_TOKENS = 60_000
 _MAX_TOKENS_WITHOUT_WAITING = 2 * _MAX_UNINDEXED_TOKENS
-"""For a call that must end. It has a bound too, because any caller can half-close."""
+"""This bounds calls that cannot wait, because any caller can half-close."""
 _MAX_WAIT_SECONDS = 1
 _MAX_WAITING = 1024
 _CACHE_BYTES = 2**20
@@ -61,7 +61,7 @@ class _Backlog:
         return submitted.addBoth(self._note_outcome)
 
     def add_or_refuse(self, call: Call, tokens: int, submit: Submit) -> Deferred[Message]:
-        """For a call that can wait no longer."""
+        """Admit or refuse at once a call that can wait no longer."""
         if call.is_abandoned or not self.has_room(tokens, _MAX_TOKENS_WITHOUT_WAITING):
             raise Unavailable(
                 "your earlier posts are still being indexed, and this one could not wait: "
@@ -98,7 +98,7 @@ class Pacer:
                 return backlog.add_or_refuse(call, tokens, submit)
             return self._queue(backlog, call, _Waiting(tokens, submit, Deferred()))
         finally:
-            # Even after a refusal, so that the retry finds room.
+            # This runs even after a refusal, so that the retry finds room.
             if not backlog.is_catching_up:
                 Deferred.fromCoroutine(self._catch_up(call.caller.key, backlog))
 

@@ -30,7 +30,7 @@ class Entry(msgspec.Struct, gc=False):
     replies_last_hour: int
     replies_last_day: int
     score: float = 0
-    """In the results of a search."""
+    """Only the results of a search have a score."""
 
     @property
     def size(self) -> int:
@@ -45,7 +45,7 @@ def entry(snapshot: FeedSnapshot, message: Message, now: int, score: float = 0) 
 
 class Rows(NamedTuple, Generic[R]):
     total: int
-    """In the whole list, of which these may be a page."""
+    """This counts the whole list, of which these rows may be one page."""
     slices: Iterator[list[R]]
     """Each is read from its own snapshot when it is asked for, so none is held in between."""
 

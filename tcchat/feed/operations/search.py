@@ -30,7 +30,7 @@ class Search:
         scheduler, caller = self._runtime.scheduler, call.caller.key
         share = self._shares.setdefault(caller, DeferredSemaphore(_THREADS_PER_CALLER))
         async with share:
-            # Also keeps a long queue of abandoned searches from unwinding on one stack.
+            # This also keeps a long queue of abandoned searches from unwinding on one stack.
             await scheduler.turn(caller)
             call.check_wanted()
             total, hits = await self._indexer.search(text, topic, page.offset, page.limit)

@@ -45,7 +45,7 @@ class Topics:
             return self._waiters.caught_up(call, self._log, True, find)
 
     def page(self, call: Call, text: str, page: Paging) -> Eventually[Rows[Topic]]:
-        """The most recently active first, of those whose names hold every word of `text`."""
+        """List the topics whose names hold every word of `text`, most recently active first."""
         if text or call.caller.scopes:
             return Deferred.fromCoroutine(self._matching(call, set(text.casefold().split()), page))
         with self._store.read() as snapshot:
@@ -73,7 +73,7 @@ class Topics:
 
 
 def _named_with(words: set[str], topics: list[Topic]) -> list[Topic]:
-    """A word at a time, so that each has fewer names to look at."""
+    """Filter by one word at a time, so that each has fewer names to look at."""
     names = [each.name.casefold() for each in topics]
     for word in words:
         found = [word in name for name in names]

@@ -23,7 +23,7 @@ MAX_REPEATS = 32
 MAX_DEPTH = 50_000
 
 _ANALYZER = "words-1"
-"""Part of the schema. Rename it when the rules for words change, and old indexes are rebuilt."""
+"""This is part of the schema. Rename it when the rules for words change, to rebuild indexes."""
 _HEAP_BYTES = 64_000_000
 
 
@@ -113,7 +113,7 @@ class SearchIndex:
                 for (score, _), number in zip(hits, numbers, strict=True)
             ]
 
-        # Counted apart, without scores, so that ranking may skip blocks that cannot place.
+        # Hits are counted apart, without scores, so that ranking may skip blocks that cannot place.
         counted = searcher.search(query, 1, True, "number")
         total: int = counted.count  # type: ignore[attr-defined]
         if MAX_DEPTH <= offset < total:
@@ -133,7 +133,7 @@ class SearchIndex:
 
 
 def _all_of(queries: list[Query]) -> Query:
-    # In pairs: a longer sum is added up in another order in each segment, and rounds differently.
+    # Add in pairs: each segment adds a longer sum in another order, and rounds differently.
     if len(queries) == 1:
         return queries[0]
     half = len(queries) // 2

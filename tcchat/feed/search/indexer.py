@@ -86,19 +86,19 @@ class Indexer(Service):
     # Searching
 
     async def search(self, text: str, topic: str | None, offset: int, limit: int) -> Found:
-        """Sees every message that was stored before the call."""
+        """A search sees every message that was stored before the call."""
         index = await self.reach(self._head(), TIMEOUT_SECONDS)
         try:
             return await self._on(self._searching, lambda: index.search(text, topic, offset, limit))
         except IndexFailed:
-            # Not the cause: it may quote the query.
+            # The cause is left out, since it may quote the query.
             _log.error("A search failed, so the search index is being rebuilt")
             self._damaged = self._damaged or index is self._index
             self._start_job()
             raise Unavailable("the search index is damaged, and is being rebuilt. Retry.") from None
 
     async def reach(self, needed: int, seconds: float) -> SearchIndex:
-        """The index, once it holds the change of that sequence."""
+        """Return the index, once it holds the change of that sequence."""
         clock = self._runtime.clock
         deadline = clock.seconds() + seconds
         while self._index is None or self._damaged or self.indexed < needed:
@@ -211,7 +211,7 @@ class Indexer(Service):
         return None
 
     def _is_ours(self, checkpoint: Checkpoint) -> bool:
-        """Whether the store once stood where the index does. A restored one may not have."""
+        """Return whether the store once stood where the index does. A restored one may not have."""
         sequence, checksum = checkpoint
         if sequence > self._head():
             return False

@@ -18,7 +18,7 @@ class Hit(NamedTuple):
 
 
 Top = Callable[[int, int, int | None], list[Hit]]
-"""Takes an offset, a limit, and perhaps a number that hits must be below. Ties are in any order."""
+"""It takes an offset, a limit, and perhaps a number that hits must be below. Ties are unordered."""
 
 
 def rank(top: Top, offset: int, limit: int) -> list[Hit]:
@@ -41,7 +41,7 @@ def rank(top: Top, offset: int, limit: int) -> list[Hit]:
 
 
 def _best(top: Top, window: list[Hit], count: int) -> list[Hit]:
-    """The first `count` hits, when more are tied for the last place than `window` holds.
+    """Return the first `count` hits, when more are tied for the last place than `window` holds.
 
     There may be millions, so ask only for those older than the one in that place so far.
     """

@@ -19,7 +19,7 @@ _END_OF_RUN = "\0"
 """A token that keeps a phrase from reaching across punctuation. No message can hold it."""
 _TOKEN = rf"[{_UNSPACED}\x00\p{{So}}]|[\p{{L}}\p{{N}}\p{{M}}--[{_UNSPACED}]]+"
 
-# Not every combining mark: in Indic scripts and kana, a mark makes a different word.
+# Only some combining marks go, since in Indic scripts and kana a mark makes a different word.
 _IGNORED = re.compile(
     "[\u0300-\u036f\u1ab0-\u1aff\u1dc0-\u1dff"  # accents
     "\u0591-\u05bd\u05bf\u05c1\u05c2\u05c7\u0640\u064b-\u065f\u0670"  # Hebrew and Arabic points
@@ -30,11 +30,11 @@ _MARKS = (
     "".join(filter(combining, map(chr, range(0x300, 0x10000)))) + "\u0f73\u0f75\u0f81\uff9e\uff9f"
 )
 _MANY_MARKS = re.compile(f"[{_MARKS}\U00010000-\U0001efff]{{32}}")
-"""More in a row than any script needs. Beyond the first plane, a match still has to be checked."""
+"""No script needs so many marks in a row. Beyond the first plane, a match must still be checked."""
 
 
 def analyzer() -> TextAnalyzer:
-    """Cuts the result of `indexable` into tokens."""
+    """The analyzer cuts the result of `indexable` into tokens."""
     return TextAnalyzerBuilder(Tokenizer.regex(_TOKEN)).filter(Filter.ascii_fold()).build()
 
 
@@ -45,12 +45,12 @@ def indexable(text: str) -> str:
 
 
 def estimate_tokens(text: str) -> int:
-    """Quickly, and roughly: it stands for the cost of indexing the text."""
+    """Give a quick, rough count, which stands for the cost of indexing the text."""
     return len(text) // 4 if text.isascii() else len(_normalized("NFKD", text))
 
 
 def query_words(text: str, analyzer: TextAnalyzer) -> list[tuple[str, ...]]:
-    """Each distinct word of a query, as the tokens that must stand in a row."""
+    """Return each distinct word of a query, as the tokens that must stand in a row."""
     folded = _folded(text.replace(_END_OF_RUN, " "))
     spaced = {(token,) for token in analyzer.analyze(_RUN.sub(" ", folded))}
     return sorted(spaced | {tuple(run) for run in _RUN.findall(folded)})

@@ -14,7 +14,7 @@ from tcchat.storage.database import Txn, overwrite, scan
 
 
 def changed(topic: str | None = None) -> Hashable:
-    """What to wait on for a change to one topic, or to any."""
+    """Return the key to wait on for a change to one topic, or to any."""
     return ("feed", topic)
 
 
@@ -28,7 +28,7 @@ class FeedBatch(FeedSnapshot):
         self._latest_before: dict[bytes, int] = {}
 
     def time_for(self, microseconds: int) -> int:
-        """A command's time. It goes back only if the clock has stepped."""
+        """Return a command's time. It goes back only if the clock has stepped."""
         time, last = microseconds // 1000, self.running.time - self.running.lead
         return time if (last - time) * 1000 > CLOCK_TOLERANCE else max(time, last)
 

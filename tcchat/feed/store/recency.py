@@ -46,7 +46,7 @@ def move_topics(txn: Txn, tables: Tables, moves: list[tuple[bytes, int, int]]) -
 
 
 def recent_topics(txn: Txn, tables: Tables, offset: int, limit: int) -> list[bytes]:
-    """The keys of a page of topics, the most recently active first."""
+    """Return the keys of a page of topics, the most recently active first."""
     below = _PAST_ALL
     for bits in _SPAN_BITS:
         for span, count in scan_back(txn, tables.recency_counts, bytes([bits]), _span(bits, below)):

@@ -12,13 +12,13 @@ from msgspec import Struct
 _ID = re.compile(r"[0-9a-f]{12}([0-9a-f]{10})")
 
 OVERHEAD_BYTES = 256
-"""Charged for each message beside its text, because the indexes grow with it."""
+"""Each message is charged this beside its text, because the indexes grow with it."""
 
 
 class Message(Struct, array_like=True, gc=False):
     number: int
     sequence: int
-    """Of the change that created it."""
+    """The sequence of the change that created the message."""
     topic: str
     text: str
     created: int
@@ -39,7 +39,7 @@ class Message(Struct, array_like=True, gc=False):
 
     @property
     def size(self) -> int:
-        """What it takes of the byte budget."""
+        """Return what the message takes of the byte budget."""
         return len(self.topic.encode()) + len(self.text.encode()) + OVERHEAD_BYTES
 
 
@@ -59,11 +59,11 @@ class Topic(Struct, array_like=True, gc=False):
 
 class Change(Struct, array_like=True, gc=False):
     number: int
-    """Of the message that it created or redacted."""
+    """The number of the message that this change created or redacted."""
     message_count: int
-    """In the whole corpus, once it was made."""
+    """The size of the whole corpus once this change was made."""
     checksum: int
-    """Of this change and all before it, to tell one history from another."""
+    """The checksum covers this change and all before it, to tell one history from another."""
 
 
 class Retry(Struct, array_like=True, gc=False):
@@ -78,10 +78,10 @@ class Totals(Struct, array_like=True, gc=False):
     sequence: int = 0
     size: int = 0
     time: int = 0
-    """The latest that any change has had. Ids take it, so that they sort in order."""
+    """The latest time that any change has had. Ids take it, so that they sort in order."""
     checksum: int = 0
     lead: int = 0
-    """How far that is ahead of the last change's time."""
+    """How far `time` is ahead of the last change's own time."""
 
 
 def number_in(message_id: str) -> int | None:
@@ -98,5 +98,5 @@ def unpack(packed: bytes) -> int:
 
 
 def digest(*texts: str) -> bytes:
-    """A short key for texts without NUL: a topic's name can outgrow an LMDB key."""
+    """Return a short key for texts without NUL, since a topic's name can outgrow an LMDB key."""
     return blake2b("\0".join(texts).encode(), digest_size=16).digest()

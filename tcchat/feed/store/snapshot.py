@@ -62,7 +62,7 @@ class FeedSnapshot(Reading[Tables]):
         return decode_retry(stored) if stored else None
 
     def replies_after(self, message: Message, time: int) -> int:
-        """How many direct replies are younger than `time`. At most one seek."""
+        """Count the direct replies that are younger than `time`, with at most one seek."""
         if not message.reply_count or message.last_activity <= time:
             return 0
         if time < message.created <= message.last_activity:
@@ -72,7 +72,7 @@ class FeedSnapshot(Reading[Tables]):
         return message.reply_count - unpack(older)
 
     def last_changes(self, message: Message) -> tuple[int, int | None]:
-        """The times of the message's latest change, and of the one before."""
+        """Return the times of the message's latest change, and of the one before."""
         times = self._newest_times(self.replies(message))
         times += filter(None, (message.created, message.redacted))
         return _latest_two(times)
@@ -100,7 +100,7 @@ class FeedSnapshot(Reading[Tables]):
         return recent_topics(self.txn, self.tables, offset, limit)
 
     def topics_from(self, start: bytes, count: int) -> list[Topic]:
-        """Topics in the order of their keys, which activity does not change."""
+        """Return topics in the order of their keys, which activity does not change."""
         cursor = self.txn.cursor(self.tables.topics)
         if not cursor.set_range(start):
             return []
@@ -117,7 +117,7 @@ class FeedSnapshot(Reading[Tables]):
         )
 
     def messages_at(self, sequence: int, topic: str | None) -> Listing:
-        """The messages that existed once change `sequence` was made."""
+        """Return the messages that existed once change `sequence` was made."""
         listing = self.messages(topic)
         if sequence >= self.totals().sequence:
             return listing

@@ -12,7 +12,7 @@ class FeedStore:
         self._tables = Tables(database)
 
     def read(self) -> FeedSnapshot:
-        """A snapshot, for `with`. Never hold one across an await."""
+        """Return a snapshot to use in `with`. Never hold one across an await."""
         return FeedSnapshot(self._tables, self.database.read())
 
     def begin(self, txn: Txn) -> FeedBatch:

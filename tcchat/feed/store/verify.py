@@ -73,7 +73,7 @@ class _Audit(Audit):
             snapshot.message(snapshot.entry(listing, position)).created
             for position in range(listing.length)
         ]
-        # From the newest back, since a reply counts as no younger than any that followed it.
+        # Go from the newest back, since a reply counts as no younger than any that followed it.
         first_at = dict(zip(accumulate(times[::-1], min), range(len(times))[::-1], strict=True))
         expected = {listing.scope + pack(time): pack(at) for time, at in first_at.items()}
         if dict(scan(snapshot.txn, self._tables.reply_times, listing.scope)) != expected:
@@ -160,7 +160,7 @@ class _Audit(Audit):
                 yield f"retry {key.hex()} names no message"
 
     def _holds(self, listing: Listing, belongs: Callable[[int], bool]) -> bool:
-        """Whether a list has its stated length, no gaps, and rising entries that belong in it."""
+        """Check that a list has its stated length, no gaps, and rising entries that belong."""
         assert listing.table is not None
         positions, previous = count(), 0
         for key, value in self.entries(listing.table, listing.scope):

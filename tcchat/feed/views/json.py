@@ -15,13 +15,13 @@ from tcchat.feed.views.links import Links
 Json = dict[str, Any]
 
 _EPOCH = datetime(1970, 1, 1, microsecond=1)
-"""With a microsecond to spare, so that a time is always written with its fraction."""
+"""The spare microsecond makes sure that a time is always written with its fraction."""
 _MILLISECOND = timedelta(milliseconds=1)
 _HALF_LIFE_SECONDS = 86_400
 
 
 def timestamp(milliseconds: int) -> str:
-    # Twice as fast as isoformat.
+    # This is twice as fast as isoformat.
     text: str = to_builtins(_EPOCH + milliseconds * _MILLISECOND)
     return text[:-3] + "Z"
 
@@ -94,7 +94,7 @@ def topic_resource(topic: Topic, links: Links) -> Json:
 
 
 def change(change: Event) -> Json:
-    """Made from the message as it is now, so a redaction reaches back into earlier changes."""
+    """Use the message as it is now, so that a redaction reaches back into earlier changes."""
     sequence, message = change
     fields = _stored(message)
     event = {"sequence": sequence, "type": "message.created", "resource_id": fields.pop("id")}
@@ -121,7 +121,7 @@ def snapshot(summary: Summary, links: Links) -> Json:
 
 
 def envelope(page: Paging, total: int, url: Callable[..., str]) -> Json:
-    """What surrounds a page's items. `url` takes a limit and an offset."""
+    """Return what surrounds a page's items. `url` takes a limit and an offset."""
     limit, offset = page
     has_more = page.has_more(total)
     return {

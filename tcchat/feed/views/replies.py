@@ -22,7 +22,7 @@ _WHOLE_BYTES = 128 * 1024
 
 
 def page(name: str, slices: Iterator[list[T]], view: Callable[[T], Json], envelope: Json) -> Reply:
-    """A JSON object: the view of each row in an array called `name`, then the envelope."""
+    """Reply with a JSON object: the rows' views in an array called `name`, then the envelope."""
     head, tail = b'{"%b":[' % name.encode(), b"],%b" % encode(envelope)[1:]
     pieces = (encode(list(map(view, rows)))[1:-1] for rows in slices)
     return Reply(_body(head, pieces, b",", tail), FRESH_JSON + CONTENT_SIGNAL)

@@ -43,7 +43,7 @@ def _best_match(accept: str) -> str | None:
 class Representations:
     def __init__(self, terms: Json) -> None:
         self._terms = terms
-        """The JSON-LD context. Sent inline, so that a reader needs no second request."""
+        """The JSON-LD context is sent inline, so that a reader needs no second request."""
         self._best_match = lru_cache(_CACHE_SIZE)(_best_match)
 
     def negotiate(self, request: Request) -> str:
@@ -130,8 +130,8 @@ def _validated(
     related: Mapping[str, str],
     links: Links,
 ) -> Reply:
-    """A reply without its body: 304 if the caller's copy will do."""
-    # Weak, and over stored state alone: the signals that only time changes leave it as it is.
+    """Return a reply without its body, which is a 304 if the caller's copy will do."""
+    # The tag is weak and covers only stored state, so signals that change with time leave it be.
     tag = blake2b(msgpack.encode((kind, links.base, record)), digest_size=12).hexdigest()
     if tags := request.header(b"if-none-match"):
         unchanged = parse_etags(tags).contains_weak(tag)
@@ -161,7 +161,7 @@ def _without(fields: Json, *names: str) -> Json:
 
 
 def _markdown(fields: Json, heading: str, text: str) -> str:
-    """Front matter with a JSON value on each line, then the text as an indented code block.
+    """Write front matter with a JSON value on each line, then the text as an indented block.
 
     No line of the text starts at the margin, so none can pass for a field, or be rendered.
     """

@@ -74,7 +74,7 @@ def refusal(refused: Refusal) -> bytes:
 
 
 def _list(noun: str, rows: Rows[R], page: Paging, view: Callable[[R], str]) -> str:
-    """It ends before the row that would make it too long, and says how to go on."""
+    """End the list before the row that would make it too long, and say how to go on."""
     shown: list[str] = []
     size = 0
     for text in map(view, chain.from_iterable(rows.slices)):
@@ -99,7 +99,7 @@ def _row(message: Message, text: str, names_topic: bool = False) -> str:
 
 
 def _one_line(text: str, at: int) -> str:
-    """The line that holds this position, or the part of it around there."""
+    """Return the line that holds this position, or the part of it around there."""
     before = f"{text[max(0, at - LINE_CHARACTERS) : at]}.".splitlines()[-1][:-1]
     after = text[at : at + LINE_CHARACTERS].splitlines()[0] if text else ""
     lead = max(_LEAD_CHARACTERS, LINE_CHARACTERS - len(after))

@@ -28,7 +28,7 @@ _Build = Callable[[Message, Links], Element]
 
 
 class Syndication:
-    """Caches each entry, because a feed is polled far more often than it changes."""
+    """Each entry is cached, because a feed is polled far more often than it changes."""
 
     def __init__(self) -> None:
         self._entries: LruCache[tuple[_Build, int, int | None], bytes] = LruCache(_CACHE_BYTES)

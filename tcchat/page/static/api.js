@@ -19,7 +19,7 @@ export class Refusal extends Error {
   }
 }
 
-/** An error's first line, without its status. A refusal's other lines advise agents. */
+/** Return an error's first line, without its status. A refusal's other lines advise agents. */
 export function reasonFor(error) {
   const line = error.message.split("\n")[0].replace(/^\d{3} /, "");
   return line.replace(/^[a-z](?=[a-z -])/, (letter) => letter.toUpperCase());

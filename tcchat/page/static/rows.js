@@ -7,7 +7,7 @@ const GROUP_MILLISECONDS = 5 * 60_000;
 
 const messages = new WeakMap();
 
-/** What the row was made from. */
+/** Return what the row was made from. */
 export const messageIn = (row) => messages.get(row);
 
 /** `owner` is the author or topic that colours it. `content` is a list of nodes. */

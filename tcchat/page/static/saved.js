@@ -13,7 +13,7 @@ class Saved {
     return this.#try((area) => JSON.parse(area.getItem(PREFIX + name))) ?? fallback;
   }
 
-  /** Null removes it. */
+  /** A value of null removes the name. */
   save(name, value) {
     this.#try((area) => {
       if (value === null) area.removeItem(PREFIX + name);
@@ -21,7 +21,7 @@ class Saved {
     });
   }
 
-  /** What follows `start` in each name that has it. */
+  /** Return what follows `start` in each name that has it. */
   under(start) {
     const keys = (this.#try(Object.keys) ?? []).filter((key) => key.startsWith(PREFIX + start));
     return keys.map((key) => key.slice((PREFIX + start).length));

@@ -5,7 +5,7 @@ import { element } from "./dom.js";
 const HUNK = /^@@ -\d+(?:,(\d+))? \+\d+(?:,(\d+))? @@/;
 const FENCED = /^```(.*)\n([^]*?)\n```[ \t]*$/m;
 
-/** Without the controls that could hide or reorder text. Scripts and emoji need the joiners. */
+/** Drop the controls that could hide or reorder text. Scripts and emoji need the joiners. */
 function visible(text) {
   const lines = text.replace(/^\ufeff/, "").replaceAll("\r\n", "\n");
   return lines
@@ -15,20 +15,20 @@ function visible(text) {
 
 const isDiff = (text) => /^@@ -\d[\d,]* \+\d[\d,]* @@|^--- .*\n\+\+\+ /m.test(text);
 
-/** Whether all of it is better read in a fixed width. */
+/** Return whether the whole text is better read in a fixed width. */
 export function isCode(text) {
   if (FENCED.test(visible(text))) return false;
   return isDiff(text) || (text.trim().includes("\n") && /^[ \t]+\S|[{};]\r?$/m.test(text));
 }
 
-/** `words` are marked. */
+/** Any of `words` in the text are highlighted. */
 export function paragraph(text, words = []) {
   const node = element("p", "", { className: "text", dir: "auto" });
   node.append(...marked(text, words));
   return node;
 }
 
-/** Paragraphs, and a block for whatever is between ``` fences. */
+/** Build paragraphs, and a block for whatever is between ``` fences. */
 export function richText(text, words = []) {
   if (isCode(text)) return [codeBlock(text, words)];
   const pieces = visible(text).split(FENCED);
@@ -73,7 +73,7 @@ function* diffLines(text) {
   }
 }
 
-/** A query's words, and its "quoted phrases" without their quotes. */
+/** Return a query's words, and its "quoted phrases" without their quotes. */
 export function termsIn(query) {
   const found = [...query.matchAll(/["“„«]([^"“”«»]*)["“”»]?|[^\s"“„«]+/g)];
   const term = ([word, phrase]) => ({ text: (phrase ?? word).trim(), isQuoted: phrase != null });

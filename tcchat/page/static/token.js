@@ -16,7 +16,7 @@ export function useToken(secret) {
   restart();
 }
 
-/** For one that the server no longer takes. Drafts stay, for when the person is back in. */
+/** Forget a token that the server refuses. Drafts stay, for when the person is back in. */
 export function dropToken() {
   if (browser.load("token", null) === token) browser.save("token", null);
 }

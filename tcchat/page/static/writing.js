@@ -9,7 +9,7 @@ import { timeLeft } from "./waiting.js";
 const ARRIVED =
   "Your message had arrived after all, so this version was not posted. Send it again to add it.";
 
-/** Thrown by `send` when the try before, whose answer was lost, turns out to be stored. */
+/** `send` throws this when the try before, whose answer was lost, turns out to be stored. */
 export class Arrived extends Error {}
 
 /**

@@ -8,7 +8,7 @@ export const messageLink = (id) => `#m/${encodeURIComponent(id)}`;
 
 export const searchLink = (topic, query) => withQuery(topicLink(topic), { q: query.trim() });
 
-/** The same place, from another message on. Null is a listing's newest messages. */
+/** Name the same place from another message on. Null is a listing's newest messages. */
 export function pageLink({ id, topic, query }, from) {
   return withQuery(id ? messageLink(id) : topicLink(topic), { q: query, from });
 }

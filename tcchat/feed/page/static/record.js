@@ -24,7 +24,7 @@ export class Record {
   #scroller = byId("record");
   #task = new Latest((error) => this.#fail(error));
   #place = null;
-  /** Null while the newest messages are shown. */
+  /** This is null while the newest messages are shown. */
   #offset = null;
   #isNew = false;
 
@@ -67,7 +67,7 @@ export class Record {
     return { ...page, messages: page.messages.reverse(), offset, has_more: false };
   }
 
-  /** The page that holds a message. A thread is in order of time, so this halves its way there. */
+  /** Find the page that holds a message. A thread is in order of time, so this bisects it. */
   async #findInThread(id, get) {
     const read = (number) => get(`messages/${id}/thread`, { offset: number * PAGE });
     const holds = ({ messages }) => messages.some((each) => each.id === id);

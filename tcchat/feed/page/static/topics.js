@@ -14,7 +14,7 @@ const TYPING_SECONDS = 0.25;
 const MAX_TOPIC_CHARS = Number(document.documentElement.dataset.maxTopicChars);
 
 export class Topics {
-  /** The most recently active first. */
+  /** The most recently active topic comes first. */
   recent = [];
 
   #reader;
@@ -23,7 +23,7 @@ export class Topics {
   #lookup = new Latest((error) => setText(byId("find-hint"), reasonFor(error)));
   #limit = PAGE;
   #hasMore = false;
-  /** The server's matches for what is typed. Null until they come. */
+  /** The server's matches for what is typed, or null until they come. */
   #found = null;
   #current = null;
 

@@ -62,7 +62,7 @@ def run(args: Namespace) -> None:
 
 
 def _read(root: Path, read: Callable[[Snapshot], T]) -> T | None:
-    """None if the root is missing, or too damaged."""
+    """Return None if the root is missing, or too damaged."""
 
     def attempt() -> T:
         with opened(root, CHAT) as database, Store(database).read() as snapshot:
@@ -92,7 +92,7 @@ def _make_ready(draft: Path, gate: Gate | None, issued: Issued, may_open: bool) 
             after = apply_directly(store, RenewGenerations(UNTIMED, after))
         database.pad()
         with store.read() as snapshot:
-            is_private, tokens = access.is_private(snapshot), len(list(access.tokens(snapshot)))
+            is_private, tokens = access.is_private(snapshot), access.count_tokens(snapshot)
     if not (gate or is_private or may_open):
         raise CommandError("the copy is open to all: add --open to restore it so")
     state = f"it is {'private' if is_private else 'open to all'} (tokens: {tokens:,})"
@@ -114,7 +114,7 @@ def _swap(root: Path, draft: Path) -> Path | None:
         give_to_owner(root, [aside, aside / schema.name])
         for directory in (aside / schema.name, aside, root):
             sync_directory(directory)
-    # Chat first, so that the bridge's cursors are never ahead of the feed.
+    # Chat goes first, so that the bridge's cursors are never ahead of the feed.
     for schema in (CHAT, FEED):
         store = root / schema.name
         for derived in store.glob("*"):

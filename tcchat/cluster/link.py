@@ -40,7 +40,7 @@ class Link(Service):
     def __init__(self, reactor: Any, urls: Sequence[str], halt: Callable[[str], None]) -> None:
         self._reactor = reactor
         self.server_version = ""
-        """Of the server that it last connected to."""
+        """The version of the server that it last connected to."""
         self._urls = urls
         self._halt = halt
         self._subscriptions: dict[str, Callable[[Msg], Awaitable[None]]] = {}
@@ -55,6 +55,15 @@ class Link(Service):
             self._reactor.callFromThread(listener, message)
 
         self._subscriptions[subject] = relay
+
+    def tell_all(self, subject: str, data: bytes) -> None:
+        """Send to every node that listens. The message is dropped if the link is down."""
+
+        async def publish(_: JetStreamContext) -> None:
+            assert self._client is not None
+            await self._client.publish(subject, data)
+
+        self.call(publish, 0).addErrback(lambda failure: failure.trap(TransientError))
 
     def answer(self, subject: str, reply: Callable[[], bytes]) -> None:
         """Call it before starting. `reply` runs on the link's thread, so that it is prompt."""
@@ -191,7 +200,7 @@ class Link(Service):
 
 
 def _login(url: str) -> dict[str, Any]:
-    """The client would send them as they stand in the URL."""
+    """Decode the credentials, which the client would send as they stand in the URL."""
     parts = urlsplit(url)
     if parts.username is None:
         return {}

@@ -10,7 +10,7 @@ from tcchat.web.reply import NO_SNIFF, Reply, compressed, header, headers
 from tcchat.web.request import Request
 
 
-class Page:
+class WebPage:
     def __init__(self, package: str, rules: Mapping[str, object]) -> None:
         """`package` holds its index.html and static/."""
         self._assets = load_assets(package)
@@ -31,7 +31,7 @@ class Page:
         return self._serve(request, self._assets[name], caching)
 
     def _serve(self, request: Request, file: File, caching: bytes) -> Reply:
-        # Weak, because one tag stands for the plain bytes and the gzipped ones.
+        # The tag is weak, because it stands for both the plain bytes and the gzipped ones.
         about = caching + header("ETag", f'W/"{file.version}"')
         if parse_etags(request.header(b"if-none-match")).contains_weak(file.version):
             return Reply(b"", about + header("Vary", "Accept-Encoding"), 304)

@@ -25,6 +25,7 @@ from tcchat.web.application import Application
 from tcchat.web.browsers import BrowserGuard
 from tcchat.web.budgets import Budgets, ByteBudget, Explain
 from tcchat.web.callers import Caller, Callers
+from tcchat.web.cancellations import Cancellations
 from tcchat.web.connections import Connections
 from tcchat.web.cors import Cors
 from tcchat.web.members import Members
@@ -43,13 +44,13 @@ _log = Logger()
 
 class Cluster(TokenLog, Protocol):
     def replicate(self, writer: Writer[B], commands: Any) -> Log[B]:
-        """The shared log in front of `writer`. `commands` is the union of its command types."""
+        """Put the shared log in front of `writer`. `commands` is the union of its command types."""
 
     def lead(self, service: IService) -> IService:
         """Run `service` only while this node holds the cluster's lease. It may start again."""
 
     def wall(self) -> float:
-        """The Unix time that the nodes agree on."""
+        """Return the Unix time that the nodes agree on."""
 
     def ready(self, last_known_time: Callable[[], float | None]) -> Deferred[None]:
         """Fire when this node may serve. The store's last time helps to agree on the present."""
@@ -75,6 +76,7 @@ class Components:
         """The chat store keeps the tokens, for both services."""
         self.connections = Connections(runtime, settings, self.members)
         self.waiters = Waiters(runtime, self.connections.outbox, settings)
+        self.cancellations = Cancellations()
         self.stored_bytes = ByteBudget(runtime.clock, settings)
         self.is_blocked: Callable[[Caller], bool] = lambda _: False
         """The chat store keeps the operator's blocks, for both services."""
@@ -123,8 +125,8 @@ class Components:
         public_url = getattr(settings, public_url_setting)
         browsers = BrowserGuard(cors, public_url, f"CHAT_{public_url_setting.upper()}")
         budgets = Budgets(self.runtime.clock, settings, explain)
-        access = Access(self.members)
-        return Admission(self.is_blocked, blocked, access, browsers, budgets, cors, self.traffic)
+        checks = self.is_blocked, blocked, Access(self.members), browsers, budgets, cors
+        return Admission(*checks, self.traffic, self.cancellations, self.runtime.scheduler)
 
     def serve(
         self,

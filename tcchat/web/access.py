@@ -2,7 +2,7 @@
 
 from functools import lru_cache
 
-from tcchat.refusal import Forbidden, Unauthorized, excerpt
+from tcchat.refusal import Forbidden, InvalidToken, Unauthorized, excerpt
 from tcchat.tokens import SECRET_PREFIX, URL_PREFIX, Token, digest_of, matcher
 from tcchat.web.callers import Caller
 from tcchat.web.members import Members
@@ -13,7 +13,6 @@ from tcchat.web.urls import split_prefix
 
 _HOW = "Send `Authorization: Bearer <token>`, or put /t/<token> before the path."
 _PREFIX = SECRET_PREFIX.encode()
-_MAX_CACHED_BYTES = 100
 _POLICIES = (b"Cache-Control:", b"X-Robots-Tag:", b"Content-Signal:")
 _KEEP_PRIVATE = NO_STORE + NO_INDEX
 _NO_TRAINING = header("Content-Signal", "search=no, ai-train=no")
@@ -27,21 +26,32 @@ class Access:
         """Make the caller its token's holder, and take the token out of the path."""
         if request.target.startswith(URL_PREFIX):
             request.prefix, request.target = split_prefix(request.target)
-        prefix, field = request.prefix, request.headers.get(b"authorization", b"")
-        read = (
-            _cached_digest_sent if len(prefix) + len(field) <= _MAX_CACHED_BYTES else _digest_sent
-        )
-        if (digest := read(prefix, field, not self.members.by_name)) is None:
+        if (secret := self._secret_sent(request)) is None:
             return
-        token, peer = self.members.find(digest), request.call.caller
+        token, peer = self.members.find(digest_of(secret)), request.call.caller
         if token is None:
-            raise Unauthorized(
+            raise InvalidToken(
                 "this token is wrong, or has been revoked, or has expired. Check that it was "
                 "copied whole, or ask this server's operator for a new one."
             )
         request.call.caller = Caller(
             token.digest, peer.address, peer.exempt, token, token.scopes, peer.key
         )
+
+    def _secret_sent(self, request: Request) -> bytes | None:
+        prefix = request.prefix
+        in_path = prefix.removeprefix(URL_PREFIX).encode(errors="replace") if prefix else None
+        if not (field := request.headers.get(b"authorization")):
+            return in_path
+        scheme, _, bearer = field.partition(b" ")
+        bearer = bearer.strip()
+        # A proxy in front may send credentials of its own.
+        is_ours = bearer.startswith(_PREFIX) or (not prefix and self.members.has_tokens())
+        if not (is_ours and scheme.lower() == b"bearer"):
+            return in_path
+        if in_path not in (None, bearer):
+            raise InvalidToken("the path and the header hold different tokens. Send one.")
+        return bearer
 
     def check_member(self, caller: Caller) -> None:
         if self.members.is_private and caller.token is None:
@@ -62,22 +72,6 @@ class Access:
                     raise read_only(token)
 
 
-def _digest_sent(prefix: str, field: bytes, has_no_tokens: bool) -> bytes | None:
-    secret = prefix.removeprefix(URL_PREFIX).encode(errors="replace") if prefix else None
-    scheme, _, bearer = field.strip().partition(b" ")
-    bearer = bearer.strip()
-    # A proxy in front may send credentials of its own.
-    is_ours = bearer.startswith(_PREFIX) or not (has_no_tokens or prefix)
-    if is_ours and scheme.lower() == b"bearer":
-        if secret not in (None, bearer):
-            raise Unauthorized("the path and the header hold different tokens. Send one.")
-        secret = bearer
-    return None if secret is None else digest_of(secret)
-
-
-_cached_digest_sent = lru_cache(16_384)(_digest_sent)
-
-
 def out_of_scope(caller: Caller, what: str) -> Forbidden:
     scopes = " ".join(caller.scopes)
     return Forbidden(f"{what} is outside your token's scope. It covers these names: {scopes}")
@@ -92,11 +86,19 @@ def read_only(token: Token) -> Forbidden:
 
 def shut_out(caller: Caller) -> Unauthorized:
     cause = "your token was revoked or expired" if caller.token else "the server became private"
-    return Unauthorized(f"{cause} while this request waited. What it wrote before that stands.")
+    refusal = InvalidToken if caller.token else Unauthorized
+    return refusal(f"{cause} while this request waited. What it wrote before that stands.")
 
 
-@lru_cache(256)
 def kept_private(headers: bytes) -> bytes:
-    """A reply's headers, whatever its route chose, for no cache, index or model to keep it."""
+    """Change a reply's headers, whatever its route chose, so that no cache or index keeps it."""
+    holds_token = _PREFIX in headers  # in a link, which must stay out of our own cache too
+    return (_with_private_policies if holds_token else _cached_policies)(headers)
+
+
+def _with_private_policies(headers: bytes) -> bytes:
     kept = [line for line in headers.splitlines(True) if not line.startswith(_POLICIES)]
     return b"".join([*kept, _KEEP_PRIVATE, _NO_TRAINING * (b"Content-Signal:" in headers)])
+
+
+_cached_policies = lru_cache(256)(_with_private_policies)

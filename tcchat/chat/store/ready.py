@@ -135,11 +135,17 @@ def keys(
     """Yield the keys of the messages that are ready, in the inbox's order."""
     sources: Sequence[str] = wanted.sources
     if wanted.trust:
-        sources = [from_sender(sender, source) for sender in wanted.trust for source in sources]
+        senders = [each for each in wanted.trust if _may_trust(snapshot, each)]
+        sources = [from_sender(sender, source) for sender in senders for source in sources]
     runs = [_run(snapshot, prefix(inbox, each, kind), after) for each in sources for kind in kinds]
     if len(runs) == 1:
         return (key for _, key in runs[0])
     return (key for (_, key), _ in groupby(merge(*runs)))  # a message can be in several runs
+
+
+def _may_trust(snapshot: Snapshot, sender: str) -> bool:
+    """Where a name has or had a token, a message that only claims that name is never trusted."""
+    return not (sender.startswith("~") and snapshot.mark(layout.Mark.TOKEN, sender[1:]))
 
 
 def oldest_mail(snapshot: Snapshot, room: str, inbox: str) -> bytes:

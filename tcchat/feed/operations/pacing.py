@@ -13,7 +13,7 @@ from twisted.internet.defer import Deferred, maybeDeferred
 from twisted.python.failure import Failure
 
 from tcchat.cache import LruCache
-from tcchat.feed.rules import Draft
+from tcchat.feed.rules import Submission
 from tcchat.feed.search import words
 from tcchat.feed.search.indexer import Indexer
 from tcchat.feed.store.records import Message
@@ -25,7 +25,7 @@ Submit = Callable[[], Deferred[Message]]
 
 _MAX_UNINDEXED_TOKENS = 60_000
 _MAX_TOKENS_WITHOUT_WAITING = 2 * _MAX_UNINDEXED_TOKENS
-"""For a call that must end. It has a bound too, because any caller can half-close."""
+"""This bounds calls that cannot wait, because any caller can half-close."""
 _MAX_WAIT_SECONDS = 1
 _MAX_WAITING = 1024
 _CACHE_BYTES = 2**20
@@ -61,7 +61,7 @@ class _Backlog:
         return submitted.addBoth(self._note_outcome)
 
     def add_or_refuse(self, call: Call, tokens: int, submit: Submit) -> Deferred[Message]:
-        """For a call that can wait no longer."""
+        """Admit or refuse at once a call that can wait no longer."""
         if call.is_abandoned or not self.has_room(tokens, _MAX_TOKENS_WITHOUT_WAITING):
             raise Unavailable(
                 "your earlier posts are still being indexed, and this one could not wait: "
@@ -86,7 +86,7 @@ class Pacer:
         self._backlogs: LruCache[bytes, _Backlog] = LruCache(_CACHE_BYTES)
         self._waiting = 0
 
-    def post(self, call: Call, draft: Draft, submit: Submit) -> Deferred[Message]:
+    def post(self, call: Call, draft: Submission, submit: Submit) -> Deferred[Message]:
         if call.caller.exempt:
             return submit()
         tokens = 1 + words.estimate_tokens(draft.topic) + words.estimate_tokens(draft.text)
@@ -98,7 +98,7 @@ class Pacer:
                 return backlog.add_or_refuse(call, tokens, submit)
             return self._queue(backlog, call, _Waiting(tokens, submit, Deferred()))
         finally:
-            # Even after a refusal, so that the retry finds room.
+            # This runs even after a refusal, so that the retry finds room.
             if not backlog.is_catching_up:
                 Deferred.fromCoroutine(self._catch_up(call.caller.key, backlog))
 

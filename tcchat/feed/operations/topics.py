@@ -7,7 +7,7 @@ from twisted.internet.defer import Deferred
 
 from tcchat.feed.operations.modified import Modified
 from tcchat.feed.operations.rows import Rows, read_slices
-from tcchat.feed.rules import Page
+from tcchat.feed.rules import Paging
 from tcchat.feed.store.batch import FeedBatch
 from tcchat.feed.store.records import Topic, digest
 from tcchat.feed.store.snapshot import FeedSnapshot
@@ -44,15 +44,15 @@ class Topics:
         except NotFound:  # another node may have it
             return self._waiters.caught_up(call, self._log, True, find)
 
-    def page(self, call: Call, text: str, page: Page) -> Eventually[Rows[Topic]]:
-        """The most recently active first, of those whose names hold every word of `text`."""
+    def page(self, call: Call, text: str, page: Paging) -> Eventually[Rows[Topic]]:
+        """List the topics whose names hold every word of `text`, most recently active first."""
         if text or call.caller.scopes:
             return Deferred.fromCoroutine(self._matching(call, set(text.casefold().split()), page))
         with self._store.read() as snapshot:
             total, keys = snapshot.topic_count(), snapshot.recent_topics(page.offset, page.limit)
         return Rows(total, read_slices(self._store, keys, FeedSnapshot.topic))
 
-    async def _matching(self, call: Call, words: set[str], page: Page) -> Rows[Topic]:
+    async def _matching(self, call: Call, words: set[str], page: Paging) -> Rows[Topic]:
         total, start, scopes = 0, b"", call.caller.scopes
         newest: list[tuple[int, str]] = []
         while True:
@@ -73,7 +73,7 @@ class Topics:
 
 
 def _named_with(words: set[str], topics: list[Topic]) -> list[Topic]:
-    """A word at a time, so that each has fewer names to look at."""
+    """Filter by one word at a time, so that each has fewer names to look at."""
     names = [each.name.casefold() for each in topics]
     for word in words:
         found = [word in name for name in names]

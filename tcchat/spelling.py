@@ -1,4 +1,4 @@
-"""Catches a misspelt parameter, whose guard or content would otherwise be lost in silence.
+"""Catches a parameter that is misspelt, or that a write cannot honour, before it is lost.
 
 Any other unknown name is left alone, since clients add cache-busters and fields of their own.
 """
@@ -12,16 +12,26 @@ _MIN_LETTERS_FOR_A_TYPO = 5
 _MAX_NAME_CHARS = 40
 _MAX_UNKNOWN = 256
 _NAME = re.compile(r"(?:amp;|#38;|#x26;|u0026|%[0-9a-f]{2}|[^a-z0-9])*([^=:\[]*)")
-"""Between what HTML, JSON or a second round of escaping leaves, and a value stuck to it."""
+"""Finds a name between the debris of HTML, JSON or double escaping and a value stuck to it."""
+_RANDOM_NUMBER = re.compile(r"[0-9.]+")
 
 
 class Names:
     """The parameters that a write takes."""
 
-    def __init__(self, names: Iterable[str], aliases: Mapping[str, str] | None = None) -> None:
-        """`aliases` maps what another interface calls a parameter to its name here."""
+    def __init__(
+        self,
+        names: Iterable[str],
+        misnomers: Mapping[str, str] | None = None,
+        requests: Iterable[str] = (),
+    ) -> None:
+        """`misnomers` maps what another interface calls a parameter to its name here.
+
+        `requests` are the names that plainly ask for something, such as other operations take.
+        """
+        self._requests = frozenset(map(_letters, requests))
         self.names = frozenset(names)
-        spellings = {name: name for name in sorted(self.names)} | dict(aliases or {})
+        spellings = {name: name for name in sorted(self.names)} | dict(misnomers or {})
         self._by_letters = {_letters(each): name for each, name in spellings.items()}
 
     def check(self, given: Mapping[str, object]) -> None:
@@ -40,6 +50,19 @@ class Names:
                     f"Spell it exactly {meant}, or leave it out."
                 )
 
+    def check_honoured(self, given: Mapping[str, object], what: str, taken: Iterable[str]) -> None:
+        """Refuse a request that this write does not take. An empty value asks for nothing."""
+        for name, value in given.items():
+            if not value or name in self.names or name.startswith("_"):
+                continue
+            is_cache_buster = name == "r" and type(value) is str and _RANDOM_NUMBER.fullmatch(value)
+            if _letters(name[:_MAX_NAME_CHARS]) in self._requests and not is_cache_buster:
+                shown = name if name.isidentifier() and name.isascii() else excerpt(name)
+                raise BadRequest(
+                    f"bad {shown[:100]}: {what} takes none, so nothing was written. "
+                    f"It takes {', '.join(taken)}."
+                )
+
     def meant_by(self, name: str) -> str | None:
         letters = _letters(name[:_MAX_NAME_CHARS])
         if letters in self._by_letters:
@@ -56,7 +79,7 @@ def _letters(name: str) -> str:
 
 
 def _is_one_edit(one: str, other: str) -> bool:
-    """One letter added, dropped or changed, or two neighbours swapped."""
+    """An edit adds, drops or changes one letter, or swaps two neighbours."""
     if abs(len(one) - len(other)) > 1:
         return False
     while one and one[:1] == other[:1]:

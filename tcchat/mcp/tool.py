@@ -1,45 +1,33 @@
-"""A tool as its catalog describes it, and the check of a call's arguments against that."""
+"""A tool as its catalog describes it, and the tidying of the arguments that models send it."""
 
 import json
 from collections.abc import Collection, Mapping
 from contextlib import suppress
 from typing import Any, NamedTuple
 
-import msgspec
-
 from tcchat.refusal import BadRequest
 from tcchat.spelling import Names
 from tcchat.web.routes import FREE, WRITE, Cost
 
 Arguments = dict[str, Any]
-"""Keyed as the HTTP routes name them, so that the same rules read both."""
+"""Their names have been checked. Their values are for the service's rules to check."""
 
-# Models often quote numbers and flags. The rules read those as they read a query's.
-_ACCEPTED: Mapping[str, tuple[type, ...]] = {
-    "string": (str,),
-    "integer": (int, str),
-    "number": (int, float, str),
-    "boolean": (bool, str),
-    "array": (),
-}
+Schema = dict[str, Any]
 
-_BRIEF_KEYS = ("type", "items", "enum")
 _MAX_ARGUMENTS = 256
 
 
 class Vocabulary(NamedTuple):
     """How a service's arguments relate to the parameters of its routes."""
 
-    http_names: Mapping[str, str]
-    """Where a route calls an argument something else."""
     aliases: Mapping[str, str]
-    """What a model takes from a URL or the manual, for a tool that lacks that name."""
+    """Models take these names from a URL or the manual. A tool that lacks one accepts it."""
     misnomers: Mapping[str, str]
-    """Refused, with the name that was meant."""
-    guards: Collection[str]
-    """Refused by a tool that writes and does not take them."""
+    """These are refused, with the name that was meant."""
+    requests: Collection[str]
+    """A tool that writes refuses those of these names that it does not take."""
     zero_counts: Collection[str]
-    """Where 0 is a value, and does not mean absent."""
+    """For these arguments 0 is a value, and does not mean absent."""
 
 
 class Tool:
@@ -55,22 +43,18 @@ class Tool:
         }
         self._aliases = {
             other: name
-            for other, name in vocabulary.aliases.items()
+            for other, name in {**vocabulary.aliases, **entry.get("aliases", {})}.items()
             if name in schemas and other not in schemas
         }
         misnomers = {other: name for other, name in vocabulary.misnomers.items() if name in schemas}
-        self._names = Names(schemas, misnomers)
+        self._names = Names(schemas, misnomers, vocabulary.requests)
         self._is_read_only = self.cost is not WRITE and not entry.get("clears")
         self.brief_listing = self._brief_listing(entry["core"]) if "core" in entry else None
         self.listing = {
             "name": name,
             "title": entry["title"],
             "description": entry["description"],
-            "inputSchema": {
-                "type": "object",
-                "properties": self._schemas,
-                "required": list(self._required),
-            },
+            "inputSchema": _object(schemas, self._required),
             "annotations": {
                 "readOnlyHint": self._is_read_only,
                 "destructiveHint": entry.get("overwrites", False),
@@ -79,12 +63,10 @@ class Tool:
         }
 
     def _brief_listing(self, core: Mapping[str, Any]) -> dict[str, object]:
-        """Its main arguments, by type alone. It takes the others all the same."""
-        properties = {
-            name: {key: each for key, each in self._schemas[name].items() if key in _BRIEF_KEYS}
-            for name in (*self._required, *core["arguments"])
-        }
-        schema = {"type": "object", "properties": properties, "required": list(self._required)}
+        """List only its main arguments, by type alone. It takes the others all the same."""
+        names, fields = (*self._required, *core["arguments"]), core.get("fields", ())
+        brief = {name: _brief(self._schemas[name], fields) for name in names}
+        schema = _object(brief, self._required)
         listing = {"name": self.name, "description": core["description"], "inputSchema": schema}
         # A client assumes the worst of a tool that gives no hints.
         return listing | {"annotations": {"readOnlyHint": True}} if self._is_read_only else listing
@@ -96,22 +78,18 @@ class Tool:
         filled = {name: value for name, value in given.items() if not self._is_empty(name, value)}
         for alias in self._aliases.keys() & filled.keys():
             filled.setdefault(self._aliases[alias], filled.pop(alias))
-        self._names.check(filled)
-        arguments = self._defaults.copy()
+        arguments, schemas = self._defaults.copy(), self._schemas
+        if not filled.keys() <= schemas.keys():
+            self._names.check(filled)
+            if self.cost is WRITE:
+                self._names.check_honoured(filled, self.name, schemas)
         for name, value in filled.items():
-            if schema := self._schemas.get(name):
-                if type(value) not in _ACCEPTED[schema["type"]]:
-                    value = _convert(name, value, schema)
-                if "enum" in schema and value not in schema["enum"]:
-                    raise BadRequest(f"bad {name}: use one of {', '.join(schema['enum'])}.")
-                arguments[name] = value
-            elif name in self._vocabulary.guards and self.cost is WRITE:
-                raise BadRequest(f"bad {name}: {self.name} takes none, so nothing was written.")
+            if name in schemas:
+                arguments[name] = _convert(value, schemas[name])
         for name in self._required:
             if name not in arguments:
                 raise BadRequest(f"bad {name}: {self.name} requires it.")
-        http_names = self._vocabulary.http_names
-        return {http_names.get(name, name): value for name, value in arguments.items()}
+        return arguments
 
     def _is_empty(self, name: str, value: object) -> bool:
         if value and value != "0":
@@ -126,22 +104,44 @@ class Tool:
         )
 
 
-def _convert(name: str, value: object, schema: Mapping[str, Any]) -> object:
-    """Take a value of another type only where its meaning is certain."""
-    kind, item = schema["type"], schema.get("items", {}).get("type")
-    if kind == "string" and type(value) is int:
+def _object(properties: Mapping[str, Schema], required: Collection[str]) -> Schema:
+    """Let each optional property be null, since strict function calling sends every one."""
+    listed = {}
+    for name, schema in properties.items():
+        if "properties" in schema.get("items", ()):
+            schema = schema | {"items": _object(schema["items"]["properties"], ())}
+        listed[name] = schema if name in required else _nullable(schema)
+    whole: Schema = {"type": "object", "properties": listed}
+    return whole | {"required": list(required)} if required else whole
+
+
+def _nullable(schema: Schema) -> Schema:
+    if schema["type"] != "array" and "enum" not in schema:
+        return schema | {"type": [schema["type"], "null"]}
+    # Some clients of Gemini lose the items of an array that has two types, and then it refuses
+    # every tool. An enum would have to list null, which is not a string.
+    notes: Schema = {key: schema[key] for key in ("description", "default") if key in schema}
+    value = {key: each for key, each in schema.items() if key not in notes}
+    return {"anyOf": [value, {"type": "null"}], **notes}
+
+
+def _brief(schema: Schema, fields: Collection[str]) -> Schema:
+    """Keep only the types, and of an object only these fields."""
+    brief: Schema = {key: schema[key] for key in ("type", "enum") if key in schema}
+    if "items" in schema:
+        brief["items"] = _brief(schema["items"], fields)
+    if "properties" in schema:
+        brief["properties"] = {name: _brief(schema["properties"][name], ()) for name in fields}
+    return brief
+
+
+def _convert(value: object, schema: Schema) -> object:
+    """Models send a number for a string, and a string for a list."""
+    if type(value) is int and schema["type"] == "string":
         return str(value)
-    if kind == "integer" and isinstance(value, float) and value.is_integer():
-        return int(value)
-    if item == "object":
-        with suppress(ValueError, RecursionError):
-            return json.loads(value) if isinstance(value, str) else value
-    if item == "string" and isinstance(value, str):
+    if isinstance(value, str) and schema["type"] == "array":
         if not value.lstrip().startswith("["):
             return value.replace(",", " ").split()
-        with suppress(msgspec.DecodeError):
-            return msgspec.json.decode(value.encode(errors="replace"), type=list[str])
-    if kind == "array" and isinstance(value, list) and all(type(each) is str for each in value):
-        return value
-    expected = f"array of {item}s" if kind == "array" else kind
-    raise BadRequest(f"bad {name}: must be a JSON {expected}.")
+        with suppress(ValueError, RecursionError):
+            return json.loads(value)
+    return value

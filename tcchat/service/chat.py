@@ -37,9 +37,9 @@ from tcchat.chat.routes.replies import Refusals, Replies
 from tcchat.chat.routes.rooms import RoomRoutes
 from tcchat.chat.routes.saying import SayRoutes
 from tcchat.chat.routes.status import StatusRoutes
+from tcchat.chat.rules.kinds import is_true
 from tcchat.chat.rules.mirroring import MirroredRooms
 from tcchat.chat.rules.names import is_name
-from tcchat.chat.rules.parameters import is_soft
 from tcchat.chat.store import access
 from tcchat.chat.store.clock import StoreClock
 from tcchat.chat.store.formats import SCHEMA
@@ -71,7 +71,8 @@ def build_chat(components: Components) -> Chat:
     router = _route(components, context, admission)
     admission.traffic.watch(router.routes, _PLACES, is_name)
     refusals = Refusals(router.routes).render
-    components.serve("chat", "listen", router, refusals, admission).asks_soft = is_soft
+    application = components.serve("chat", "listen", router, refusals, admission)
+    application.asks_soft = lambda fields: is_true(fields.get("soft"))
     return Chat(context, admission.budgets)
 
 
@@ -89,7 +90,7 @@ def _open_store(components: Components) -> Context:
         (components.waiters, components.members),
         (mirrored, settings.bridge_to_public_feed),
     )
-    context = Context(runtime, store, log, *shared, clock, limits, *mirroring)
+    context = Context(runtime, store, log, *shared, clock, limits, *mirroring, settings.max_wait)
     membership = Membership(context, components.connections)
     components.writers[SCHEMA.name].subscribe(membership.notice, first=True)
     components.background += clock, membership
@@ -101,7 +102,7 @@ def _open_store(components: Components) -> Context:
 
 def _route(components: Components, context: Context, admission: Admission) -> Router:
     settings, budgets = components.settings, admission.budgets
-    max_wait, uploads = settings.max_wait, Uploads(settings.max_body_bytes, budgets)
+    uploads = Uploads(settings.max_body_bytes, budgets)
 
     writing = Verifier(context.runtime.scheduler), components.stored_bytes, uploads
     reader, directory = RoomReader(context), Directory(context)
@@ -109,7 +110,7 @@ def _route(components: Components, context: Context, admission: Admission) -> Ro
     watcher, notes = Watcher(context, reader), Notes(context, *writing)
     attendance, threads = Attendance(), Threads(context, reader)
     inboxes, batches = InboxReader(context, attendance), Batches(context, writer, budgets)
-    tasks = Tasks(context, reader, writer, attendance, max_wait)
+    tasks = Tasks(context, reader, writer, attendance)
     stats = Stats(context, directory, budgets, writer.new_rooms, components.callers)
     context.log.subscribe(stats.notice)
     admission.on_query = stats.count_ref
@@ -119,15 +120,15 @@ def _route(components: Components, context: Context, admission: Admission) -> Ro
     documents = Documents(context, settings, lambda: router.routes)
     teamwork = inboxes, tasks, threads
     tools = Tools(
-        reader, writer, batches, watcher, directory, notes, *teamwork, views, documents, max_wait
+        reader, writer, batches, watcher, directory, notes, *teamwork, views, documents, context
     )
     displays = Heads(context, reader), Activities(context, reader, attendance)
     apps = [
-        RoomRoutes(reader, watcher, directory, views, replies, max_wait).app,
-        SayRoutes(writer, batches, reader, threads, views, replies, max_wait).app,
-        InboxRoutes(*teamwork, views.inboxes, replies, admission.browsers, max_wait).app,
-        NoteRoutes(notes, views, replies, max_wait).app,
-        DisplayRoutes(*displays, Lookups(context, reader), replies).app,
+        RoomRoutes(reader, watcher, directory, views, replies, context).app,
+        SayRoutes(writer, batches, reader, threads, views, replies, context).app,
+        InboxRoutes(*teamwork, views.inboxes, replies, admission.browsers, context).app,
+        NoteRoutes(notes, views, replies, context).app,
+        DisplayRoutes(*displays, Lookups(context, reader), replies, context).app,
         StatusRoutes(
             context.log, components.writers[SCHEMA.name].health, stats, settings.stats_token
         ).app,

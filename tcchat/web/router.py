@@ -53,7 +53,7 @@ class Router:
         self._root = _Node()
         self._depth = 0
         self._known: dict[str, tuple[_Node, list[str]]] = {}
-        """Paths that hold only names. Readers come back to the same few."""
+        """Remembers paths that hold only names, since readers come back to the same few."""
         for app in apps:
             if not isinstance(app, KleinApp):
                 raise TypeError("routes must be declared on a KleinApp")
@@ -103,7 +103,7 @@ class Router:
         return route, values
 
     def body_limit(self, request: Request) -> BodyLimit:
-        """For a request of which only the head has been read."""
+        """Return the limit for a request of which only the head has been read."""
         path, node = split_prefix(request.target)[1].partition("?")[0], None
         with suppress(Refusal):
             node = self._walk(path)[0] or self._walk_without_text(path)[0]
@@ -175,15 +175,16 @@ def _route(app: KleinApp, rule: Rule, method: str) -> Route:
         for name, parameter in signature.parameters.items()
         if name != "self" and parameter.kind is parameter.POSITIONAL_OR_KEYWORD
     ]
-    if taken[1:] != variables:
+    query = getattr(handler, "query", None)
+    if query is None and taken[1:] != variables:
         raise ValueError(f"{pattern} must be handled by ({', '.join(['request', *variables])})")
     returned = signature.return_annotation
-    if returned is not signature.empty and "Reply" not in str(returned):
+    if query is None and returned is not signature.empty and "Reply" not in str(returned):
         raise ValueError(f"{pattern} must be answered with a Reply")
     call = partial(app.execute_endpoint, rule.endpoint)
     is_async = inspect.iscoroutinefunction(handler)
     declared, kinds = (handler.cost, handler.subject), (is_async, hasattr(handler, "takes_file"))
-    return Route(pattern, method, rule.endpoint, *declared, tuple(variables), call, *kinds)
+    return Route(pattern, method, rule.endpoint, *declared, tuple(variables), call, *kinds, query)
 
 
 def _one_line(rest: str) -> str:

@@ -54,7 +54,7 @@ def touches(subject: Subject) -> Callable[[Handler], Handler]:
 
 
 def public(handler: Handler) -> Handler:
-    """For a document: free, and open to anyone."""
+    """Mark a document's route, which is free and open to anyone."""
     return free(touches(PUBLIC)(handler))
 
 
@@ -75,3 +75,5 @@ class Route:
     call: Handler
     is_async: bool
     takes_file: bool = False
+    query: Any = None
+    """A handler that parses its own parameters may say which they are, for the documents."""

@@ -66,7 +66,8 @@ async def test_the_limit_is_one_mib_and_may_be_eight(serve):
 @pytest.mark.parametrize("path", ["/r/a", "/kv/a/b", "/r/a/file/ada/fix"])
 async def test_each_32_kib_begun_costs_a_write(serve, path, size, cost):
     server, body = serve(rate_write=5), "x" * size
-    await ok(server.post(path, body.encode() if "file" in path else {"from": "a", "body": body}))
+    fields = {"body": body} if path.startswith("/kv") else {"from": "a", "body": body}
+    await ok(server.post(path, body.encode() if "file" in path else fields))
     statuses = [(await server.get("/r/a/say/ada/hi")).status for _ in range(5)]
     assert statuses == [200] * (5 - cost) + [429] * cost
 

@@ -160,12 +160,9 @@ async def test_the_rest_of_a_text_does_not_pass_for_a_parameter_with_spaces(serv
     assert stored(server) == before
 
 
-async def test_inboxes_take_cache_busters_and_an_answer_may_name_its_room(server):
-    ticket = await ticket_for_new_task(server)
+async def test_inboxes_take_cache_busters(server):
     await ok(server.get("/inbox/q?_r=123"))
     await ok(server.get("/inboxes?_n=1"))
-    await ok(server.post(f"/inbox/q/done/{ticket}", {"text": "green", "room": "a"}))
-    assert texts(await view(server, "/r/a"))[-1] == "green"
 
 
 @pytest.mark.parametrize("encoding", ["gzip", "identity, GZIP"])

@@ -172,8 +172,9 @@ async def test_an_unanswered_ask_points_to_its_thread(server):
     assert "[2] re 1 <~bob> 8080" in (await ok(server.get(path))).lines
 
 
-async def test_a_wait_without_an_address_is_a_plain_write(server):
-    assert "answers" not in await view(server, "/r/a/say/ada/hi?wait=8")
+async def test_a_wait_without_an_address_is_refused_since_no_answer_could_end_it(server):
+    await refused(server.get("/r/a/say/ada/hi?wait=8"), "400 bad wait: it needs to or re")
+    assert "answers" not in await view(server, "/r/a/say/ada/hi?wait=0")
 
 
 @pytest.mark.parametrize("follows_up", [False, True])

@@ -1,6 +1,7 @@
 """Queries, cursors and did:key: any input gives a value within bounds, or a one-line refusal."""
 
 from contextlib import contextmanager
+from types import SimpleNamespace
 from urllib.parse import parse_qsl, urlencode
 
 import base58
@@ -8,9 +9,9 @@ import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from tcchat.chat.rules import note_writes
 from tcchat.chat.rules.identity import Signature, did_of, public_key
-from tcchat.chat.rules.queries import room_query, watched_rooms
+from tcchat.chat.rules.note_writes import SetNoteQuery
+from tcchat.chat.rules.queries import RoomQuery, watched_rooms
 from tcchat.chat.views import links
 from tcchat.feed import rules as feed
 from tcchat.refusal import BadRequest
@@ -22,6 +23,7 @@ fuzzed = settings(max_examples=scaled(100, 10_000))
 
 KEY = Key("fuzz")
 MAX_WAIT = 10
+BOUNDS = SimpleNamespace(max_wait=MAX_WAIT, max_ttl=100)
 AWKWARD = [
     *("", " ", "-0", "+1", "1 ", "1\n", "1_0", "0x10", "1e3", "1e999", "nan", "-inf", ".", "1."),
     *("²", "٣", "１", "9" * 19, "9" * 5000, "0" * 5000 + "1", "ß" * 150, "~", "did:", KEY.did),
@@ -68,7 +70,7 @@ def test_a_query_survives_encoding(pairs):
 @given(fields("after since before limit wait from signed q"))
 def test_room_queries(query):
     with unless_refused():
-        parsed = room_query("lobby", query, MAX_WAIT)
+        parsed = RoomQuery().read(query, BOUNDS)
         assert 1 <= parsed.limit <= 200
         assert 0 <= parsed.wait <= MAX_WAIT
         assert all(0 <= (cursor or 0) < 2**63 for cursor in (parsed.cursor, parsed.before))
@@ -79,16 +81,12 @@ def test_room_queries(query):
 @fuzzed
 @given(fields("from signed q to", values | st.text(max_size=200)))
 def test_a_filter_means_the_same_in_its_next_link(query):
-    wanted = None
+    parsed = None
     with unless_refused():
-        wanted = room_query("lobby", query, MAX_WAIT).filter
-    if wanted:
-        assert (
-            room_query(
-                "lobby", dict(parse_query(links.add("?", wanted.as_fields())[1:])), MAX_WAIT
-            ).filter
-            == wanted
-        )
+        parsed = RoomQuery().read(query, BOUNDS)
+    if parsed:
+        link = links.onward("?after=0", parsed)
+        assert RoomQuery().read(dict(parse_query(link[1:])), BOUNDS).filter == parsed.filter
 
 
 @fuzzed
@@ -107,7 +105,8 @@ def test_watched_cursors_can_be_resumed_from(entries):
 @given(fields("if if_absent if_version ttl", json_values))
 def test_a_note_condition_is_never_dropped(body):
     with unless_refused():
-        if_value, _, if_version, ttl = note_writes.terms(body, 100)
+        write = SetNoteQuery().read(body, BOUNDS)
+        if_value, if_version, ttl = write.if_value, write.if_version, write.ttl
         assert ttl is None or 1 <= ttl <= 100
         assert 0 <= (if_version or 0) < 2**63
         for name, parsed in ("if", if_value), ("if_version", if_version), ("ttl", ttl):

@@ -43,6 +43,10 @@ PLAUSIBLE = {
 
 
 def plausible(name, schema):
+    if "anyOf" in schema:
+        return plausible(name, schema["anyOf"][0]) | st.none()
+    if isinstance(schema["type"], list):
+        return plausible(name, schema | {"type": schema["type"][0]}) | st.none()
     if "enum" in schema:
         return st.sampled_from(schema["enum"])
     return NAMES if "pattern" in schema else PLAUSIBLE.get(name, PLAUSIBLE.get(schema["type"]))
@@ -57,7 +61,7 @@ def spoiled(objects, names):
 def calls_of(tool):
     schema = tool["inputSchema"]
     optional = {name: plausible(name, each) for name, each in schema["properties"].items()}
-    required = {name: optional.pop(name) for name in schema["required"]}
+    required = {name: optional.pop(name) for name in schema.get("required", ())}
     arguments = st.fixed_dictionaries(required, optional=optional)
     return spoiled(arguments, [*schema["properties"], "x"]).map(
         lambda given: tool_call(tool["name"], **given)

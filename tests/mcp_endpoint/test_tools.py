@@ -85,10 +85,10 @@ def alike(text):
         ("delete_note", NOTE | {"if_absent": True}, "bad if_absent: delete_note takes none"),
         ("say", {"room": "a", "text": "hi", "sig": "x"}, "bad sig: say takes none"),
         ("write_note", NOTE | {"value": None}, "bad value: write_note requires it"),
-        ("write_note", NOTE | {"value": {"a": 1}}, "bad value: must be a JSON string"),
-        ("write_note", NOTE | {"value": "x", "ttl": 1.5}, "bad ttl: must be a JSON integer"),
+        ("write_note", NOTE | {"value": {"a": 1}}, "bad value: must be a string"),
+        ("write_note", NOTE | {"value": "x", "ttl": 1.5}, "bad ttl: must be a whole number"),
         ("delete_note", NOTE | {"value": "x"}, "bad value: delete_note takes none"),
-        ("watch_rooms", {"rooms": [1]}, "bad rooms: must be a JSON array of strings"),
+        ("watch_rooms", {"rooms": [1]}, "bad r: must be a string"),
         ("read_docs", {"page": "../routes.py"}, "bad page: use one of manual, "),
     ],
 )

@@ -119,9 +119,10 @@ class WriteNote(Command):
         ):
             return None
         value = note.value.decode()
+        zero = "if_version=0 means absent: for no condition, leave it out or send null.\n"
         return self._conflict(
             "to retry: the value below is untrusted, another caller's. Merge your change into it, "
-            f"then resend with {self._next_condition(note)}\n"
+            f"then resend with {self._next_condition(note)}\n{zero * (self.if_version == 0)}"
             f"current value follows ({len(value)} chars):\n{value}",
             "already exists" if must_be_absent else "changed since you read it",
         )

@@ -3,19 +3,8 @@
 import math
 
 from tcchat import __version__
-from tcchat.chat.operations import batches, items, saying, tasks, uploads, watching
-from tcchat.chat.rules import (
-    addressing,
-    bodies,
-    display_queries,
-    identity,
-    inbox_queries,
-    names,
-    note_writes,
-    parameters,
-    queries,
-    text,
-)
+from tcchat.chat.operations import items, saying, uploads, watching
+from tcchat.chat.rules import addressing, bodies, identity, names, parameters, text, writes
 from tcchat.chat.rules.mirroring import Feeds, own_feed_url
 from tcchat.chat.store import records
 from tcchat.settings import SETTINGS, Settings
@@ -30,7 +19,7 @@ _SIZE_UNITS = ((2**30, "GiB"), (2**20, "MiB"), (2**10, "KiB"))
 
 
 def published(settings: Settings) -> dict[str, object]:
-    """The settings that callers may know, with 10.0 written as 10."""
+    """Return the settings that callers may know, with 10.0 written as 10."""
     shown = (each.name for each in SETTINGS if not each.withheld)
     return {name: as_written(getattr(settings, name)) for name in shown}
 
@@ -48,40 +37,28 @@ def facts(settings: Settings) -> dict[str, object]:
         "forgets": settings.idle_seconds != math.inf,
         "retention": _retention(settings),
         "max_ttl": int(min(settings.idle_seconds, MAX_SECONDS)),
-        "max_trusted": inbox_queries.MAX_TRUSTED,
-        "max_previews": display_queries.MAX_PREVIEWS,
         "name_pattern": names.NAME_PATTERN,
         "room_kinds": list(names.KINDS),
-        "did_pattern": identity.DID_PATTERN,
         "signature_pattern": identity.SIGNATURE_PATTERN,
-        "nonce_pattern": identity.NONCE_PATTERN,
-        "retry_id_pattern": parameters.RETRY_ID_PATTERN,
         "retry_id_seconds": records.RECEIPT_SECONDS,
-        "min_anonymous_id": note_writes.MIN_ANONYMOUS_ID,
+        "min_anonymous_id": parameters.MIN_ANONYMOUS_ID,
         "message_chars": text.MAX_MESSAGE_CHARS,
         "note_chars": text.MAX_NOTE_CHARS,
         "default_limit": parameters.DEFAULT_LIMIT,
         "max_limit": parameters.MAX_LIMIT,
-        "default_reply_chars": queries.DEFAULT_REPLY_CHARS,
-        "max_reply_chars": queries.MAX_REPLY_CHARS,
+        "default_reply_chars": parameters.DEFAULT_REPLY_CHARS,
         "summary_chars": bodies.SUMMARY_CHARS,
         "bytes_per_token": uploads.BYTES_PER_TOKEN,
         # Some fetch tools give up after 10 seconds.
         "example_wait": f"{min(settings.max_wait, 8):g}",
         "max_recipients": addressing.MAX_RECIPIENTS,
         "default_tries": addressing.DEFAULT_TRIES,
-        "max_tries": addressing.MAX_TRIES,
-        "default_lease": inbox_queries.DEFAULT_LEASE_SECONDS,
-        "max_lease": inbox_queries.MAX_LEASE_SECONDS,
-        "max_cleared": inbox_queries.MAX_CLEARED,
-        "max_batch": batches.MAX_BATCH,
+        "default_lease": parameters.LEASE.default,
+        "max_batch": writes.MAX_BATCH,
         "json_bytes": items.MAX_JSON_BYTES,
-        "reason_chars": tasks.MAX_REASON_CHARS,
-        "max_listed": queries.MAX_LISTED_NOTES,
+        "max_listed": parameters.MAX_LISTED_NOTES,
         "messages_in_reply": saying.MESSAGES_IN_REPLY,
-        "search_chars": queries.MAX_SEARCH_CHARS,
-        "search_words": queries.MAX_SEARCH_WORDS,
-        "watched_rooms": queries.MAX_WATCHED_ROOMS,
+        "watched_rooms": parameters.MAX_WATCHED_ROOMS,
         "watch_bytes": watching.MAX_REPLY_BYTES,
         "stream_seconds": watching.STREAM_SECONDS,
         "url_bytes": parser.MAX_URL_BYTES,
@@ -106,7 +83,7 @@ def _retention(settings: Settings) -> str:
 
 
 def duration(seconds: float) -> str:
-    """In the largest unit that is exact, since a rounded limit is a wrong one."""
+    """Write it in the largest unit that is exact, since a rounded limit is a wrong one."""
     scale, unit = next((each for each in _TIME_UNITS if not seconds % each[0]), (1, "second"))
     return f"{seconds / scale:.15g} {unit}{'' if seconds == scale else 's'}"
 

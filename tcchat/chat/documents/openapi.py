@@ -1,9 +1,12 @@
-"""The OpenAPI document: the router's routes, described by the files in operations/."""
+"""The OpenAPI document: the router's routes, with their queries and the files in operations/."""
 
 from collections.abc import Sequence
 from importlib.resources import files
 from typing import Any
 
+from tcchat.chat.rules import parameters
+from tcchat.chat.rules.kinds import Bounds
+from tcchat.chat.rules.query import Taken
 from tcchat.web.documents import Templates, Visitor, add_security, openapi_paths
 from tcchat.web.routes import FREE, Route
 
@@ -11,18 +14,31 @@ Json = dict[str, Any]
 
 # The channel, the router and the block list give these before any handler runs.
 _ON_EVERY_ROUTE = ("307", "400", "403", "408", "413", "414", "431", "503")
+_ON_EVERY_QUERY = Taken(parameters.CACHE_BUSTER, ()), Taken(parameters.REF, ())
+_NEVER_IN_A_BODY = parameters.FORMAT, parameters.CACHE_BUSTER, parameters.REF
+_NICK_OR_DID = {"type": "string", "description": "A nick, or for a signed file the did:key."}
+_IDEMPOTENCY_KEY = {
+    "in": "header",
+    "name": "Idempotency-Key",
+    "description": "Another way to send id.",
+    "schema": {"type": "string", "pattern": f'^"?{parameters.RETRY_ID_PATTERN[1:-1]}"?$'},
+}
 
 
-def describe(templates: Templates, routes: Sequence[Route], visitor: Visitor) -> Json:
-    """Everything but the URLs that depend on where callers reach us. Slow."""
+def describe(
+    templates: Templates, routes: Sequence[Route], bounds: Bounds, visitor: Visitor
+) -> Json:
+    """Return all but the URLs that depend on where callers reach us. This is slow."""
     operations: Json = {}
     for file in (files(__package__) / "operations").iterdir():
         if file.name.endswith(".yaml"):
             operations |= templates.data(f"operations/{file.name}", visitor)
     paths = openapi_paths(routes, operations)
     document: Json = templates.data("templates/openapi.yaml", visitor)
-    for route in routes:
+    for route in {each.endpoint: each for each in routes}.values():
         if operation := operations[route.endpoint]:
+            if route.query:
+                _add_parameters(operation, route, bounds, document["components"]["schemas"])
             _add_refusals(operation, route)
             if route.cost is not FREE:
                 _add_headers(operation["responses"], document["components"]["headers"])
@@ -40,8 +56,31 @@ def describe(templates: Templates, routes: Sequence[Route], visitor: Visitor) ->
     return document
 
 
+def _add_parameters(operation: Json, route: Route, bounds: Bounds, schemas: Json) -> None:
+    """Put each parameter in the path, in the schema of a JSON body, or else in the query."""
+    content = operation.get("requestBody", {}).get("content", {}).get("application/json")
+    body = content and schemas[content["schema"]["$ref"].rpartition("/")[2]]
+    described, taken = [], list(route.query.form.taken.values())
+    for each in (*taken, *_ON_EVERY_QUERY):
+        parameter, schema = each.parameter, each.schema(bounds)
+        schema |= {"default": parameter.default} if parameter.default else {}
+        name = parameter.alias if parameter.alias in route.variables else parameter.name
+        place = "path" if name in route.variables else "query"
+        if body and place == "query" and parameter not in _NEVER_IN_A_BODY:
+            body.setdefault("properties", {})[name] = schema
+        elif not (route.takes_file and parameter in (parameters.BODY, parameters.BODY_BASE64)):
+            if route.takes_file and name == "nick":
+                schema = _NICK_OR_DID.copy()
+            entry = {"in": place, "name": name, "description": schema.pop("description")}
+            is_required = place == "path" or parameter.required
+            described.append(entry | {"required": is_required, "schema": schema})
+    if any(each.parameter is parameters.RETRY_ID for each in taken):
+        described.append(_IDEMPOTENCY_KEY)
+    operation["parameters"] = described + operation.get("parameters", [])
+
+
 def _as_post(get: Json) -> Json:
-    """For a route that takes both methods: each of its query's parameters is also a JSON field."""
+    """Where a route takes both methods, each of its query's parameters is also a JSON field."""
     fields = {each["name"]: each["schema"] for each in get["parameters"] if each["in"] == "query"}
     schema = {"type": "object", "properties": fields}
     return get | {
@@ -68,7 +107,7 @@ def _add_headers(responses: Json, headers: Json) -> None:
 
 
 def _narrow(general: Json, own: Json) -> Json:
-    """`general` for one fixed path, less the responses that `own` sets to null."""
+    """Return `general` for one fixed path, less the responses that `own` sets to null."""
     responses = general["responses"] | own.get("responses", {})
     return (general | own) | {
         "parameters": [each for each in general["parameters"] if each["in"] != "path"],

@@ -16,6 +16,7 @@ from tcchat.chat.documents import openapi
 from tcchat.chat.documents.config import config
 from tcchat.chat.documents.facts import facts
 from tcchat.chat.operations.context import Context
+from tcchat.chat.rules.kinds import Bounds
 from tcchat.chat.store.limits import with_limits
 from tcchat.chat.views.common import to_json
 from tcchat.refusal import NotFound
@@ -43,6 +44,7 @@ class Documents:
         self, context: Context, settings: Settings, routes: Callable[[], Sequence[Route]]
     ) -> None:
         self._context = context
+        self.bounds: Bounds = context
         self._described: object = None
         self._settings = settings
         self._routes = routes
@@ -64,13 +66,14 @@ class Documents:
             helpers = {"digest": self._digest, "hostname": _hostname}
             self._templates = Templates(__package__, "", facts(self._settings) | helpers)
             self._replies: LruCache[tuple[str, Visitor, str], Reply] = LruCache(_CACHE_BYTES)
-            self._openapi = cache(partial(openapi.describe, self._templates, self._routes()))
+            describe = partial(openapi.describe, self._templates, self._routes(), self.bounds)
+            self._openapi = cache(describe)
 
     def visitor(self, request: Request) -> Visitor:
         return Visitor.of(request, self._settings.public_url, self._context.members)
 
     def text(self, name: str, visitor: Visitor) -> bytes:
-        """A rendered document, such as llms.txt or patterns.md."""
+        """Return a rendered document, such as llms.txt or patterns.md."""
         self._refresh()
         base = visitor.base
         match name:
@@ -86,7 +89,7 @@ class Documents:
         return to_json(msgspec.Raw(body)) if name.endswith(".json") else body
 
     def headers(self, request: Request) -> bytes:
-        """Cache-Control and Link, for a page that people or agents read."""
+        """Return Cache-Control and Link, for a page that people or agents read."""
         return self._with_urls + self.link(request)
 
     def link(self, request: Request) -> bytes:
@@ -222,13 +225,13 @@ class DocumentRoutes:
 
 
 def _prefers_markdown(accept: str) -> bool:
-    """Only if it is named: many fetch tools that send */* refuse to show text/markdown."""
+    """Markdown must be named, since many fetch tools that send */* refuse to show it."""
     quality = {kind.partition(";")[0].lower(): q for kind, q in parse_accept_header(accept)}
     markdown = quality.get("text/markdown", 0)
     return markdown > 0 and markdown >= quality.get("text/plain", 0)
 
 
 def _hostname(base: str) -> str:
-    """The host alone, escaped so that it can be one part of a URN."""
+    """Return the host alone, escaped so that it can be one part of a URN."""
     authority = base.partition("//")[2].partition("/")[0]
     return quote(re.sub(r":\d+$", "", authority)) or "localhost"

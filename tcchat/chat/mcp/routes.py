@@ -2,16 +2,16 @@
 
 from tcchat.chat.documents.facts import facts
 from tcchat.chat.documents.routes import Documents
+from tcchat.chat.mcp.catalog import VOCABULARY, with_arguments
 from tcchat.chat.mcp.subjects import SUBJECTS, as_in_routes
 from tcchat.chat.mcp.tools import Tools, default_nick
 from tcchat.chat.routes.replies import PRIVATE, Replies
 from tcchat.chat.rules import names
-from tcchat.chat.rules.mangling import CONDITION_ALIASES
 from tcchat.chat.views.common import refusal_text
 from tcchat.mcp.catalog import Catalog
 from tcchat.mcp.endpoint import Endpoint, Runner
 from tcchat.mcp.protocol import INVALID_REQUEST, RpcError
-from tcchat.mcp.tool import Arguments, Vocabulary
+from tcchat.mcp.tool import Arguments
 from tcchat.refusal import Refusal
 from tcchat.settings import Settings
 from tcchat.web.admission import Admission
@@ -21,29 +21,6 @@ from tcchat.web.reply import Reply
 from tcchat.web.request import Request
 from tcchat.web.routes import KleinApp, free, public, touches
 from tcchat.web.subjects import UNNAMED, Subject
-
-_ALIASES = {
-    "if": "if_matches",
-    "seconds": "wait",
-    "wait": "seconds",
-    "after": "since",
-    "from": "nick",
-    "r": "rooms",
-    "rooms": "r",
-    "room": "r",
-    "worker": "nick",
-    "name": "inbox",
-    "why": "text",
-    "message": "text",
-    "ns": "namespace",
-}
-_VOCABULARY = Vocabulary(
-    http_names={"if_matches": "if", "seconds": "wait"},
-    aliases=_ALIASES,
-    misnomers={other: _ALIASES.get(name, name) for other, name in CONDITION_ALIASES.items()},
-    guards=("if_matches", "if_absent", "if_version", "ttl", "did", "sig", "value", "body"),
-    zero_counts=("after", "since", "version", "if_version", "text", "value"),
-)
 
 
 class McpRoutes:
@@ -61,7 +38,9 @@ class McpRoutes:
         self._documents = documents
         self._replies = replies
         data = Templates(__package__, "", facts(settings)).data("catalog.yaml")
-        self._catalog = Catalog(data, _VOCABULARY, settings.static_cache_seconds)
+        for name, entry in data["tools"].items():
+            data["tools"][name] = with_arguments(entry, tools.bounds)
+        self._catalog = Catalog(data, VOCABULARY, settings.static_cache_seconds)
         self._endpoint = Endpoint(self._catalog, self, admission, PRIVATE)
 
     @app.route("/.well-known/mcp/server-card.json", methods=["GET"])

@@ -30,11 +30,15 @@ SUBJECTS = {
 
 
 def as_in_routes(request: Request, arguments: Arguments) -> Arguments:
-    nick = default_nick(request)
+    """The values have not been validated yet, so a name may be any JSON."""
+    nick, get = default_nick(request), arguments.get
     return {
-        "room": EVENTS,  # the one room that a tool reads without being told
-        "ns": arguments.get("namespace"),
-        "name": arguments.get("inbox") or nick,
-        "worker": arguments.get("nick") or nick,
-        "r": arguments.get("rooms"),
-    } | arguments
+        "room": str(get("room", EVENTS)),  # the one room that a tool reads without being told
+        "ns": str(get("namespace")),
+        "key": str(get("key")),
+        "path": str(get("path")),
+        "name": str(get("inbox") or nick),
+        "worker": str(get("nick") or nick),
+        "r": get("r") or get("rooms"),
+        "done": get("done"),
+    }

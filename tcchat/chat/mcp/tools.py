@@ -2,23 +2,43 @@
 
 import re
 from dataclasses import dataclass
+from functools import partial
 
+from twisted.internet.defer import Deferred
+
+from tcchat.chat.commands import WriteNote
+from tcchat.chat.commands.base import Written
 from tcchat.chat.commands.ownership import NOBODY
 from tcchat.chat.documents.routes import Documents
+from tcchat.chat.mcp.catalog import ActionQuery, AllowQuery, ClaimQuery, DocsQuery, PathQuery
 from tcchat.chat.operations.batches import Batches, Result
 from tcchat.chat.operations.directory import Directory
-from tcchat.chat.operations.drafts import Draft
 from tcchat.chat.operations.inboxes import InboxReader
+from tcchat.chat.operations.new_messages import NewMessage
 from tcchat.chat.operations.notes import Notes
 from tcchat.chat.operations.reading import RoomReader
 from tcchat.chat.operations.saying import MESSAGES_IN_REPLY, RoomWriter, Said
 from tcchat.chat.operations.tasks import Tasks
 from tcchat.chat.operations.threads import Threads
 from tcchat.chat.operations.watching import Watcher
-from tcchat.chat.rules import addressing, bodies, inbox_queries, parameters, queries
-from tcchat.chat.rules.identity import Signature, message_payload, ownership_payload
+from tcchat.chat.rules import bodies
+from tcchat.chat.rules.identity import message_payload, ownership_payload
+from tcchat.chat.rules.inbox_queries import (
+    DoneQuery,
+    FailQuery,
+    InboxesQuery,
+    InboxQuery,
+    RenewQuery,
+    TakeQuery,
+    ThreadQuery,
+)
+from tcchat.chat.rules.kinds import Bounds
 from tcchat.chat.rules.names import ALLOW_LISTS, EVENTS, OWNERS, check_name
+from tcchat.chat.rules.note_writes import DeleteNoteQuery, SetNoteQuery
+from tcchat.chat.rules.queries import DirectoryQuery, ListingQuery, NoteQuery, RoomQuery, WatchQuery
+from tcchat.chat.rules.query import Q
 from tcchat.chat.rules.text import MAX_MESSAGE_CHARS, MAX_NOTE_CHARS, clean, sweep
+from tcchat.chat.rules.writes import BatchQuery, SayQuery, Signable
 from tcchat.chat.views import inboxes, notes, rooms
 from tcchat.chat.views.reads import Views
 from tcchat.mcp.protocol import Block, exact_block
@@ -63,73 +83,71 @@ class Tools:
     threads: Threads
     views: Views
     documents: Documents
-    max_wait: float
+    bounds: Bounds
+
+    def _read(self, kind: type[Q], arguments: Arguments) -> Q:
+        if names := kind.form.from_arguments:
+            arguments = {names.get(name, name): value for name, value in arguments.items()}
+        return kind().read(arguments, self.bounds)
 
     # Rooms
 
     def read_room(self, request: Request, arguments: Arguments) -> Text:
         if "thread" in arguments:
-            room, seq = arguments["room"], arguments["thread"]
-            thread = inbox_queries.thread_query(room, seq, arguments, self.max_wait)
+            thread = self._read(ThreadQuery, arguments)
             return request.then(self.threads.read(request.call, thread), self.views.inboxes.thread)
         if arguments.get("after") == 0 and arguments.get("since"):  # a model filled in both
             arguments["after"] = arguments["since"]
-        query = queries.room_query(arguments["room"], arguments, self.max_wait)
+        query = self._read(RoomQuery, arguments)
         return request.then(self.reader.read(request.call, query), self.views.page)
 
     def wait_for_message(self, request: Request, arguments: Arguments) -> Text:
-        return self.read_room(request, {"after": arguments["since"]} | arguments)
+        renamed = {"after": arguments["since"], "wait": arguments["seconds"]}
+        return self.read_room(request, arguments | renamed)
 
     def discover_rooms(self, request: Request, arguments: Arguments) -> Text:
         return self.read_room(request, arguments | {"room": EVENTS})
 
     def watch_rooms(self, request: Request, arguments: Arguments) -> Text:
-        query = queries.watch_query(arguments["rooms"], arguments, self.max_wait)
-        watching = self.watcher.watch(request.call, query)
-        return request.then(watching, self.views.news)
+        query = self._read(WatchQuery, arguments)
+        return request.then(self.watcher.watch(request.call, query), self.views.news)
 
     def list_rooms(self, request: Request, arguments: Arguments) -> Text:
-        query = queries.directory_query(arguments)
+        query = self._read(DirectoryQuery, arguments)
         return request.then(self.directory.overview(request.call, query), self.views.directory)
 
     def say(self, request: Request, arguments: Arguments) -> Text:
-        return self._say(request, arguments.get("nick") or default_nick(request), arguments)
+        if "nick" not in arguments:
+            arguments["nick"] = default_nick(request)
+        return self._say(request, self._read(SayQuery, arguments))
 
     def say_signed(self, request: Request, arguments: Arguments) -> Text:
-        if not _is_signed(arguments):
-            room, data = check_name(arguments["room"]), bodies.sent_in(arguments)
-            text, body = bodies.split(arguments.get("text", ""), data, MAX_MESSAGE_CHARS, True)
-            sha256 = body.sha256 if body else ""
-            address = addressing.address(arguments) or addressing.Address()
-            raise _unsigned(
-                message_payload(room, _nonce(arguments), text, sha256, address.to, address.re)
-            )
-        return self._say(request, parameters.signature(arguments) or "", arguments)
+        query = self._read(SayQuery, arguments)
+        if not _is_signed(query):
+            text, body = bodies.split(query.text, query.body, MAX_MESSAGE_CHARS, True)
+            signed = _nonce(arguments), text, body.sha256 if body else "", query.to, query.re
+            raise _unsigned(message_payload(query.room, *signed))
+        return self._say(request, query)
 
-    def _say(self, request: Request, author: str | Signature, arguments: Arguments) -> Text:
-        room, call = arguments["room"], request.call
-        draft = Draft.of(room, author, arguments.get("text", ""), arguments)
-        if draft.address is not None and "wait" in arguments:
-            thread = inbox_queries.thread_query(room, 0, arguments, self.max_wait)
-            asking = self.threads.ask(call, self.writer.say(call.caller, draft), thread)
+    def _say(self, request: Request, query: SayQuery) -> Text:
+        room, as_json = query.room, query.as_json
+        saying = self.writer.say(request.call.caller, NewMessage.of(room, query))
+        if query.wait is not None:
+            asking = self.threads.ask(request.call, saying, query.carry(ThreadQuery))
             return request.then(asking, self.views.inboxes.thread)
-        query = queries.RoomQuery(room, queries.wants_json(arguments), MESSAGES_IN_REPLY)
 
         def show_room(said: Said) -> bytes:
-            page = self.reader.page_up_to(query, said.written.number)
+            shown = RoomQuery(room=room, as_json=as_json, limit=MESSAGES_IN_REPLY)
+            page = self.reader.page_up_to(shown, said.written.number)
             return self.views.rooms.after_write(page, said)
 
-        is_short = arguments["reply"] == "short" and not query.as_json
-        return request.then(
-            self.writer.say(call.caller, draft), rooms.receipt if is_short else show_room
-        )
+        return request.then(saying, rooms.receipt if query.is_short and not as_json else show_room)
 
     def say_batch(self, request: Request, arguments: Arguments) -> Text:
-        shared = {"from": arguments.get("nick") or default_nick(request), "to": arguments.get("to")}
-        caller, retry_id = request.call.caller, parameters.retry_id(arguments)
-        if isinstance(messages := arguments["messages"], list):
-            messages = list(map(_as_posted, messages))
-        posting = self.batches.post(caller, arguments["room"], messages, shared, retry_id)
+        if isinstance(arguments["messages"], list):
+            arguments["messages"] = list(map(_as_posted, arguments["messages"]))
+        query = self._read(BatchQuery, {"nick": default_nick(request)} | arguments)
+        posting = self.batches.post(request.call.caller, query)
 
         def reply(results: list[Result]) -> bytes:
             if isinstance(results[0], Refusal) and not any(type(each) is int for each in results):
@@ -139,89 +157,77 @@ class Tools:
         return request.then(posting, reply)
 
     def read_raw(self, request: Request, arguments: Arguments) -> Eventually[Block]:
-        path = raw_path(arguments["path"])
+        path = raw_path(self._read(PathQuery, arguments).path)
         room, seq, namespace, key = path.groups()
         if room is None:
-            return _exact(self.notes.raw(namespace, key), path[0])
+            return _exact(self.notes.raw(check_name(namespace), check_name(key)), path[0])
         reading = self.reader.raw(request.call, check_name(room), int(seq))
         return request.then(reading, lambda data: _exact(data, path[0]))
 
     # Inboxes
 
     def read_inbox(self, request: Request, arguments: Arguments) -> Text:
-        inbox = arguments.get("inbox") or default_nick(request)
-        if inbox == "*":
-            summarising = self.inboxes.summarise(
-                request.call, inbox_queries.inboxes_query(arguments)
-            )
+        if arguments.setdefault("inbox", default_nick(request)) == "*":
+            summarising = self.inboxes.summarise(request.call, self._read(InboxesQuery, arguments))
             return request.then(summarising, self.views.inboxes.listing)
-        query = inbox_queries.inbox_query(inbox, arguments, self.max_wait)
+        query = self._read(InboxQuery, arguments)
         return request.then(self.inboxes.read(request.call, query), self.views.inboxes.mail)
 
     def take_task(self, request: Request, arguments: Arguments) -> Text:
-        worker = arguments.get("nick") or default_nick(request)
-        query = inbox_queries.take_query(arguments["inbox"], worker, arguments, self.max_wait)
-        taking = self.tasks.take(request.call, query, parameters.retry_id(arguments))
-        return request.then(taking, self.views.inboxes.taken)
+        query = self._read(TakeQuery, {"nick": default_nick(request)} | arguments)
+        return request.then(self.tasks.take(request.call, query), self.views.inboxes.taken)
 
     def finish_task(self, request: Request, arguments: Arguments) -> Text:
-        inbox, ticket, text = arguments["inbox"], arguments["ticket"], arguments.get("text", "")
-        as_json = queries.wants_json(arguments)
-        if arguments["action"] == "renew":
-            renewing = self.tasks.renew(request.call.caller, inbox, ticket, arguments)
-            return request.then(renewing, lambda seconds: inboxes.renewed(seconds, as_json))
-        if arguments["action"] == "fail":
-            failing = self.tasks.fail(request.call.caller, inbox, ticket, text, arguments)
-            return request.then(failing, lambda gave_up: inboxes.failed(gave_up, as_json))
-        data = bodies.sent_in(arguments)
-        finishing = self.tasks.done(request.call, inbox, ticket, text, data, arguments)
-        return request.then(finishing, self.views.inboxes.taken)
+        action = self._read(ActionQuery, {"action": arguments.pop("action", None)}).action
+        if action == "done":
+            finishing = self.tasks.done(request.call, self._read(DoneQuery, arguments))
+            return request.then(finishing, self.views.inboxes.taken)
+        if action == "renew":
+            renewal = self._read(RenewQuery, arguments)
+            renewing = self.tasks.renew(request.call.caller, renewal)
+            return request.then(renewing, partial(inboxes.renewed, as_json=renewal.as_json))
+        failure = self._read(FailQuery, arguments)
+        failing = self.tasks.fail(request.call.caller, failure)
+        return request.then(failing, partial(inboxes.failed, as_json=failure.as_json))
 
     # Notes
 
     def read_note(self, request: Request, arguments: Arguments) -> Text:
-        query = queries.note_query(
-            arguments["namespace"], arguments["key"], arguments, self.max_wait
-        )
+        query = self._read(NoteQuery, arguments)
         return request.then(self.notes.read(request.call, query), self.views.note)
 
     def list_notes(self, request: Request, arguments: Arguments) -> Text:
-        query = queries.listing_query(arguments["namespace"], arguments, self.max_wait)
+        query = self._read(ListingQuery, arguments)
         return request.then(self.notes.list(request.call, query), self.views.listing)
 
     def write_note(self, request: Request, arguments: Arguments) -> Text:
         if arguments.keys().isdisjoint(("value", "body", "body_base64")):
             raise BadRequest("bad value: write_note requires it, or a body.")
-        namespace, key = arguments["namespace"], arguments["key"]
-        return self._write(request, namespace, key, arguments.get("value", ""), arguments)
+        query = self._read(SetNoteQuery, arguments)
+        return _receipt(request, self.notes.write(request.call.caller, query), query.as_json)
 
     def delete_note(self, request: Request, arguments: Arguments) -> Text:
-        return self._write(request, arguments["namespace"], arguments["key"], None, arguments)
+        query = self._read(DeleteNoteQuery, arguments)
+        return _receipt(request, self.notes.delete(request.call.caller, query), query.as_json)
 
     def claim_room(self, request: Request, arguments: Arguments) -> Text:
-        owner = arguments.get("did", "").strip() or "<did>"
-        return self._set_ownership(request, OWNERS, owner, arguments | {"if_absent": True})
+        query = self._read(ClaimQuery, arguments)
+        return self._set_ownership(request, arguments, query, OWNERS, query.did or "<did>")
 
     def set_room_allow(self, request: Request, arguments: Arguments) -> Text:
-        dids = " ".join(arguments["dids"]) or NOBODY
-        return self._set_ownership(request, ALLOW_LISTS, dids, arguments)
+        query = self._read(AllowQuery, arguments)
+        dids = " ".join(query.dids) or NOBODY
+        return self._set_ownership(request, arguments, query, ALLOW_LISTS, dids)
 
     def _set_ownership(
-        self, request: Request, namespace: str, value: str, arguments: Arguments
+        self, request: Request, arguments: Arguments, query: ClaimQuery, namespace: str, value: str
     ) -> Text:
-        room = check_name(arguments["room"])
-        if not _is_signed(arguments):
+        if not _is_signed(query):
             value = clean(value, MAX_NOTE_CHARS)
-            raise _unsigned(ownership_payload(namespace, room, _nonce(arguments), value))
-        return self._write(request, namespace, room, value, arguments)
-
-    def _write(
-        self, request: Request, namespace: str, key: str, value: str | None, arguments: Arguments
-    ) -> Text:
-        signature, retry_id = parameters.signature(arguments), parameters.retry_id(arguments)
-        as_json, caller = queries.wants_json(arguments), request.call.caller
-        writing = self.notes.write(caller, namespace, key, value, arguments, signature, retry_id)
-        return request.then(writing, lambda done: notes.receipt(done, as_json, name_signer=True))
+            raise _unsigned(ownership_payload(namespace, query.room, _nonce(arguments), value))
+        write = query.carry(SetNoteQuery, namespace=namespace, key=query.room, value=value)
+        write.if_absent = namespace == OWNERS
+        return _receipt(request, self.notes.write(request.call.caller, write), as_json=False)
 
     # The server itself
 
@@ -230,7 +236,8 @@ class Tools:
         return text.replace(b"{nick}", default_nick(request).encode())
 
     def read_docs(self, request: Request, arguments: Arguments) -> Text:
-        name = "llms.txt" if arguments["page"] == "manual" else f"{arguments['page']}.md"
+        page = self._read(DocsQuery, arguments).page
+        name = "llms.txt" if page == "manual" else f"{page}.md"
         return self.documents.text(name, self._visitor(request))
 
     def _visitor(self, request: Request) -> Visitor:
@@ -243,12 +250,18 @@ def _exact(data: bytes, path: str) -> Block:
     return exact_block(data, bodies.as_text(data), f"tcchat:{path}")
 
 
-def _is_signed(arguments: Arguments) -> bool:
-    return all(arguments.get(name, "").strip() for name in ("did", "sig", "nonce"))
+def _receipt(request: Request, writing: Deferred[tuple[WriteNote, Written]], as_json: bool) -> Text:
+    return request.then(writing, lambda done: notes.receipt(done, as_json, name_signer=True))
+
+
+def _is_signed(query: Signable) -> bool:
+    return bool(query.did and query.sig and query.nonce)
 
 
 def _nonce(arguments: Arguments) -> str:
-    return sweep(arguments.get("nonce", "")) or "<nonce>"
+    """A query keeps a nonce only beside a did, but the line to sign can be asked for without."""
+    nonce = arguments.get("nonce")
+    return (isinstance(nonce, str) and sweep(nonce)) or "<nonce>"
 
 
 def _as_posted(message: object) -> object:

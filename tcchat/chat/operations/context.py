@@ -7,7 +7,8 @@ from tcchat.chat.store.batch import Batch
 from tcchat.chat.store.clock import StoreClock
 from tcchat.chat.store.records import Limits, Queue
 from tcchat.chat.store.store import Store
-from tcchat.runtime import Runtime
+from tcchat.runtime import MICROSECONDS, Runtime
+from tcchat.settings.parsers import MAX_SECONDS
 from tcchat.storage.commands import Log
 from tcchat.web.members import Members
 from tcchat.web.waiters import Waiters
@@ -22,12 +23,17 @@ class Context:
     members: Members
     clock: StoreClock
     limits: Limits
-    """Those in force. Replaced when they change in the store, as `mirrored` is."""
+    """These and `mirrored` are replaced when they change in the store."""
     mirrored: MirroredRooms
     may_publish: bool
     """The operator lets even a private server mirror rooms into a public feed."""
+    max_wait: float
     feeds: Feeds = field(default_factory=Feeds)
     own_feed_url: str | None = None
+
+    @property
+    def max_ttl(self) -> int:
+        return min(self.limits.idle // MICROSECONDS, MAX_SECONDS)
 
     @property
     def mirrors_in_public(self) -> bool:
@@ -40,10 +46,10 @@ class Context:
         return Mirror(self.mirrors_in_public, url, topic, url == self.own_feed_url)
 
     def ephemeral_cutoff(self) -> int:
-        """As a command would take it now."""
+        """Return the time before which ephemeral messages have expired, as a command would."""
         return self.store.latest().time(self.clock.steady()) - self.limits.ephemeral
 
     def has_receipt(self, key: bytes) -> bool:
-        """Whether a write with this retry id would be taken for a repeat."""
+        """Say whether a write with this retry id would be taken for a repeat."""
         receipt, retention = self.store.latest().receipt(key), self.limits.retention(Queue.RECEIPTS)
         return receipt is not None and receipt.queued + retention > self.clock.now().uptime

@@ -11,7 +11,8 @@ from tcchat.chat.operations.context import Context
 from tcchat.chat.operations.directory import UNREADABLE, find_rooms, topic_of
 from tcchat.chat.operations.reading import RoomReader
 from tcchat.chat.rules.display_queries import HeadsQuery
-from tcchat.chat.rules.inbox_queries import inbox_query
+from tcchat.chat.rules.inbox_queries import InboxQuery
+from tcchat.chat.rules.queries import DirectoryQuery
 from tcchat.chat.store import pending
 from tcchat.chat.store.messages import parse_timestamp
 from tcchat.chat.store.records import Room
@@ -52,7 +53,8 @@ class Heads:
     async def read(self, call: Call, query: HeadsQuery) -> Standing:
         context, caller = self._context, call.caller
         now = context.runtime.now()
-        names, resume = find_rooms(context.store.latest(), query.listed, caller.scopes)
+        listing = query.carry(DirectoryQuery, part=query.part)
+        names, resume = find_rooms(context.store.latest(), listing, caller.scopes)
         as_of = parse_timestamp(query.as_of) if query.as_of else None
         heads: dict[str, Head] = {}
         for count, name in enumerate(dict.fromkeys([*names, *query.rooms]), 1):
@@ -88,7 +90,7 @@ class Heads:
         inbox, snapshot = query.inbox, self._context.store.latest()
         if not inbox or selections.is_anothers(self._context.members, caller, inbox):
             return None
-        sources = set(selections.select(snapshot, caller, inbox_query(inbox, {}, 0)).sources)
+        sources = set(selections.select(snapshot, caller, InboxQuery(inbox=inbox)).sources)
         sources |= {room for room in query.rooms if pending.kind_of(room) not in sources}
         loads = (pending.load(snapshot, source, inbox) for source in sources)
         return sum(load.count - load.held for load in loads)

@@ -59,7 +59,7 @@ class Waiter(NamedTuple):
     inbox: str
     rooms: tuple[str, ...]
     worker: str
-    """Empty if it only reads."""
+    """It is empty if the waiter only reads."""
     scopes: Scopes
 
 
@@ -86,7 +86,7 @@ class Attendance:
         return outcome
 
     def counts(self, rooms: tuple[str, ...]) -> Counter[str]:
-        """Those whom a message in one of `rooms`, or else in a listed room, could wake."""
+        """Count those whom a message in one of `rooms`, or else in a listed room, could wake."""
         counts: Counter[str] = Counter()
         wanted = set(rooms)
         for (inbox, theirs, _, _), count in self.waiting.items():
@@ -122,15 +122,15 @@ class InboxReader:
         if not query.done:
             # With no cursor to compare, only the log can say that this node is up to date.
             return context.waiters.caught_up(call, context.log, True, wait_for_mail)
-        clearing = context.log.submit(Clear(context.clock.now(), query.inbox, query.done))
-        query.done = []  # not to be held through a wait
+        clearing = context.log.submit(Clear(context.clock.now(), query.inbox, list(query.done)))
+        query.done = ()  # not to be held through a wait
         in_turn = clearing.addCallback(lambda _: context.runtime.scheduler.turn(call.caller.key))
         return in_turn.addCallback(wait_for_mail)
 
     def _gather(self, caller: Caller, query: InboxQuery) -> Mail:
         snapshot, cutoff = self._context.store.latest(), self._context.ephemeral_cutoff()
         items = Items(
-            snapshot, query.short, sum(len(each) + 7 for each in query.rooms + query.senders)
+            snapshot, query.short, sum(len(each) + 7 for each in query.rooms + query.trust)
         )
         mail = Mail(query, items.found, list(query.after or [0] * len(PRIORITIES)))
         wanted = selections.select(snapshot, caller, query)

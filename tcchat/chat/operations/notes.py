@@ -13,15 +13,14 @@ from tcchat.chat.operations.uploads import Uploads
 from tcchat.chat.operations.verifier import Verifier
 from tcchat.chat.rules import bodies, note_writes
 from tcchat.chat.rules.identity import Signature
-from tcchat.chat.rules.names import check_name
-from tcchat.chat.rules.parameters import Fields
-from tcchat.chat.rules.queries import MAX_LISTED_NOTES, ListingQuery, NoteQuery
+from tcchat.chat.rules.note_writes import DeleteNoteQuery, SetNoteQuery
+from tcchat.chat.rules.parameters import MAX_LISTED_NOTES
+from tcchat.chat.rules.queries import ListingQuery, NoteQuery
 from tcchat.chat.rules.text import MAX_NOTE_CHARS
 from tcchat.chat.store.layout import listing_topic, note_topic
 from tcchat.chat.store.records import Note
 from tcchat.refusal import BadRequest
 from tcchat.runtime import MICROSECONDS
-from tcchat.settings.parsers import MAX_SECONDS
 from tcchat.web.budgets import ByteBudget
 from tcchat.web.callers import Caller
 from tcchat.web.calls import Call, Eventually
@@ -36,7 +35,7 @@ class Found(msgspec.Struct, gc=False):
     query: NoteQuery
     note: Note | None
     skew: int
-    """Added to its expiry, it gives the wall time."""
+    """Adding this to the note's expiry gives the wall time."""
     wait: Wait | None = None
     """How the wait ended, if the version is unchanged."""
 
@@ -77,8 +76,8 @@ class Notes:
         return Found(query, snapshot.unless_expired(note, clock.steady()), clock.skew())
 
     def raw(self, namespace: str, key: str) -> bytes:
-        """Its body, or else its value."""
-        note = self._find(NoteQuery(check_name(namespace), check_name(key))).note
+        """Return a note's body, or else its value."""
+        note = self._find(NoteQuery(namespace=namespace, key=key)).note
         if note is None:
             raise NoNote(namespace, key)
         return self._context.store.latest().note_body(namespace, key) if note.body else note.value
@@ -100,38 +99,36 @@ class Notes:
         topic = note_topic(query.namespace, query.key)
         return self._context.waiters.wait(call, (topic,), query.wait, look, lease_left)
 
-    def write(
-        self,
-        caller: Caller,
-        namespace: str,
-        key: str,
-        value: str | None,
-        fields: Fields,
-        signature: Signature | None = None,
-        retry_id: str | None = None,
-        file: bytes | None = None,
+    def write(self, caller: Caller, query: SetNoteQuery) -> Deferred[tuple[WriteNote, Written]]:
+        return self._write(caller, query, query.value)
+
+    def delete(self, caller: Caller, query: DeleteNoteQuery) -> Deferred[tuple[WriteNote, Written]]:
+        write = query.carry(SetNoteQuery)
+        write.sent = query.sent
+        return self._write(caller, write, None)
+
+    def _write(
+        self, caller: Caller, query: SetNoteQuery, value: str | None
     ) -> Deferred[tuple[WriteNote, Written]]:
-        """Set a note, or delete it if `value` is None. `fields` holds the rest, such as `ttl`."""
-        context = self._context
-        check_name(namespace)
-        check_name(key)
-        body, data = None, bodies.sent_in(fields, file) if fields else file
-        if data is not None and (signature or value is None):
-            what = "a signed note" if signature else "a delete"
-            raise BadRequest(f"bad body: {what} takes none, so nothing was written.")
+        """Set a note, or delete it if `value` is None."""
+        context, namespace, key = self._context, query.namespace, query.key
+        body, data, signature, retry_id = None, query.body, query.signature, query.retry_id
+        if data is not None and signature:
+            raise BadRequest("bad body: a signed note takes none, so nothing was written.")
         if value is not None:
             value, body = bodies.split(value, data, MAX_NOTE_CHARS, signature is not None)
             self._stored_bytes.check(caller)
         context.members.check_holds_no_secret(value or "", body.data if body else b"", retry_id)
-        terms = note_writes.terms(fields, min(context.limits.idle // MICROSECONDS, MAX_SECONDS))
-        note_writes.check_offered(namespace, value is None, terms)
+        note_writes.check_offered(query, value is None)
+        if_value = note_writes.expected_bytes(query.if_value)
+        terms = if_value, query.if_absent, query.if_version, query.ttl
         command = WriteNote(context.clock.now(), namespace, key, value, *terms, retry_id=retry_id)
         if body is not None:
             command.body = body
             return self._uploads.carry(caller, body, lambda: self._submit(caller, command, None))
         if signature is None:
             return self._submit(caller, command, None)
-        payload = note_writes.payload(namespace, key, value, signature.nonce, fields)
+        payload = note_writes.payload(namespace, key, value, signature.nonce, query.sent or {})
         verifying = self._verifier.verify(signature, payload)
         return verifying.addCallback(lambda _: self._submit(caller, command, signature))
 
@@ -150,7 +147,7 @@ class Notes:
         return self._context.log.submit(command).addCallback(charge)
 
     def list(self, call: Call, query: ListingQuery) -> Eventually[Listing]:
-        """One page. If no limit was asked for and it is not the last, go on with `remaining`."""
+        """Return one page. If no limit was asked for, `remaining` gives the rest."""
         context = self._context
         if query.version is None or query.after:
             return self._page(query, query.after)
@@ -170,7 +167,7 @@ class Notes:
         return context.waiters.caught_up(call, context.log, is_ahead, wait_for_change)
 
     def remaining(self, listing: Listing) -> Iterator[Listing]:
-        """This page and each later one, every one from the store as it is by then."""
+        """Yield this page and each later one, every one from the store as it is by then."""
         yield listing
         while listing.resume_after is not None:
             yield (listing := self._page(listing.query, listing.resume_after))

@@ -33,7 +33,7 @@ MAX_SCANNED_BYTES = 512 * 1024
 _EXPORT_SLICE_BYTES = 128 * 1024
 
 
-class Page(msgspec.Struct, gc=False):
+class RoomPage(msgspec.Struct, gc=False):
     """Some of a room's messages, and where they stand in it. It holds until the next commit."""
 
     query: RoomQuery
@@ -71,14 +71,14 @@ def no_message(name: str, seq: int, room: Room) -> NotFound:
 
 
 class RoomReader:
-    _last_page: Page
+    _last_page: RoomPage
 
     def __init__(self, context: Context) -> None:
         self._context = context
         self._store = context.store
         self._last_asked: object = None
 
-    def read(self, call: Call, query: RoomQuery) -> Eventually[Page]:
+    def read(self, call: Call, query: RoomQuery) -> Eventually[RoomPage]:
         page, context = self._page(query), self._context
         if page.seqs or (query.cursor is None and not query.wait):
             return page
@@ -87,10 +87,10 @@ class RoomReader:
             call, context.log, is_ahead, lambda: self._wait_for_page(call, query)
         )
 
-    def _wait_for_page(self, call: Call, query: RoomQuery) -> Eventually[Page]:
+    def _wait_for_page(self, call: Call, query: RoomQuery) -> Eventually[RoomPage]:
         dropped = 0
 
-        def look(wait: Wait) -> Page | None:
+        def look(wait: Wait) -> RoomPage | None:
             nonlocal query, dropped
             page = self._page(query)
             if dropped:
@@ -106,7 +106,7 @@ class RoomReader:
 
         return self._context.waiters.wait(call, (query.room,), query.wait, look)
 
-    def _page(self, query: RoomQuery) -> Page:
+    def _page(self, query: RoomQuery) -> RoomPage:
         """The waiters of a pool ask the same thing one after another, so they share a page."""
         snapshot = self._store.latest()
         room = snapshot.room(query.room)
@@ -116,9 +116,9 @@ class RoomReader:
             self._last_page, self._last_asked = self.page_in(snapshot, query, room, floor), asked
         return self._last_page
 
-    def page_in(self, snapshot: Snapshot, query: RoomQuery, room: Room, floor: int) -> Page:
+    def page_in(self, snapshot: Snapshot, query: RoomQuery, room: Room, floor: int) -> RoomPage:
         cursor, head = query.cursor, room.head
-        page = Page(query, room, floor, self._context.mirror_of(query.room))
+        page = RoomPage(query, room, floor, self._context.mirror_of(query.room))
         first = floor if cursor is None or cursor < floor else min(cursor, head) + 1
         last = head if query.before is None else min(head, query.before - 1)
         if cursor is not None and cursor < floor:
@@ -142,14 +142,14 @@ class RoomReader:
             page.seqs, page.last_seq = range(first, last + 1), last
         return page
 
-    def page_up_to(self, query: RoomQuery, seq: int) -> Page:
+    def page_up_to(self, query: RoomQuery, seq: int) -> RoomPage:
         """The room as a write left it: its newest messages end with the one just posted."""
         snapshot = self._store.latest()
         room = snapshot.room(query.room)
         floor = self.floor(snapshot, query.room, room)
         first, last = seq + 1 - query.limit, seq if seq < room.head else room.head
         seqs = range(first if first > floor else floor, last + 1)
-        return Page(
+        return RoomPage(
             query, room, floor, self._context.mirror_of(query.room), seqs, seq, seq < room.head
         )
 
@@ -225,7 +225,7 @@ def _add_bodies(snapshot: Snapshot, name: str, seqs: range, lines: list[bytes]) 
     return lines
 
 
-def _search(snapshot: Snapshot, page: Page, wanted: Filter, seqs: range) -> None:
+def _search(snapshot: Snapshot, page: RoomPage, wanted: Filter, seqs: range) -> None:
     """Scan a bounded amount: up from a cursor, so as to pass no match, or else down."""
     query = page.query
     forward = query.cursor is not None

@@ -16,7 +16,7 @@ from tcchat.chat.commands.base import Written
 from tcchat.chat.commands.ownership import check_may_say
 from tcchat.chat.commands.say import RoomAbsent
 from tcchat.chat.operations.context import Context
-from tcchat.chat.operations.drafts import Draft
+from tcchat.chat.operations.new_messages import NewMessage
 from tcchat.chat.operations.uploads import Uploads
 from tcchat.chat.operations.verifier import Verifier
 from tcchat.chat.rules import bodies
@@ -54,7 +54,7 @@ MESSAGES_IN_REPLY = 20
 
 class Said(msgspec.Struct, frozen=True, gc=False):
     command: Say
-    """Without its body, which a reply that goes on to wait should not hold."""
+    """Its body is removed, since a reply that goes on to wait should not hold that."""
     written: Written
     body: BodyInfo | None
 
@@ -65,7 +65,7 @@ def seq_or_refusal(outcome: Said | Failure) -> int | Refusal:
 
 @lru_cache(1024)
 def check_from(nick: str) -> str:
-    """For a nick that came in a field named `from`, which the refusal should name."""
+    """Check a nick that came in a field named `from`, which the refusal should name."""
     if not nick:
         raise BadRequest(
             "bad from: required, unless the message is signed with did, sig and nonce."
@@ -103,24 +103,24 @@ class RoomWriter:
             settings.dupe_filter_seconds, settings.dupe_min_length, settings.dupe_max_copies
         )
 
-    def say(self, caller: Caller, draft: Draft) -> Deferred[Said]:
-        command = self._command(caller, draft, self._context.clock.now())
+    def say(self, caller: Caller, message: NewMessage) -> Deferred[Said]:
+        command = self._command(caller, message, self._context.clock.now())
         write = self._submit if isinstance(command.author, str) else self._verify_and_submit
         if command.body is None:
-            return write(caller, command, draft)
-        return self._uploads.carry(caller, command.body, partial(write, caller, command, draft))
+            return write(caller, command, message)
+        return self._uploads.carry(caller, command.body, partial(write, caller, command, message))
 
-    async def say_all(self, caller: Caller, drafts: list[Draft]) -> list[int | Refusal]:
-        """For unsigned messages in a room that exists. Return each one's seq, or its refusal."""
+    async def say_all(self, caller: Caller, messages: list[NewMessage]) -> list[int | Refusal]:
+        """Post unsigned messages in a room that exists. Return each one's seq, or its refusal."""
         now = self._context.clock.now()
         results: list[int | Refusal] = []
         admitted: list[tuple[int, Say, int | None]] = []
-        for index, draft in enumerate(drafts):
+        for index, message in enumerate(messages):
             try:
-                command = self._command(caller, draft, now)
+                command = self._command(caller, message, now)
                 if command.body:
                     self._uploads.admit(caller, command.body)
-                admitted.append((index, command, self._admit(caller, command, draft)))
+                admitted.append((index, command, self._admit(caller, command, message)))
                 results.append(0)
             except Refusal as refusal:
                 results.append(refusal.with_traceback(None))
@@ -141,17 +141,17 @@ class RoomWriter:
                 results[index] = await settling.addBoth(seq_or_refusal)
         return results
 
-    def _command(self, caller: Caller, draft: Draft, now: Time) -> Say:
-        room, author = check_name(draft.room), draft.author or caller.name
+    def _command(self, caller: Caller, message: NewMessage, now: Time) -> Say:
+        room, author = check_name(message.room), message.author or caller.name
         members, is_verified = self._context.members, False
         if isinstance(author, str):
-            line, body = self._check_unsigned(draft, author)
+            line, body = self._check_unsigned(message, author)
         else:
-            line, body = bodies.split(draft.text, draft.data, MAX_MESSAGE_CHARS, is_signed=True)
+            line, body = bodies.split(message.text, message.data, MAX_MESSAGE_CHARS, is_signed=True)
         if members.by_name:
             is_verified = isinstance(author, str) and members.is_own_name(caller, author)
-            members.check_holds_no_secret(line, body.data if body else b"", draft.retry_id)
-        finishes = draft.finishes
+            members.check_holds_no_secret(line, body.data if body else b"", message.retry_id)
+        finishes = message.finishes
         # A task may have outlived its room, and a token has no budget for rooms.
         may_create = finishes is not None or caller.token is not None
         return Say(
@@ -159,36 +159,38 @@ class RoomWriter:
             room,
             author,
             line,
-            draft.retry_id,
+            message.retry_id,
             False,
             may_create,
             body,
-            draft.address,
+            message.address,
             finishes,
             is_verified,
         )
 
-    def _verify_and_submit(self, caller: Caller, command: Say, draft: Draft) -> Deferred[Said]:
+    def _verify_and_submit(
+        self, caller: Caller, command: Say, message: NewMessage
+    ) -> Deferred[Said]:
         author, room = command.author, command.room
         assert isinstance(author, Signature)
         sha256 = command.body.sha256 if command.body else ""
 
         def submit(_: None) -> Deferred[Said]:
             _check_not_events(room)
-            return self._submit(caller, command, draft)
+            return self._submit(caller, command, message)
 
         def verify(text: str) -> Deferred[None]:
             address = command.address or Address()
             payload = message_payload(room, author.nonce, text, sha256, address.to, address.re)
             return self._verifier.verify(author, payload)
 
-        if sha256 and not sweep(draft.text):  # its signer may have left that part empty
+        if sha256 and not sweep(message.text):  # its signer may have left that part empty
             return verify("").addErrback(lambda _: verify(command.text)).addCallback(submit)
         return verify(command.text).addCallback(submit)
 
-    def _check_unsigned(self, draft: Draft, nick: str) -> tuple[str, Body | None]:
+    def _check_unsigned(self, message: NewMessage, nick: str) -> tuple[str, Body | None]:
         """Return the text and the body as they will be stored."""
-        _check_not_events(room := draft.room)
+        _check_not_events(room := message.room)
         if classes_of(room) & MAILBOX:
             raise Forbidden(
                 f"/r/{room} is a mailbox: it takes signed writes only.\n"
@@ -197,21 +199,21 @@ class RoomWriter:
         if nick == SERVER:
             raise Forbidden(f"the nick {SERVER} is the server's own. Choose another.")
         try:
-            check_from(nick) if draft.nick_is_field else check_name(nick)
-            return bodies.split(draft.text, draft.data, MAX_MESSAGE_CHARS, False)
+            check_from(nick) if message.nick_is_field else check_name(nick)
+            return bodies.split(message.text, message.data, MAX_MESSAGE_CHARS, False)
         except BadRequest:
             # Correcting the request would not help if the room is closed to this lane.
             check_may_say(self._context.store.latest(), room, None)
             raise
 
-    def _admit(self, caller: Caller, command: Say, draft: Draft) -> int | None:
+    def _admit(self, caller: Caller, command: Say, message: NewMessage) -> int | None:
         """Return the fingerprint under which the duplicate filter counted it, if it did."""
         if caller.token:
             return None  # a member has no byte budget, and may repeat itself
         self._stored_bytes.check(caller)
         text, address = command.text, command.address
         # A body that only keeps the text's own spacing does not make it a new text.
-        if draft.data is not None and command.body:
+        if message.data is not None and command.body:
             text += command.body.sha256
         fingerprint = self._duplicates.fingerprint(
             command.room, text, address and (address.to, address.re)
@@ -222,10 +224,10 @@ class RoomWriter:
         command.is_copy = not self._duplicates.admit(fingerprint, seconds)
         return None if command.is_copy else fingerprint
 
-    def _submit(self, caller: Caller, command: Say, draft: Draft) -> Deferred[Said]:
-        context, counted = self._context, self._admit(caller, command, draft)
-        if draft.then:
-            saying = context.log.submit(SayAndTake(command.at, command, draft.then))
+    def _submit(self, caller: Caller, command: Say, message: NewMessage) -> Deferred[Said]:
+        context, counted = self._context, self._admit(caller, command, message)
+        if message.then:
+            saying = context.log.submit(SayAndTake(command.at, command, message.then))
         elif command.may_create or context.store.latest().room(command.room).live:
             saying = context.log.submit(command)
         else:

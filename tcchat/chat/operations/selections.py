@@ -12,7 +12,7 @@ from tcchat.web.members import Members
 
 
 def sources(caller: Caller, query: InboxQuery | TakeQuery) -> tuple[str, ...]:
-    """What to wait on. Only an inbox's own token sees into unlisted rooms without naming them."""
+    """Return what to wait on. Only an inbox's own token sees unlisted rooms without naming them."""
     is_own = caller.name == query.inbox
     return query.rooms or ((LISTED_ROOMS, UNLISTED_ROOMS) if is_own else (LISTED_ROOMS,))
 
@@ -28,13 +28,13 @@ def select(snapshot: Snapshot, caller: Caller, query: InboxQuery | TakeQuery) ->
             if pending.kind_of(room) in wanted and covers(caller.scopes, room)
         }
         wanted = tuple(sorted(rooms))
-    return Selection(wanted, query.senders)
+    return Selection(wanted, query.trust)
 
 
 def narrowing(caller: Caller, query: TakeQuery) -> Hashable:
-    """None if a taker wants every task from its sources."""
-    is_narrow = query.senders or (caller.scopes and not query.rooms)
-    return (caller.scopes, query.senders) if is_narrow else None
+    """Return None if a taker wants every task from its sources."""
+    is_narrow = query.trust or (caller.scopes and not query.rooms)
+    return (caller.scopes, query.trust) if is_narrow else None
 
 
 def is_anothers(members: Members, caller: Caller, inbox: str) -> bool:

@@ -20,16 +20,14 @@ from tcchat.chat.commands.inboxes import TICKET_BYTES, retry_target
 from tcchat.chat.commands.say import done_receipt
 from tcchat.chat.operations import selections
 from tcchat.chat.operations.context import Context
-from tcchat.chat.operations.drafts import Draft
 from tcchat.chat.operations.inboxes import Attendance
 from tcchat.chat.operations.items import MAX_JSON_BYTES, Item, Items
+from tcchat.chat.operations.new_messages import NewMessage
 from tcchat.chat.operations.reading import RoomReader
 from tcchat.chat.operations.saying import RoomWriter, Said
-from tcchat.chat.rules import inbox_queries, parameters
 from tcchat.chat.rules.addressing import Address
-from tcchat.chat.rules.inbox_queries import TakeQuery
-from tcchat.chat.rules.names import check_name
-from tcchat.chat.rules.parameters import Fields
+from tcchat.chat.rules.inbox_queries import DoneQuery, FailQuery, RenewQuery, TakeQuery
+from tcchat.chat.rules.parameters import MAX_REASON_CHARS
 from tcchat.chat.rules.text import sweep
 from tcchat.chat.store import pending
 from tcchat.chat.store.batch import Batch
@@ -45,7 +43,6 @@ from tcchat.web.waiters import Wait
 
 T = TypeVar("T")
 
-MAX_REASON_CHARS = 1000
 DEFAULT_ANSWER = "done"
 
 _is_ticket = re.compile(f"[0-9a-f]{{{2 * TICKET_BYTES}}}").fullmatch
@@ -74,19 +71,17 @@ class Tasks:
         reader: RoomReader,
         writer: RoomWriter,
         attendance: Attendance,
-        max_wait: float,
     ) -> None:
         self._context = context
         self._reader = reader
         self._writer = writer
         self._attendance = attendance
-        self._max_wait = max_wait
         self._claimed: Counter[tuple[str, str]] = Counter()
-        """By inbox and source, the tasks that takes under way will have. They wake no one else."""
+        """Takes under way will get these tasks, by inbox and source, so they wake no one."""
 
-    def take(self, call: Call, query: TakeQuery, retry_id: str | None) -> Deferred[Taken]:
-        self._context.members.check_holds_no_secret(retry_id or "")
-        return Deferred.fromCoroutine(self._take(call, query, retry_id))
+    def take(self, call: Call, query: TakeQuery) -> Deferred[Taken]:
+        self._context.members.check_holds_no_secret(query.retry_id or "")
+        return Deferred.fromCoroutine(self._take(call, query, query.retry_id))
 
     async def _take(self, call: Call, query: TakeQuery, retry_id: str | None) -> Taken:
         context, caller, seconds = self._context, call.caller, query.wait
@@ -118,7 +113,7 @@ class Tasks:
                 return Wait(True, held=True)  # a task that it took now might reach no one
             is_parked = True
             if receipt and self._context.has_receipt(receipt):
-                return _Claim(Selection((), query.senders))
+                return _Claim(Selection((), query.trust))
             if not wait.is_over:
                 return self._spare_claim(caller, query)
             # Claims may be stale for a moment, so only an empty inbox ends a take with nothing.
@@ -157,7 +152,7 @@ class Tasks:
     def _claiming(
         self, caller: Caller, query: TakeQuery, retry_id: str | None, claim: _Claim
     ) -> Iterator[Take]:
-        """Gives the command, and counts its claim until it has been answered."""
+        """Give the command, and count its claim until it has been answered."""
         context, key = self._context, (query.inbox, claim.source)
         # At worst a stored byte shows as three characters (a blank line), or as six in JSON.
         max_bytes = query.short.max_chars // 3 if query.short else MAX_JSON_BYTES // 6
@@ -186,34 +181,30 @@ class Tasks:
             and (message := self._reader.find(snapshot, ticket.room, ticket.seq))
         ]
 
-    def done(
-        self, call: Call, inbox: str, ticket: str, text: str, data: bytes | None, fields: Fields
-    ) -> Deferred[Taken]:
-        signature = parameters.signature(fields)
-        text = text if data is not None or text.strip() else DEFAULT_ANSWER
-        # Checked now, with a stand-in for the worker: a refusal must come before the answer.
-        query = inbox_queries.take_query(inbox, "worker", fields, self._max_wait)
-        draft = Draft("", signature or "", text, data)
-        goes_on, has_lease = fields.get("wait") is not None, inbox_queries.lease(fields) is not None
+    def done(self, call: Call, asked: DoneQuery) -> Deferred[Taken]:
+        inbox, ticket, signature, data = asked.inbox, asked.ticket, asked.signature, asked.body
+        text = asked.text if data or asked.text.strip() else DEFAULT_ANSWER
+        answer, query = NewMessage("", "", text, data or None), asked.carry(TakeQuery)
+        goes_on, has_lease = asked.wait is not None, asked.lease is not None
 
         async def finish() -> Taken:
             caller = call.caller
             if (held := await self._ticket(caller, inbox, _checked(ticket))) is None:
                 raise StaleTicket
-            draft.room, draft.author = held.room, signature or held.worker
-            draft.address, draft.finishes = Address(re=held.seq), held
-            query.worker, query.senders = held.worker, query.senders or held.senders
+            answer.room, answer.author = held.room, signature or held.worker
+            answer.address, answer.finishes = Address(re=held.seq), held
+            query.worker, query.trust = held.worker, query.trust or held.senders
             query.rooms = query.rooms or tuple(filter(partial(covers, caller.scopes), held.rooms))
             query.lease = query.lease if has_lease else held.lease
             retry_id = f"after {ticket}"
             if goes_on and (claim := self._spare_claim(caller, query)):
-                with self._claiming(caller, query, retry_id, claim) as draft.then:
-                    said = await self._writer.say(caller, draft)
+                with self._claiming(caller, query, retry_id, claim) as answer.then:
+                    said = await self._writer.say(caller, answer)
                 if tickets := said.written.tickets:
                     return Taken(query, self._items(caller, query, tickets), answer=said)
             else:
-                said = await self._writer.say(caller, draft)
-            draft.text, draft.data = "", None  # not to be held through a wait
+                said = await self._writer.say(caller, answer)
+            answer.text, answer.data = "", None  # not to be held through a wait
             taken = await self._take(call, query, retry_id) if goes_on else Taken(query, [])
             taken.answer = said
             return taken
@@ -221,7 +212,7 @@ class Tasks:
         return Deferred.fromCoroutine(finish())
 
     async def _ticket(self, caller: Caller, inbox: str, id: str) -> Ticket | None:
-        """One that is good, or that has been finished with `done`."""
+        """Return the ticket if it is good, or if it has been finished with `done`."""
 
         def find() -> Ticket | None:
             snapshot = self._context.store.latest()
@@ -237,20 +228,18 @@ class Tasks:
             raise out_of_scope(caller, "this ticket's room")
         return ticket
 
-    def renew(self, caller: Caller, inbox: str, ticket: str, fields: Fields) -> Deferred[float]:
-        terms = check_name(inbox), _checked(ticket), inbox_queries.lease(fields)
-        return self._submit_in_scope(caller, inbox, ticket, lambda now: Renew(now, *terms))
+    def renew(self, caller: Caller, query: RenewQuery) -> Deferred[float]:
+        terms = query.inbox, _checked(query.ticket), query.lease
+        return self._submit_in_scope(caller, *terms[:2], lambda now: Renew(now, *terms))
 
-    def fail(
-        self, caller: Caller, inbox: str, ticket: str, why: str, fields: Fields
-    ) -> Deferred[bool]:
-        reason, delay = sweep(why), inbox_queries.delay(fields)
+    def fail(self, caller: Caller, query: FailQuery) -> Deferred[bool]:
+        reason = sweep(query.why)
         self._context.members.check_holds_no_secret(reason)
         if len(reason) > MAX_REASON_CHARS:
             # Not refused: a worker that is failing should not also be left holding the task.
             reason = reason[:MAX_REASON_CHARS] + "…"
-        terms = check_name(inbox), _checked(ticket), reason, delay
-        return self._submit_in_scope(caller, inbox, ticket, lambda now: Fail(now, *terms))
+        terms = query.inbox, _checked(query.ticket), reason, query.delay
+        return self._submit_in_scope(caller, *terms[:2], lambda now: Fail(now, *terms))
 
     def _submit_in_scope(
         self, caller: Caller, inbox: str, ticket: str, command: Callable[[Time], Command[Batch, T]]

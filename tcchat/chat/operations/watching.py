@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from msgspec.structs import replace
 
 from tcchat.chat.operations.context import Context
-from tcchat.chat.operations.reading import MAX_SCANNED_MESSAGES, Page, RoomReader
+from tcchat.chat.operations.reading import MAX_SCANNED_MESSAGES, RoomPage, RoomReader
 from tcchat.chat.rules.queries import RoomQuery, WatchQuery
 from tcchat.chat.store.snapshot import Snapshot
 from tcchat.refusal import RateLimited
@@ -27,7 +27,7 @@ class News:
     query: WatchQuery
     cursors: dict[str, int]
     """Where to resume each watched room, after these pages."""
-    pages: list[Page] = field(default_factory=list)
+    pages: list[RoomPage] = field(default_factory=list)
     has_more: bool = False
     wait: Wait | None = None
     """How the wait ended, if it brought no message."""
@@ -47,7 +47,7 @@ class Watcher:
         )
 
     def stream(self, call: Call, query: WatchQuery) -> Eventually[AsyncGenerator[News, None]]:
-        """The first gives only the cursors. A later one without pages is a heartbeat."""
+        """The first news gives only the cursors. Later news without pages is a heartbeat."""
 
         def begin() -> AsyncGenerator[News, None]:
             if cap := self._context.waiters.cap_reached(call.caller):
@@ -123,9 +123,8 @@ class Watcher:
                 continue
             spare -= size
             limit, end = (query.limit, seqs[0] + count) if query.filter else (count, None)
-            asked = RoomQuery(
-                name, query.as_json, limit, news.cursors[name], True, end, query.filter
-            )
+            asked = RoomQuery(room=name, cursor=news.cursors[name], before=end, lossless=True)
+            asked.as_json, asked.limit, asked.filter = query.as_json, limit, query.filter
             page = self._reader.page_in(snapshot, asked, room, floor)
             if page.seqs or page.dropped:
                 news.pages.append(page)
@@ -135,7 +134,7 @@ class Watcher:
 
 
 def _fitting(snapshot: Snapshot, name: str, seqs: range, share: int) -> tuple[int, int]:
-    """How many of these messages fit in the share, though at least one, and the bytes they take."""
+    """Return how many messages fit in the share, though at least one, and the bytes they take."""
     count, size = 0, _BYTES_PER_PAGE
     for line in snapshot.lines(name, seqs, share):
         if count and size + len(line) + _BYTES_PER_LINE > share:

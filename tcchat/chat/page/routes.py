@@ -1,6 +1,9 @@
 """/humans: the chat client for people."""
 
+import json
+
 from tcchat.chat.documents.routes import Documents
+from tcchat.chat.page.tools import browser_tools
 from tcchat.chat.rules.mirroring import own_feed_url
 from tcchat.chat.rules.names import NAME_PATTERN
 from tcchat.chat.rules.text import MAX_MESSAGE_CHARS
@@ -11,7 +14,7 @@ from tcchat.web.request import Request
 from tcchat.web.routes import KleinApp, public
 
 BEAT_SECONDS = 2
-"""How often the page asks where the rooms stand."""
+"""The page asks this often where the rooms stand."""
 
 
 class PageRoutes:
@@ -26,6 +29,7 @@ class PageRoutes:
             "max-body-bytes": settings.max_body_bytes,
             "has-own-feed": own_feed_url(settings) is not None,
             "may-publish": settings.bridge_to_public_feed,
+            "tools": json.dumps(browser_tools(documents.bounds), separators=(",", ":")),
         }
         self._page = Page(__package__, rules)
 

@@ -3,13 +3,10 @@
 from collections.abc import Callable, Sequence
 from typing import TypeVar
 
-from tcchat.chat.rules import parameters
 from tcchat.chat.rules.bodies import as_text
-from tcchat.chat.rules.parameters import Fields
 from tcchat.chat.views.budgets import low_budget
 from tcchat.chat.views.common import ANYONE, Viewer, refusal_text
 from tcchat.refusal import NoRoute, Refusal
-from tcchat.spelling import Names
 from tcchat.web.reply import (
     JSON,
     NO_INDEX,
@@ -44,7 +41,7 @@ class Replies:
     def data(
         self, request: Request, body: bytes | Stream, as_json: bool, shareable: bool = False
     ) -> Reply:
-        """`shareable` lets a cache keep it."""
+        """`shareable` lets a cache keep the reply."""
         caching = self._shared if shareable and not request.low_budget else PRIVATE
         return Reply(body, (JSON if as_json else TEXT) + caching)
 
@@ -56,7 +53,7 @@ class Replies:
     def viewing(
         self, request: Request, view: Callable[[T, Viewer], bytes], as_json: bool
     ) -> Callable[[T], Reply]:
-        """For `Request.then`. The view places any notice itself."""
+        """Return a step for `Request.then`. The view places any notice itself."""
         return lambda result: self.data(request, view(result, self.viewer(request)), as_json)
 
     def viewer(self, request: Request) -> Viewer:
@@ -73,12 +70,9 @@ def raw(data: bytes) -> Reply:
     return Reply(data, (_BINARY if as_text(data) is None else TEXT) + _SANDBOX + PRIVATE)
 
 
-def posted_fields(request: Request, names: Names, example: str) -> tuple[Fields, Fields]:
-    """A POST's JSON object, and that together with its query."""
-    body = request.json_object(example)
-    names.check(body)
-    query = parameters.with_repeats(request.query, request.parameters)
-    return body, parameters.of_post(query, body)
+def asks_json(request: Request) -> bool:
+    """technocore-chat's writes take `format` from the query alone, and their replies are kept."""
+    return request.query.get("format") == "json"
 
 
 class Refusals:

@@ -4,31 +4,11 @@ import re
 from itertools import dropwhile, islice
 from urllib.parse import unquote
 
-from tcchat.chat.rules.parameters import LISTS
+from tcchat.chat.rules.query import Form
 from tcchat.refusal import BadRequest, excerpt
 from tcchat.spelling import Names
 
-_EVERY_WRITE = ("id", "format", "n", "ref", "soft", "reply", "body", "body_base64")
-_SIGNATURE = ("did", "sig", "nonce")
 _CONDITIONS = ("if", "if_absent", "if_version", "ttl")
-CONDITION_ALIASES = {
-    **dict.fromkeys(("if_matches", "if_match", "if_value"), "if"),
-    **dict.fromkeys(("if_not_exists", "if_none_match"), "if_absent"),
-}
-"""What MCP, HTTP and other stores call a condition."""
-
-SAY = Names((*_EVERY_WRITE, "to", "re", "priority", "tries", "wait", "max_chars"))
-FILE = Names((*SAY.names, "sig", "nonce"))
-POSTED_SAY = Names((*SAY.names, *_SIGNATURE, "from", "text"))
-NOTE = Names((*_EVERY_WRITE, *_CONDITIONS), CONDITION_ALIASES)
-POSTED_NOTE = Names((*NOTE.names, *_SIGNATURE, "value"), CONDITION_ALIASES)
-_TAKE = ("wait", "lease", "limit", "r", "trust", "max_chars")
-_TAKE_ALIASES = {"room": "r", "rooms": "r"}
-"""What the command and the clients call it."""
-TASK = Names((*_EVERY_WRITE, *_SIGNATURE, *_TAKE, "delay", "text", "why"))
-TAKE = Names(TASK.names, _TAKE_ALIASES)
-INBOX = Names(("done", "after", "format", "n", "reply", "soft", *_TAKE), _TAKE_ALIASES)
-
 _GUARDS = frozenset((*_CONDITIONS, "id", "to", "re", "r", "trust"))
 _TEXT_BESIDE_A_PATH = ("if", "body")
 _FREE_TEXT = (*_TEXT_BESIDE_A_PATH, "text", "why")
@@ -45,16 +25,16 @@ _TIMESTAMP = re.compile(r"[0-9]{10}[0-9.]*")
 _LINK = re.compile(r"(?:://|\bwww\.)[^?]*\Z")
 
 
-def check_url(names: Names, query: dict[str, str], target: str, has_text: bool) -> None:
-    """`has_text` is for text in the path that no signature vouches for."""
+def check_url(form: Form, query: dict[str, str], target: str, has_text: bool) -> None:
+    """`has_text` says that the path ends in text that no signature vouches for."""
     if query:
-        _check_query(names, query, target)
+        _check_query(form.names, query, target)
     if has_text and ("?" in target or "&" in target):
-        _check_text_is_whole(names, query, target)
+        _check_text_is_whole(form, target)
 
 
 def check_read(names: Names, query: dict[str, str]) -> None:
-    """For a read that also clears. A cache-buster such as _r is no misspelling there."""
+    """Check a read that also clears. A cache-buster such as _r is no misspelling there."""
     names.check({name: value for name, value in query.items() if not name.startswith("_")})
 
 
@@ -95,19 +75,19 @@ def _guard_in(names: Names, pattern: re.Pattern[str], text: str) -> str | None:
     return next((name for name in suspects if name in _GUARDS), None)
 
 
-def _check_text_is_whole(names: Names, query: dict[str, str], target: str) -> None:
+def _check_text_is_whole(form: Form, target: str) -> None:
     """Text in a path ends at the first bare question mark."""
     path, mark, raw_query = target.partition("?")
     last_word = path.rpartition("%20")[2]
     if "&" in last_word and "%3F" not in last_word:
-        guard = _guard_in(names, _NAME_IN_PATH, last_word)
+        guard = _guard_in(form.names, _NAME_IN_PATH, last_word)
         if guard in _CONDITIONS:
             raise BadRequest(
                 f"bad {guard}: it follows & in the value, so nothing was written. Put ? before the "
                 "first parameter, or write a & that is part of the value as %26."
             )
     for field in raw_query.split("&") if mark else ():
-        if not raw_query or _is_text(names, field, last_word):
+        if not raw_query or _is_text(form, field, last_word):
             raise BadRequest(
                 f"text cut at ?: {excerpt(unquote(mark + raw_query[:240]))} reads as part of it, "
                 "but would be lost, so nothing was written. In the text, write ? as %3F and & as "
@@ -115,13 +95,13 @@ def _check_text_is_whole(names: Names, query: dict[str, str], target: str) -> No
             )
 
 
-def _is_text(names: Names, field: str, last_word: str) -> bool:
-    """Whether a field of the query is more likely the rest of the text than a parameter."""
+def _is_text(form: Form, field: str, last_word: str) -> bool:
+    """Say whether a field of the query is more likely the rest of the text than a parameter."""
     name, equals, value = field.partition("=")
     if "%20" in value and name not in _TEXT_BESIDE_A_PATH:
-        is_list = name in LISTS and name in names.names and not _is_link(last_word)
+        is_list = name in form.lists and not _is_link(last_word)
         return not is_list or "%20" in _LIST_SEPARATOR.sub("", value)
-    if name in names.names:
+    if name in form.names.names:
         return _is_a_links_own(name, value) and _is_link(last_word)
     if not equals:
         return not _BARE_CACHE_BUSTER.fullmatch(name[:200])
@@ -135,7 +115,7 @@ def _is_link(word: str) -> bool:
 
 
 def _is_a_links_own(name: str, value: str) -> bool:
-    """As in item?id=123, tree?ref=main and data?format=csv."""
+    """A link in the text may end like item?id=123, tree?ref=main or data?format=csv."""
     return (
         (name == "id" and value.isdigit())
         or (name == "ref" and not value.startswith("422-"))

@@ -1,9 +1,11 @@
 """What a write to a note may ask for, and what it must sign."""
 
-from typing import NamedTuple
+from typing import Self
 
-from tcchat.chat.rules import identity, parameters
+from tcchat.chat.rules import identity
+from tcchat.chat.rules import parameters as p
 from tcchat.chat.rules.identity import Signature
+from tcchat.chat.rules.kinds import Bounds
 from tcchat.chat.rules.names import (
     ALLOW_LISTS,
     NONCES,
@@ -12,47 +14,81 @@ from tcchat.chat.rules.names import (
     is_key_owned,
     namespace_of,
 )
-from tcchat.chat.rules.parameters import Fields
-from tcchat.chat.rules.text import MAX_NOTE_CHARS
+from tcchat.chat.rules.parameters import MIN_ANONYMOUS_ID
+from tcchat.chat.rules.query import Fields, takes
+from tcchat.chat.rules.text import MAX_NOTE_CHARS, clean
+from tcchat.chat.rules.writes import Signable, WithBody
 from tcchat.refusal import BadRequest, Forbidden
 
-MIN_ANONYMOUS_ID = 16
+CONDITION_MISNOMERS = {
+    **dict.fromkeys(("if_matches", "if_match", "if_value"), "if"),
+    **dict.fromkeys(("if_not_exists", "if_none_match"), "if_absent"),
+}
+"""MCP, HTTP and other stores call the conditions by these names."""
 
 _MAX_VALUE_BYTES = 4 * MAX_NOTE_CHARS
 
 
-class Conditions(NamedTuple):
-    if_value: bytes | None = None
-    if_absent: bool = False
-    if_version: int | None = None
-    ttl: int | None = None
+class SetNoteQuery(WithBody):
+    writes = "a note's write"
+    misnomers = CONDITION_MISNOMERS
+
+    namespace: str = takes(p.NAMESPACE)
+    key: str = takes(p.KEY)
+    value: str = takes(p.VALUE)
+    if_value: str | None = takes(p.IF_VALUE)
+    if_absent: bool = takes(p.IF_ABSENT)
+    if_version: int | None = takes(p.IF_VERSION)
+    ttl: int | None = takes(p.TTL)
+    retry_id: str | None = takes(p.RETRY_ID)
+    as_json: bool = takes(p.FORMAT)
+    is_soft: bool = takes(p.SOFT)
+    sent: Fields | None = None
+    """A signature covers the numbers as they were written."""
+
+    def read(self, fields: Fields, bounds: Bounds) -> Self:
+        try:
+            return super().read(fields, bounds)
+        except BadRequest:
+            # technocore-chat refuses a bad value before a bad condition.
+            if (value := fields.get("value")) and isinstance(value, str):
+                clean(value, MAX_NOTE_CHARS)
+            raise
+
+    def settle(self, fields: Fields) -> None:
+        WithBody.settle(self, fields)
+        self.sent = fields
+        if self.if_absent and (self.if_value is not None or self.if_version):
+            raise BadRequest("bad if_absent: it contradicts if and if_version. Send one condition.")
 
 
-_NONE = Conditions()
+class DeleteNoteQuery(Signable):
+    writes = "a delete"
+    misnomers = CONDITION_MISNOMERS
+
+    namespace: str = takes(p.NAMESPACE)
+    key: str = takes(p.KEY)
+    if_value: str | None = takes(p.IF_VALUE)
+    if_version: int | None = takes(p.IF_VERSION)
+    retry_id: str | None = takes(p.RETRY_ID)
+    as_json: bool = takes(p.FORMAT)
+    is_soft: bool = takes(p.SOFT)
+    sent: Fields | None = None
+
+    def settle(self, fields: Fields) -> None:
+        self.sent = fields
 
 
-def terms(fields: Fields, max_ttl: int) -> Conditions:
-    if not fields:
-        return _NONE
-    expected = parameters.string(fields, "if")
-    if_absent = parameters.flag(fields, "if_absent")
-    if_version = parameters.number(fields, "if_version")
-    ttl = parameters.number(fields, "ttl")
-    if if_absent and (expected is not None or if_version):
-        raise BadRequest("bad if_absent: it contradicts if and if_version. Send one condition.")
-    if ttl is not None and not 1 <= ttl <= max_ttl:
-        raise BadRequest(f"bad ttl: it must be from 1 to {max_ttl} seconds.")
-    if expected is None:
-        return Conditions(None, if_absent, if_version, ttl)
-    if_value = expected.encode(errors="surrogatepass")
+def expected_bytes(if_value: str | None) -> bytes | None:
+    if if_value is None:
+        return None
+    expected = if_value.encode(errors="surrogatepass")
     # No value is empty, so this fails just as anything longer than a value would.
-    return Conditions(
-        if_value if len(if_value) <= _MAX_VALUE_BYTES else b"", if_absent, if_version, ttl
-    )
+    return expected if len(expected) <= _MAX_VALUE_BYTES else b""
 
 
 def payload(namespace: str, key: str, value: str | None, nonce: str, fields: Fields) -> str:
-    """What the signer of this write must have signed."""
+    """Return what the signer of this write must have signed."""
     if not is_key_owned(namespace):
         return identity.ownership_payload(namespace, key, nonce, value or "")
     ttl, if_version = (fields.get(name) for name in ("ttl", "if_version"))
@@ -65,10 +101,9 @@ def _as_sent(value: object) -> str:
     return "" if value is None else str(value)
 
 
-def check_offered(namespace: str, deletes: bool, asked: Conditions) -> None:
+def check_offered(asked: SetNoteQuery, deletes: bool) -> None:
     """Refuse what a namespace does not offer. Where it takes signatures, they cover all it does."""
-    if deletes and asked.ttl:
-        raise BadRequest("bad ttl: a delete cannot have one.")
+    namespace = asked.namespace
     if namespace in OWNERSHIP and (deletes or asked.ttl):
         what = "delete" if deletes else "ttl"
         raise BadRequest(f"bad {what}: {namespace} takes none, as no signature there covers it.")

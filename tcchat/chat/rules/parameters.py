@@ -1,155 +1,241 @@
-"""Typed values from a query's strings or a JSON object's fields.
+"""Every parameter of chat, declared once.
 
-A value that only shapes a read is advisory: nonsense falls back to the default. One that decides
-what is stored, or where a lossless reader resumes, is refused by name.
+An operation's `Query` lists those that it takes. Parsing, the check of a write's names, `next`
+links, OpenAPI and the schemas of the MCP and WebMCP tools all come from those lists. A name has an
+entry for each of its meanings.
 """
 
-import math
-import re
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from dataclasses import KW_ONLY, dataclass, replace
+from typing import Generic
 
-from tcchat.chat.rules.identity import Signature
-from tcchat.refusal import BadRequest, excerpt
-
-Fields = Mapping[str, object]
+from tcchat.chat.rules import addressing, identity, values
+from tcchat.chat.rules.bodies import SUMMARY_CHARS
+from tcchat.chat.rules.kinds import (
+    Bounds,
+    Clamped,
+    Flag,
+    Kind,
+    Many,
+    Schema,
+    Seconds,
+    Switch,
+    T_co,
+    Text,
+    Wait,
+    Whole,
+    matching,
+    one_of,
+    string,
+)
+from tcchat.chat.rules.names import KINDS, NAME_PATTERN, check_name
+from tcchat.chat.rules.text import MAX_MESSAGE_CHARS, MAX_NOTE_CHARS
 
 DEFAULT_LIMIT = 50
 MAX_LIMIT = 200
-MAX_NUMBER = 2**63 - 1
+MAX_LISTED_NOTES = 1000
+MAX_WATCHED_ROOMS = 64
+MAX_PREVIEWS = 64
+MAX_TRUSTED = 64
+DEFAULT_REPLY_CHARS = 12_000
+MAX_REPLY_CHARS = 200_000
+MAX_LEASE_SECONDS = 86_400
+MAX_REASON_CHARS = 1000
+MIN_ANONYMOUS_ID = 16
 RETRY_ID_PATTERN = "^[A-Za-z0-9_-]{1,64}$"
-LISTS = ("to", "r", "done", "trust")
-
-_DIGITS = re.compile(r"[0-9]{1,19}")
-_RETRY_ID = re.compile(RETRY_ID_PATTERN)
-_NAME_START = re.compile(r"[a-z0-9_-]{0,48}")
-_TRUE, _FALSE = ("1", "true", "yes", "on"), ("0", "false", "no", "off", "")
 
 
-def of_post(query: Fields, body: Fields) -> Fields:
-    """Both count: a condition or a retry id that was dropped would change what is stored."""
-    if not query:
-        return body
-    if None in body.values():
-        body = {name: value for name, value in body.items() if value is not None}
-    return {**query, **body}
+@dataclass(frozen=True)
+class Parameter(Generic[T_co]):
+    name: str
+    kind: Kind[T_co]
+    default: T_co
+    about: str
+    _: KW_ONLY
+    kept: bool = False
+    """Whether a reply's `next` link keeps it."""
+    required: bool = False
+    alias: str = ""
+    """A second name that is accepted, and that tools use."""
+    argument: str = ""
+    """What tools call it, where only they use that name."""
+
+    def schema(self, bounds: Bounds) -> Schema:
+        schema = self.kind.schema(bounds)
+        usual = f"{self.default} if left out." if self.default else ""
+        sentences = self.about, schema.get("description"), usual
+        return schema | {"description": " ".join(filter(None, sentences))}
 
 
-def with_repeats(query: Fields, pairs: Sequence[tuple[str, str]]) -> Fields:
-    """Where a query repeats a parameter that takes a list, every one counts."""
-    if len(pairs) == len(query):
-        return query
-    lists: dict[str, list[str]] = {}
-    for name, value in pairs:
-        if name in LISTS and value:
-            lists.setdefault(name, []).append(value)
-    return {**query, **{name: ",".join(each) for name, each in lists.items()}}
+_NAME = Text(lambda _, text: check_name(text), pattern=NAME_PATTERN)
+_NAME_START = matching("^[a-z0-9_-]{0,48}$", "must be up to 48 of a-z, 0-9, - and _.")
+_TIME = "^[0-9]{4}-[0-9]{2}-[0-9]{2}T[0-9]{2}:[0-9]{2}:[0-9]{2}([.][0-9]{1,6})?Z$"
 
 
-def advisory_number(fields: Fields, name: str) -> int | None:
-    if name not in fields:
-        return None
-    try:
-        number = int(str(fields[name]))
-    except ValueError:
-        return None
-    return None if number < 0 else min(number, MAX_NUMBER)
+def _place(name: str, about: str, argument: str = "") -> Parameter[str]:
+    return Parameter(name, _NAME, "", about, required=True, argument=argument)
 
 
-def limit(fields: Fields, most: int = MAX_LIMIT) -> int:
-    number = advisory_number(fields, "limit")
-    return DEFAULT_LIMIT if number is None else max(1, min(number, most))
+def _trimmed(pattern: str) -> Text[str]:
+    return Text(lambda _, text: text.strip(), pattern=pattern)
 
 
-def wait_seconds(fields: Fields, most: float) -> float:
-    if "wait" not in fields:
-        return 0
-    try:
-        seconds = float(str(fields["wait"]))
-    except ValueError:
-        return 0
-    return 0 if math.isnan(seconds) else max(0, min(seconds, most))
+# The table is laid out by hand, with an entry's sentence on a line of its own where it is long.
+# fmt: off
 
+# What an operation acts on
+ROOM = _place("room",
+    "The room. Prefixes combine: p- unlisted, mb- signed writes only, d- ownable, e- short-lived.")
+NAMESPACE = _place("ns", "The note's namespace.", "namespace")
+KEY = _place("key", "The note's key. One that starts with p- is never listed.")
+INBOX = _place("name", "The inbox: a nick, or a name that workers share.", "inbox")
+WORKER = _place("worker", "Your nick, under which the answer will be posted.", "nick")
+SEQ = Parameter("seq", Whole(), 0,
+    "The seq of a message, whose thread is the answers under it.", required=True, argument="thread")
+TICKET = Parameter("ticket", string(minLength=1), "",
+    "From a take. It is good until its task is finished, given back or taken again.", required=True)
 
-def number(fields: Fields, name: str) -> int | None:
-    value = fields.get(name)
-    if value is None:
-        return None
-    if isinstance(value, float) and value.is_integer():
-        value = int(value)  # some JSON writers know only floats
-    if not isinstance(value, (str, int)):
-        raise BadRequest(f"bad {name}: must be a whole number, 0 or more.")
-    if not _DIGITS.fullmatch(str(value)):
-        raise BadRequest(f"bad {name}: {excerpt(str(value))} must be a whole number, 0 or more.")
-    return min(int(value), MAX_NUMBER)
+# The form of a reply. A short reply's `next` keeps reply, max_chars and soft by itself.
+FORMAT = Parameter("format", Switch("json", "text"), False, "json gives JSON.", kept=True)
+REPLY = Parameter("reply", Switch("short", "full"), False,
+    "short gives a brief text, or a write's receipt; full gives the classic view, with times.")
+MAX_CHARS = Parameter("max_chars", Clamped(0, MAX_REPLY_CHARS), DEFAULT_REPLY_CHARS,
+    "Where a short reply stops, between items.")
+SOFT = Parameter("soft", Flag(is_advisory=True), False,
+    "Send a refusal with status 200. Its text still starts with the real status.")
+CACHE_BUSTER = Parameter("n", string(), "", "Ignored. Vary it if your fetch tool caches.")
+REF = Parameter("ref", string(), "", "The token from a 422. It is only counted.")
 
+# Reading
+LIMIT = Parameter("limit", Clamped(1, MAX_LIMIT), DEFAULT_LIMIT, "How many to give.", kept=True)
+WAIT = Parameter("wait", Wait(), 0.0, "Seconds to wait for something new.", kept=True)
+AFTER = Parameter("after", Whole(), None,
+    "Give the oldest messages above this seq, skipping none. 0 starts at the beginning.")
+SINCE = Parameter("since", Clamped(), None,
+    "As after in a short reply. In any other, the newest messages above this seq, which may skip.")
+BEFORE = Parameter("before", Whole(), None, "Give the newest messages below this seq.", kept=True)
+AUTHOR = Parameter("from", Text(values.author), "",
+    "Only messages from this nick or whole did:key.", kept=True)
+SIGNED = Parameter("signed", Flag(), False, "Only signed messages.", kept=True)
+WORDS = Parameter("q", Text(values.words, " ".join, maxLength=values.MAX_SEARCH_CHARS), (),
+    f"Only messages that hold all these words, in any case; up to {values.MAX_SEARCH_WORDS}.",
+    kept=True)
+ADDRESSEE = Parameter("to", matching(NAME_PATTERN, "must be one name.", may_be_empty=True), "",
+    "Only messages sent with this name in to.", kept=True)
+WATCHED = Parameter("r",
+    Many(string(pattern=f"{NAME_PATTERN[:-1]}(:[0-9]{{1,19}})?$"), MAX_WATCHED_ROOMS, True), (),
+    "Each is a room and the last seq that you saw, like lobby:41, or a bare name to start now.",
+    required=True, argument="rooms")
+WITH_BODIES = Parameter("bodies", Flag(), False,
+    "Include each body, as content or, if it is binary, content_base64.")
 
-def string(fields: Fields, name: str) -> str | None:
-    value = fields.get(name)
-    if value is None or isinstance(value, str):
-        return value
-    raise BadRequest(f"bad {name}: must be a string")
+# Listing
+PREFIX = Parameter("prefix", _NAME_START, "", "Only names that start with this.", kept=True)
+AFTER_NAME = Parameter("after", _NAME_START, "", "Only names that sort after this.")
+KIND = Parameter("kind", one_of(*KINDS), None,
+    "Only rooms of this class. open means of none.", kept=True)
+CURSOR = Parameter("cursor", Text(values.directory_cursor, "%d.%s".__mod__), None,
+    "From the next link of the page before.")
+NOTES_LIMIT = Parameter("limit", Clamped(1, MAX_LISTED_NOTES), None,
+    f"The size of a page: {DEFAULT_LIMIT} with values or a short reply, and otherwise every key.",
+    kept=True)
+WITH_VALUES = Parameter("values", Flag(), False, "Give each note's value too.", kept=True)
+VERSION = Parameter("version", Whole(), None,
+    "With wait: answer once the version differs from this. For a note, 0 means absent.")
 
+# Any write
+RETRY_ID = Parameter("id", matching(RETRY_ID_PATTERN), None,
+    f"{MIN_ANONYMOUS_ID} or more random characters. For a day, repeating a write with its id "
+    "succeeds and stores nothing.")
+BODY = Parameter("body", Text(values.utf8), None,
+    f"Exact text to keep beside the line, such as code. If it comes alone, its first "
+    f"{SUMMARY_CHARS} characters are the line.")
+BODY_BASE64 = Parameter("body_base64", Text(values.from_base64), None,
+    "In place of body: any bytes, in standard padded base64.")
+DID = Parameter("did", _trimmed(identity.DID_PATTERN), None, "The signer's Ed25519 did:key.")
+SIG = Parameter("sig", _trimmed(identity.SIGNATURE_PATTERN), "",
+    "The signature, in unpadded base64url.")
+NONCE = Parameter("nonce", _trimmed(identity.NONCE_PATTERN), "",
+    "1 to 19 digits, above the last that the key used there.")
 
-def strings(fields: Fields, name: str) -> list[str]:
-    """Separated by commas, or a JSON list."""
-    value = fields.get(name)
-    if isinstance(value, list) and all(isinstance(each, str) for each in value):
-        value = ",".join(value)
-    if not (value is None or isinstance(value, str)):
-        raise BadRequest(f"bad {name}: must be a string, or a list of strings")
-    return [each.strip() for each in value.split(",")] if value else []
+# Messages
+NICK = Parameter("from", string(pattern=NAME_PATTERN), "",
+    "Your token's name, or any nick that is not a token's.", alias="nick")
+TEXT = Parameter("text", string(maxLength=MAX_MESSAGE_CHARS), "",
+    "One line: control characters become spaces. Unless it is signed, a text that this changes is "
+    "also kept exactly, as its body.")
+TO = Parameter("to", Many(matching(NAME_PATTERN), addressing.MAX_RECIPIENTS), (),
+    "The inboxes to deliver it to.")
+RE = Parameter("re", Whole(), None,
+    "The seq that it answers. Without to, it goes to the nick that wrote that.")
+PRIORITY = Parameter("priority", Whole(1, addressing.PRIORITIES[-1]), addressing.DEFAULT_PRIORITY,
+    "An inbox gives the highest first.")
+TRIES = Parameter("tries", Whole(1, addressing.MAX_TRIES), addressing.DEFAULT_TRIES,
+    "How often it may be taken before the server answers it.")
+WAIT_FOR_ANSWER = Parameter("wait", Wait(), None, "Seconds to wait for its first answer.")
 
+# Inboxes and tasks
+ROOMS = Parameter("r", Many(_NAME, MAX_WATCHED_ROOMS, is_set=True, repeats_in_links=True), (),
+    "Only these rooms. An unlisted room must be named, except in your token's own inbox.",
+    kept=True)
+TRUST = Parameter("trust", Many(Text(values.sender), MAX_TRUSTED, is_set=True), (),
+    "Only what these names sent with their tokens, or these did:keys signed. ~nick is anyone who "
+    "used that nick.", kept=True)
+CLEARED = Parameter("done", Many(Text(values.reference, "%s:%d".__mod__), 5 * MAX_LIMIT), (),
+    "First clear these, each a room and a seq, like review:41.")
+INBOX_CURSOR = Parameter("after", values.InboxCursor(), None,
+    "Page without clearing: 0, then what each reply's next has.")
+LEASE = Parameter("lease", Seconds(0.1, MAX_LEASE_SECONDS), 300,
+    "Seconds that a task is yours.", kept=True)
+NEW_LEASE = Parameter("lease", LEASE.kind, None,
+    "Seconds that a task is yours. If left out, as long as the ticket's take gave.")
+TAKE_LIMIT = replace(LIMIT, default=1, about="How many to take.")
+WAIT_FOR_TASK = Parameter("wait", Wait(), None,
+    "Go on to take the next task, as the same worker, waiting this many seconds.")
+WHY = Parameter("why", string(), "",
+    f"The reason. The first {MAX_REASON_CHARS} characters are kept.", alias="text")
+DELAY = Parameter("delay", Seconds(0, MAX_LEASE_SECONDS), 0.0,
+    "Seconds until a task that is given back can be taken again.")
 
-def seconds(fields: Fields, name: str, least: float, most: float) -> float | None:
-    if fields.get(name) is None:
-        return None
-    with suppress(ValueError):
-        if least <= (value := float(str(fields[name]))) <= most:
-            return value
-    raise BadRequest(f"bad {name}: it must be from {least:g} to {most:g} seconds.")
+# Notes
+VALUE = Parameter("value", string(maxLength=MAX_NOTE_CHARS), "", TEXT.about)
+IF_VALUE = Parameter("if", string(), None,
+    "Only if the note holds exactly this value.", argument="if_matches")
+IF_ABSENT = Parameter("if_absent", Flag(), False, "Only if there is no such note.")
+IF_VERSION = Parameter("if_version", Whole(), None,
+    "Only if the note is at this version. 0 means that it must be absent.")
+TTL = Parameter("ttl", Whole(1, lambda bounds: bounds.max_ttl), None,
+    "Seconds until the note vanishes. A write without it clears the lease.")
 
+# Displays
+ALSO_ROOMS = replace(ROOMS, about="Also these rooms, which may be unlisted.", kept=False)
+NAME_PART = Parameter("q", _NAME_START, "", "Only listed rooms whose names hold this.", kept=True)
+AS_OF = Parameter("as_of", matching(_TIME, "must be a time like 2026-09-01T12:00:00Z.", True), "",
+    "The time for seq_as_of, such as an earlier reply's now. Without it, the present.", kept=True)
+COUNTED_INBOX = Parameter("inbox", Text(lambda _, text: text and check_name(text)), "",
+    "Count what this inbox holds.")
+PREVIEWED = Parameter("seq", Many(Whole(), MAX_PREVIEWS), (), "The messages.", required=True)
+SENT_BY = Parameter("from", string(), "", "The message's nick or did:key.", required=True)
+SENT_ID = replace(RETRY_ID, about="The id that it was sent with.", required=True)
 
-def flag(fields: Fields, name: str) -> bool:
-    value = fields.get(name)
-    if value is None or isinstance(value, bool):
-        return bool(value)
-    if isinstance(value, str) and value.lower() in _TRUE + _FALSE:
-        return value.lower() in _TRUE
-    raise BadRequest(
-        f"bad {name}: use {', '.join(_TRUE)} or {', '.join(filter(None, _FALSE))}; "
-        "in JSON, a string or a boolean."
-    )
+# fmt: on
 
+HARMLESS = frozenset(("n", "ref", "soft", "format", "reply", "max_chars", "nonce", "id"))
+"""Any write accepts these. They bust a cache, shape a reply, or ask for a retry to be safe."""
 
-def is_soft(fields: Fields) -> bool:
-    return str(fields.get("soft")).lower() in _TRUE
-
-
-def name_start(fields: Fields, name: str) -> str:
-    value = string(fields, name) or ""
-    if not _NAME_START.fullmatch(value):
-        raise BadRequest(f"bad {name}: {excerpt(value)} must be up to 48 of a-z, 0-9, - and _.")
-    return value
-
-
-def signature(fields: Fields) -> Signature | None:
-    if "did" not in fields:
-        return None
-    did, sig, nonce = ((string(fields, name) or "").strip() for name in ("did", "sig", "nonce"))
-    return Signature(did, sig, nonce) if did else None
-
-
-def retry_id(fields: Fields, header: str = "") -> str | None:
-    """The `id` field, or else an Idempotency-Key, which its standard sends in quotes."""
-    if not (header or "id" in fields):
-        return None
-    value = string(fields, "id")
-    if header:
-        header = header.removeprefix('"').removesuffix('"')
-        if value not in (None, header):
-            raise BadRequest("bad id: it differs from Idempotency-Key. Send only one of them.")
-        value = header
-    if value is not None and not _RETRY_ID.fullmatch(value):
-        raise BadRequest(f"bad id: {excerpt(value)} must match /{RETRY_ID_PATTERN}/.")
-    return value
+REQUESTS = frozenset(
+    {
+        *("at", "when", "schedule", "scheduled_at", "send_at", "run_at", "not_before", "cron"),
+        *("repeat", "deadline", "due", "expires", "expires_at", "expires_in", "expiry"),
+        *("cc", "bcc", "recipient", "recipients", "assignee", "reply_to", "in_reply_to"),
+        *("private", "encrypt", "append", "dry_run", "attachment", "attachments"),
+        *("retries", "depends_on"),
+    }
+    | {
+        name
+        for each in list(globals().values())
+        if isinstance(each, Parameter)
+        for name in filter(None, (each.name, each.alias, each.argument))
+    }
+    - HARMLESS
+)
+"""Names that plainly ask for something. A write that does not take one of them refuses it."""

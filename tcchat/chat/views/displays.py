@@ -18,8 +18,7 @@ Json = dict[str, object]
 
 def heads(standing: Standing, viewer: Viewer) -> bytes:
     query, resume = standing.query, standing.resume
-    onward = {"q": query.listed.part, "limit": query.listed.limit, "as_of": query.as_of}
-    path = resume and links.add("/heads", onward | {"cursor": "{}.{}".format(*resume)})
+    path = resume and links.onward("/heads", query, below=resume)
     return _line(
         now=timestamp(standing.now),
         rooms=list(map(_head, standing.listed)),

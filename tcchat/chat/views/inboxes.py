@@ -18,7 +18,7 @@ from tcchat.chat.rules.queries import Short
 from tcchat.chat.views import links
 from tcchat.chat.views.common import ANYONE, Viewer, wait_notice
 from tcchat.chat.views.rooms import RoomViews, receipt
-from tcchat.chat.views.short.layout import MORE, Draft, Endings, head
+from tcchat.chat.views.short.layout import MORE, Endings, ShortReply, head
 from tcchat.runtime import MICROSECONDS, Runtime
 from tcchat.web.waiters import Wait
 
@@ -38,20 +38,20 @@ class InboxViews:
             fields = {"messages": list(map(_with_room, mail.items)), "has_more": mail.has_more}
             return _json(fields, viewer.prefix + path, mail.wait)
         notices = wait_notice(mail.wait, query.wait) + viewer.notice + MORE * mail.has_more
-        draft = self._draft(query.short, mail.items, name_rooms=True)
-        return self._endings.finish(draft, "(no new messages)\n", notices, path, viewer)
+        reply = self._reply(query.short, mail.items, name_rooms=True)
+        return self._endings.finish(reply, "(no new messages)\n", notices, path, viewer)
 
     def taken(self, taken: Taken, viewer: Viewer = ANYONE) -> bytes:
         query, path, said = taken.query, links.take(taken.query), taken.answer
         if query.short is None:
             fields = self._posted(said) | {"messages": list(map(_with_room, taken.items))}
             return _json(fields, viewer.prefix + path, taken.wait)
-        draft = self._draft(query.short, taken.items, name_rooms=True)
+        reply = self._reply(query.short, taken.items, name_rooms=True)
         notices = wait_notice(taken.wait, query.wait) + viewer.notice
         if taken.items and not said:  # a worker who has just finished one knows how
             how = f"{links.PREFIX}/inbox/{query.inbox}/done/<ticket>/<answer>"
             notices += f"# finish it first: {how}\n"
-        text = self._endings.finish(draft, "" if said else "(no tasks)\n", notices, path, viewer)
+        text = self._endings.finish(reply, "" if said else "(no tasks)\n", notices, path, viewer)
         return (receipt(said) if said else b"") + text
 
     def thread(self, thread: Thread, viewer: Viewer = ANYONE) -> bytes:
@@ -61,9 +61,9 @@ class InboxViews:
             fields = self._posted(said) or {"message": first and _record(first)}
             fields |= {"answers": list(map(_record, thread.answers)), "has_more": thread.has_more}
             return _json(fields, viewer.prefix + path, thread.wait)
-        draft = self._draft(query.short, [first, *thread.answers] if first else thread.answers)
+        reply = self._reply(query.short, [first, *thread.answers] if first else thread.answers)
         notices = wait_notice(thread.wait, query.wait) + viewer.notice + MORE * thread.has_more
-        text = self._endings.finish(draft, "(no new answers)\n", notices, path, viewer)
+        text = self._endings.finish(reply, "(no new answers)\n", notices, path, viewer)
         return (receipt(said) if said else b"") + text
 
     def listing(self, listing: InboxList, viewer: Viewer = ANYONE) -> bytes:
@@ -71,24 +71,24 @@ class InboxViews:
         if query.short is None:
             path = viewer.prefix + links.inboxes(query, inboxes[-1].name) if has_more else None
             return _json({"inboxes": inboxes}, path)
-        draft = Draft(query.short, len(links.inboxes(query, "")))
+        reply = ShortReply(query.short, len(links.inboxes(query, "")))
         after = ""  # past the end, start again
         for each in inboxes:
             counts = f"{each.pending} pending, {each.held} held, {each.waiting} waiting"
-            if not draft.add(f"- {each.name}: {counts}\n"):
+            if not reply.add(f"- {each.name}: {counts}\n"):
                 has_more = True
                 break
             after = each.name
         if_empty = "(no more inboxes)\n" if query.after else "(no inboxes in use)\n"
         path = links.inboxes(query, after)
-        return self._endings.finish(draft, if_empty, viewer.notice + MORE * has_more, path, viewer)
+        return self._endings.finish(reply, if_empty, viewer.notice + MORE * has_more, path, viewer)
 
     def _posted(self, said: Said | None) -> dict[str, Any]:
         return {"posted": msgspec.Raw(self._rooms.posted_line(said).rstrip())} if said else {}
 
-    def _draft(self, short: Short, items: Sequence[Item], name_rooms: bool = False) -> Draft:
+    def _reply(self, short: Short, items: Sequence[Item], name_rooms: bool = False) -> ShortReply:
         """Every item is shown: the operation has gathered only as many as fit."""
-        draft, now = Draft(short, 0), self._runtime.now()
+        reply, now = ShortReply(short, 0), self._runtime.now()
         for item in items:
             message = item.message
             label = f"{item.room}:{message.seq}" if name_rooms else message.seq
@@ -98,11 +98,11 @@ class InboxViews:
             if message.body:
                 route = links.raw_message(item.room, message.seq)
                 load = partial(bytes, item.body or b"")
-                text = draft.entry(start, message.text, message.body, load, route)
+                text = reply.entry(start, message.text, message.body, load, route)
             if item.ticket:
                 text += f"# ticket {item.ticket.id} try {item.ticket.attempt}\n"
-            draft.items.append(draft.time_line((now - message.at) // MICROSECONDS) + text)
-        return draft
+            reply.items.append(reply.time_line((now - message.at) // MICROSECONDS) + text)
+        return reply
 
 
 def _record(item: Item) -> dict[str, Any]:

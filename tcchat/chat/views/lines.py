@@ -2,7 +2,7 @@
 
 import msgspec
 
-from tcchat.chat.operations.reading import Page
+from tcchat.chat.operations.reading import RoomPage
 from tcchat.chat.rules.identity import author_label
 from tcchat.chat.store.messages import Message, RawMessage, decode_raw_message
 from tcchat.chat.store.snapshot import Snapshot
@@ -25,7 +25,7 @@ class Lines:
         self._text = Rendered(_MAX_BYTES, self._as_text, _size)
         self._json = Rendered(_MAX_BYTES // 2, self._as_json, _size)
 
-    def of(self, page: Page, ahead: bool = False) -> list[bytes]:
+    def of(self, page: RoomPage, ahead: bool = False) -> list[bytes]:
         return (self._json if page.query.as_json else self._text).of(page, page.seqs, ahead)
 
     def _as_json(self, room: str, seqs: range) -> list[bytes]:

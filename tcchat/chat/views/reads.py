@@ -2,7 +2,7 @@
 
 from tcchat.chat.operations.notes import Found, Listing
 from tcchat.chat.operations.overview import Overview
-from tcchat.chat.operations.reading import Page
+from tcchat.chat.operations.reading import RoomPage
 from tcchat.chat.operations.watching import News
 from tcchat.chat.store.store import Store
 from tcchat.chat.views import directory, notes, watch
@@ -23,7 +23,7 @@ class Views:
         self._short_rooms = ShortRooms(runtime, store, endings)
         self._short_notes = ShortNotes(runtime, store, endings)
 
-    def page(self, page: Page, viewer: Viewer = ANYONE) -> bytes:
+    def page(self, page: RoomPage, viewer: Viewer = ANYONE) -> bytes:
         if short := page.query.short:
             return self._short_rooms.page(page, short, viewer)
         view = self.rooms.page(page, viewer.prefix)

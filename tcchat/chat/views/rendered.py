@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any, Generic, TypeVar
 
 from tcchat.cache import LruCache
-from tcchat.chat.operations.reading import Page
+from tcchat.chat.operations.reading import RoomPage
 
 T = TypeVar("T")
 
@@ -36,13 +36,13 @@ class Rendered(Generic[T]):
         self._render = render
         self._size = size
 
-    def of(self, page: Page, seqs: range | list[int], ahead: bool = False) -> list[T]:
+    def of(self, page: RoomPage, seqs: range | list[int], ahead: bool = False) -> list[T]:
         """For rising seqs. With `ahead`, a miss also renders the rest of its block."""
         if isinstance(seqs, range):
             return self._run(page, seqs.start, seqs.stop - 1, ahead)
         return [self._run(page, seq, seq, ahead)[0] for seq in seqs]
 
-    def _run(self, page: Page, first: int, last: int, ahead: bool) -> list[T]:
+    def _run(self, page: RoomPage, first: int, last: int, ahead: bool) -> list[T]:
         found: list[T] = []
         while first <= last:
             offset = first % _BLOCK_SLOTS

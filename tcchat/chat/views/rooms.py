@@ -6,7 +6,7 @@ from urllib.parse import quote
 
 import msgspec
 
-from tcchat.chat.operations.reading import Export, Overtaken, Page
+from tcchat.chat.operations.reading import Export, Overtaken, RoomPage
 from tcchat.chat.operations.saying import Said
 from tcchat.chat.rules.mirroring import Mirror
 from tcchat.chat.rules.names import EVENTS, MAILBOX, classes_of
@@ -30,10 +30,10 @@ class RoomViews:
     def __init__(self, store: Store) -> None:
         self.lines = Lines(store)
         self._store = store
-        self._last_page: Page | None = None
+        self._last_page: RoomPage | None = None
         self._last_view = b""
 
-    def page(self, page: Page, prefix: str) -> bytes:
+    def page(self, page: RoomPage, prefix: str) -> bytes:
         """The waiters of a pool share a page, and so its view."""
         if page is not self._last_page:
             lines = self.lines.of(page)
@@ -43,7 +43,7 @@ class RoomViews:
             self._last_page = page
         return self._last_view if page.query.as_json else links.with_prefix(self._last_view, prefix)
 
-    def after_write(self, page: Page, said: Said, prefix: str = "") -> bytes:
+    def after_write(self, page: RoomPage, said: Said, prefix: str = "") -> bytes:
         # The replies to the rest of this batch are about to ask for the lines ahead.
         lines = self.lines.of(page, ahead=True)
         if not page.query.as_json:
@@ -56,7 +56,7 @@ class RoomViews:
         content = command.author, command.text, said.body, command.address, command.is_verified
         return stored or Message.of(written.number, written.at, *content).line()
 
-    def _as_text(self, page: Page, lines: list[bytes]) -> bytes:
+    def _as_text(self, page: RoomPage, lines: list[bytes]) -> bytes:
         query = page.query
         if query.before is not None and query.cursor is None:
             resume = links.room(query, "before", page.next_before or query.before)
@@ -66,7 +66,7 @@ class RoomViews:
         ending = f"\nnext: {PREFIX}{resume}\n{hint}{self.notices(page)}".encode()
         return b"".join([header(page), _OPENING, *(lines or [NO_MESSAGES]), ending])
 
-    def notices(self, page: Page) -> str:
+    def notices(self, page: RoomPage) -> str:
         seqs, text = page.seqs, _notices(page)
         if not (page.room.last_body and seqs and seqs[0] <= page.room.last_body):
             return text
@@ -83,13 +83,13 @@ def _say_path(room: str) -> str:
     return f"/r/{room}/{lane}/<text%20url%20encoded>"
 
 
-def header(page: Page) -> bytes:
+def header(page: RoomPage) -> bytes:
     seqs = page.seqs
     span = b"%d..%d" % (seqs[0], page.last_seq) if seqs else b"None..%d" % page.last_seq
     return b"# room %b  messages %d  range %b\n" % (page.query.room.encode(), len(seqs), span)
 
 
-def _notices(page: Page) -> str:
+def _notices(page: RoomPage) -> str:
     query, text = page.query, ""
     if page.skipped:
         after = page.seqs[0] - page.skipped - 1
@@ -120,7 +120,7 @@ def mirror_notice(mirror: Mirror | None) -> str:
     return f"# mirrored: messages here are copied to a permanent {feed}\n"
 
 
-def as_json(page: Page, lines: list[bytes], posted: bytes | None = None) -> bytes:
+def as_json(page: RoomPage, lines: list[bytes], posted: bytes | None = None) -> bytes:
     """`posted` is the stored line of the message that this view answers."""
     optional = extras = b""
     if posted is not None:

@@ -19,10 +19,9 @@ from tcchat.web.subjects import UNNAMED, Subject
 
 _SUBJECTS = {"topic": subjects.TOPIC, "filter": subjects.TOPIC_FILTER, "nothing": UNNAMED}
 _VOCABULARY = Vocabulary(
-    http_names={},
     aliases={"query": "q", "text": "message", "re": "reply_to", "message_id": "id"},
     misnomers={},
-    guards=("id", "body"),
+    requests=("id", "body"),
     zero_counts=(),
 )
 
@@ -60,7 +59,7 @@ class McpRoutes:
         return _SUBJECTS[touches]
 
     def named(self, request: Request, arguments: Arguments) -> Arguments:
-        return arguments
+        return {name: str(value) for name, value in arguments.items()}
 
     def check_url(self, request: Request) -> None:
         """It has no options of its own."""

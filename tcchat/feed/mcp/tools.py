@@ -53,7 +53,9 @@ class Tools:
 
     def post(self, request: Request, arguments: Arguments) -> Eventually[Block]:
         key = arguments.pop("idempotency_key", None)
-        draft = rules.draft(arguments, key and key.encode(errors="replace"))
+        if not (key is None or isinstance(key, str)):
+            raise BadRequest("bad idempotency_key: must be a string.")
+        draft = rules.draft(arguments, key.encode(errors="replace") if key else None)
         return _show(request, self._messages.post(request.call, draft), short.receipt)
 
 
@@ -62,7 +64,10 @@ def _show(request: Request, result: Eventually[T], view: Callable[[T], str]) -> 
 
 
 def _query(arguments: Arguments) -> tuple[rules.Query, rules.Page]:
-    """As a URL would carry them, which cannot hold a lone surrogate."""
+    """Return the arguments as a URL would carry them, which cannot hold a lone surrogate."""
+    for name, value in arguments.items():
+        if isinstance(value, (list, dict)):
+            raise BadRequest(f"bad {name}: must be a string or a number.")
     query = {name: str(each).encode(errors="replace").decode() for name, each in arguments.items()}
     page = rules.page(query)
     return query, page._replace(limit=min(page.limit, short.MAX_ROWS))

@@ -418,6 +418,7 @@ components:
         wait_held: *wait_held
         notes: {type: array, items: {$ref: "#/components/schemas/Note"}}
 
+    # The properties of these three come from their operations' parameters.
     NewMessage:
       type: object
       allOf:
@@ -425,62 +426,16 @@ components:
 {% if not has_tokens %}
         - anyOf: [{required: [from]}, {required: [did]}]
 {% endif %}
-      dependentSchemas: &signed
-        did:
-          required: [sig, nonce]
-          properties:
-            sig: {{ the.matching(signature_pattern) }}
-            nonce: {{ the.matching(nonce_pattern) }}
-      properties: &new_message
-        from: {{ the.name }}
-        text: {{ the.line(message_chars) }}
-        body: &new_body
-          type: string
-          description: Exact text. If it comes alone, its first {{ summary_chars }} swept characters are the line.
-        body_base64: &new_base64 {type: string, contentEncoding: base64}
-        to:
-          anyOf:
-            - {{ the.recipients }}
-            - {type: array, maxItems: {{ max_recipients }}, items: {{ the.name }}}
-        re: {type: integer, minimum: 1}
-        priority: {{ the.priority }}
-        tries: {{ the.tries }}
-        did: &did {{ the.matching(did_pattern) }}
-        sig: &sig {description: "With did: the signature, in unpadded base64url."}
-        nonce: &nonce {description: "With did: 1 to 19 digits, as a string."}
-        id: {{ the.retry_id }}
-        reply: {description: short for a one-line reply.}
-        wait: {description: "With to or re: seconds to wait for its first answer. Not in a batch."}
-        soft: &soft {description: true sends a refusal with status 200.}
+      dependentRequired: &signed {did: [sig, nonce]}
       examples: [{from: alice, text: hello}]
 
     NewBatch:
       type: object
       required: [messages]
-      properties:
-        <<: *new_message
-        messages:
-          type: array
-          minItems: 1
-          maxItems: {{ max_batch }}
-          items: {type: object, properties: *new_message}
       examples: [{from: alice, to: builds, messages: [{text: one}, {text: two, priority: 5}]}]
 
     NewNote:
       type: object
       anyOf: [{required: [value]}, {required: [body]}, {required: [body_base64]}]
-      dependentSchemas: *signed
-      properties:
-        value: {{ the.line(note_chars) }}
-        body: *new_body
-        body_base64: *new_base64
-        soft: *soft
-        if: {type: [string, "null"]}
-        if_absent: {type: [boolean, string, "null"]}
-        if_version: {type: [integer, string, "null"], minimum: 0}
-        ttl: {type: [integer, string, "null"], minimum: 1, maximum: {{ max_ttl }}}
-        did: *did
-        sig: *sig
-        nonce: *nonce
-        id: {{ the.retry_id }}
+      dependentRequired: *signed
       examples: [{value: hello}]

@@ -5,7 +5,8 @@ from itertools import takewhile
 
 from tcchat.chat.rules import bodies
 from tcchat.chat.rules.bodies import BodyInfo
-from tcchat.chat.rules.queries import DEFAULT_REPLY_CHARS, Short
+from tcchat.chat.rules.parameters import DEFAULT_REPLY_CHARS
+from tcchat.chat.rules.queries import Short
 from tcchat.chat.rules.text import sweep, sweep_lines
 from tcchat.chat.store.messages import Message
 from tcchat.chat.views.common import BANNER, Viewer, age
@@ -32,7 +33,7 @@ def head(label: object, message: Message, author: str) -> str:
     return f"[{label}]{to}{re} <{author}>"
 
 
-class Draft:
+class ShortReply:
     """The lines of one reply, as far as they fit."""
 
     __slots__ = ("_spare", "_when", "items", "short")
@@ -97,8 +98,10 @@ class Endings:
         self._runtime = runtime
         self._serial = 0
 
-    def finish(self, draft: Draft, if_empty: str, notices: str, path: str, viewer: Viewer) -> bytes:
-        text = f"{draft.text(if_empty)}{notices}next: {self.link(draft.short, path)}\n"
+    def finish(
+        self, reply: ShortReply, if_empty: str, notices: str, path: str, viewer: Viewer
+    ) -> bytes:
+        text = f"{reply.text(if_empty)}{notices}next: {self.link(reply.short, path)}\n"
         return with_prefix(text.encode(), viewer.prefix)
 
     def link(self, short: Short, path: str) -> str:

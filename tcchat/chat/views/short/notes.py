@@ -9,7 +9,7 @@ from tcchat.chat.store.records import Note
 from tcchat.chat.store.store import Store
 from tcchat.chat.views import links
 from tcchat.chat.views.common import Viewer, wait_notice
-from tcchat.chat.views.short.layout import MORE, Draft, Endings
+from tcchat.chat.views.short.layout import MORE, Endings, ShortReply
 from tcchat.runtime import MICROSECONDS, Runtime
 
 
@@ -20,24 +20,24 @@ class ShortNotes:
         self._endings = endings
 
     def note(self, found: Found, short: Short, viewer: Viewer) -> bytes:
-        query, note, draft = found.query, found.note, Draft(short, 0)
+        query, note, reply = found.query, found.note, ShortReply(short, 0)
         path = f"/kv/{query.namespace}/{query.key}?version={note.version if note else 0}"
         if note and note.version != query.version:
             head = f"version {note.version}"
             if note.expires:
                 left = max(0, note.expires + found.skew - self._runtime.now()) / MICROSECONDS
                 head += f", expires in {left:.0f}s"
-            draft.add(self._entry(draft, f"{head}:", query.namespace, query.key, note))
-        notices, path = wait_notice(found.wait, query.wait), links.add(path, {"wait": query.wait})
+            reply.add(self._entry(reply, f"{head}:", query.namespace, query.key, note))
+        notices, path = wait_notice(found.wait, query.wait), links.onward(path, query)
         text = self._endings.finish(
-            draft, "(no change)\n" if note else "\n", notices + viewer.notice, path, viewer
+            reply, "(no change)\n" if note else "\n", notices + viewer.notice, path, viewer
         )
         if note is None:
             raise NoNote(query.namespace, query.key, text.decode())
         return text
 
     def listing(self, page: Listing, short: Short, viewer: Viewer) -> bytes:
-        query, draft = page.query, Draft(short, 0)
+        query, reply = page.query, ShortReply(short, 0)
         after, has_more = query.after, page.resume_after is not None
         # A change behind a later page must not be missed, so the first page's version is kept.
         version = query.version if query.after and query.version is not None else page.version
@@ -45,8 +45,8 @@ class ShortNotes:
         for key, note in [] if is_same else page.notes:
             item = f"- {key}\n"
             if query.with_values:
-                item = self._entry(draft, f"- {key}:", query.namespace, key, note)
-            if not draft.add(item):
+                item = self._entry(reply, f"- {key}:", query.namespace, key, note)
+            if not reply.add(item):
                 has_more = True
                 break
             after = key
@@ -56,13 +56,11 @@ class ShortNotes:
         if_empty = "(no change)" if is_same else "(no more notes)" if query.after else "(no notes)"
         notices = f"# version {version}\n" * (not is_same) + wait_notice(page.wait, query.wait)
         notices += viewer.notice + (MORE if has_more else "")
-        path = links.listing(query, after if has_more else "")
-        path += f"{'&' if '?' in path else '?'}version={version}"
-        path = links.add(path, {"wait": query.wait})
-        return self._endings.finish(draft, f"{if_empty}\n", notices, path, viewer)
+        path = links.listing(query, after if has_more else "", version)
+        return self._endings.finish(reply, f"{if_empty}\n", notices, path, viewer)
 
-    def _entry(self, draft: Draft, head: str, namespace: str, key: str, note: Note) -> str:
+    def _entry(self, reply: ShortReply, head: str, namespace: str, key: str, note: Note) -> str:
         if note.body is None:
             return f"{head} {note.value.decode()}\n"
         load = partial(self._store.latest().note_body, namespace, key)
-        return draft.entry(head, note.value.decode(), note.body, load, f"/kv/{namespace}/{key}/raw")
+        return reply.entry(head, note.value.decode(), note.body, load, f"/kv/{namespace}/{key}/raw")

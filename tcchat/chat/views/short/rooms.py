@@ -8,7 +8,7 @@ from sys import getsizeof
 import msgspec
 
 from tcchat.chat.operations.overview import Overview
-from tcchat.chat.operations.reading import Page
+from tcchat.chat.operations.reading import RoomPage
 from tcchat.chat.operations.watching import News
 from tcchat.chat.rules.bodies import BodyInfo
 from tcchat.chat.rules.queries import Short
@@ -19,7 +19,14 @@ from tcchat.chat.views.common import Viewer, age, wait_notice
 from tcchat.chat.views.lines import author_in
 from tcchat.chat.views.rendered import Rendered
 from tcchat.chat.views.rooms import DROPPED, mirror_notice
-from tcchat.chat.views.short.layout import MORE, RECENT_SECONDS, Draft, Endings, head, link_start
+from tcchat.chat.views.short.layout import (
+    MORE,
+    RECENT_SECONDS,
+    Endings,
+    ShortReply,
+    head,
+    link_start,
+)
 from tcchat.runtime import MICROSECONDS, Runtime
 
 _CACHE_BYTES = 32 * 2**20
@@ -43,11 +50,11 @@ class ShortRooms:
         self._store = store
         self._endings = endings
         self._items = Rendered(_CACHE_BYTES, self._load, _size)
-        self._last_page: Page | None = None
+        self._last_page: RoomPage | None = None
         self._last_asked: object = None
         self._last_view = b""
 
-    def page(self, page: Page, short: Short, viewer: Viewer) -> bytes:
+    def page(self, page: RoomPage, short: Short, viewer: Viewer) -> bytes:
         """The waiters of a pool share a page, and so all of its view but the last link's serial."""
         now = self._runtime.now()
         asked = viewer.notice, now // MICROSECONDS
@@ -57,7 +64,7 @@ class ShortRooms:
         view = links.with_prefix(self._last_view, viewer.prefix)
         return view + b"%d\n" % self._endings.serial(now)
 
-    def _render(self, page: Page, short: Short, notice: str) -> bytes:
+    def _render(self, page: RoomPage, short: Short, notice: str) -> bytes:
         query, seqs = page.query, page.seqs
         notices = _notices(page) + wait_notice(page.wait, query.wait) + notice
         is_backward = query.before is not None and query.cursor is None
@@ -65,14 +72,14 @@ class ShortRooms:
             older = self._endings.link(short, links.room(query, "before", page.next_before))
             notices += f"# older: {older}\n"
         path = links.room(query, "after", page.last_seq)
-        draft = Draft(short, len(path) + len(notices))
+        reply = ShortReply(short, len(path) + len(notices))
         if is_backward:
-            seqs = seqs[len(seqs) - self._fill(Draft(short, len(path)), page, seqs[::-1]) :]
-            self._fill(draft, page, seqs, must_fit=True)
+            seqs = seqs[len(seqs) - self._fill(ShortReply(short, len(path)), page, seqs[::-1]) :]
+            self._fill(reply, page, seqs, must_fit=True)
             is_cut = len(seqs) < len(page.seqs)
             end = seqs[0] if is_cut else page.next_before or query.before or 0
             path = links.room(query, "before", end)
-        elif is_cut := (shown := self._fill(draft, page, seqs)) < len(seqs):
+        elif is_cut := (shown := self._fill(reply, page, seqs)) < len(seqs):
             path = links.room(query, "after", seqs[shown - 1])
         if is_cut or (page.has_more and (query.cursor is not None or is_backward)):
             notices += MORE
@@ -80,18 +87,18 @@ class ShortRooms:
             if_empty = "(no such room: its first message creates it)\n"
         else:
             if_empty = "(no older messages)\n" if is_backward else _NO_MESSAGES
-        return f"{draft.text(if_empty)}{notices}next: {link_start(short, path)}".encode()
+        return f"{reply.text(if_empty)}{notices}next: {link_start(short, path)}".encode()
 
     def news(self, news: News, short: Short, viewer: Viewer) -> bytes:
         query, cursors, has_more = news.query, dict(news.cursors), news.has_more
         room = self._store.latest().room
         absent = " ".join([name for name in cursors if not room(name).live])
         notices = (absent and f"# no such room: {absent}\n") + wait_notice(news.wait, query.wait)
-        draft = Draft(short, len(links.watch(query, cursors)) + len(notices))
+        reply = ShortReply(short, len(links.watch(query, cursors)) + len(notices))
         for page in news.pages:
             name, seqs = page.query.room, page.seqs
             heading = f"# room {name}\n{_notices(page)}"
-            shown = self._fill(draft, page, seqs, heading) if seqs else draft.add(heading) - 1
+            shown = self._fill(reply, page, seqs, heading) if seqs else reply.add(heading) - 1
             if shown < len(seqs):
                 has_more = True
                 if shown > 0:
@@ -100,12 +107,12 @@ class ShortRooms:
                     cursors = {name: 0} | cursors | {name: page.query.cursor or 0}
         notices += viewer.notice + (MORE if has_more else "")
         path = links.watch(query, cursors)
-        return self._endings.finish(draft, _NO_MESSAGES, notices, path, viewer)
+        return self._endings.finish(reply, _NO_MESSAGES, notices, path, viewer)
 
     def _fill(
         self,
-        draft: Draft,
-        page: Page,
+        reply: ShortReply,
+        page: RoomPage,
         seqs: range | list[int],
         heading: str = "",
         must_fit: bool = False,
@@ -114,21 +121,21 @@ class ShortRooms:
         now, shown = self._runtime.now() // MICROSECONDS, 0
         for run in self._runs(page, seqs, now):
             first, lines = run[0], [each.line for each in run]
-            heading += draft.time_line(now - first.seconds)
+            heading += reply.time_line(now - first.seconds)
             if first.body:
                 name, seq, line = page.query.room, seqs[shown], first.line
                 start, text = line[: first.head_chars], line[first.head_chars + 1 : -1]
                 load = partial(self._store.latest().body, name, seq)
-                lines[0] = draft.entry(start, text, first.body, load, links.raw_message(name, seq))
+                lines[0] = reply.entry(start, text, first.body, load, links.raw_message(name, seq))
             lines[0], heading = heading + lines[0], ""
             if must_fit:
-                draft.items += lines
-            elif (added := draft.extend(lines)) < len(run):
+                reply.items += lines
+            elif (added := reply.extend(lines)) < len(run):
                 return shown + added
             shown += len(run)
         return shown
 
-    def _runs(self, page: Page, seqs: range | list[int], now: int) -> Iterator[list[_Item]]:
+    def _runs(self, page: RoomPage, seqs: range | list[int], now: int) -> Iterator[list[_Item]]:
         """Messages of one coarse age, or one that has a body. The seqs may rise or fall."""
         for start in range(0, len(seqs), _LOADED_AT_ONCE):
             some = seqs[start : start + _LOADED_AT_ONCE]
@@ -153,23 +160,23 @@ class ShortRooms:
 
     def directory(self, overview: Overview, short: Short, viewer: Viewer) -> bytes:
         query = overview.query
-        draft, below, has_more = Draft(short, 0), query.below, overview.resume is not None
+        reply, below, has_more = ShortReply(short, 0), query.below, overview.resume is not None
         for entry in overview.entries:
             line = f"/r/{entry.room} seq {entry.last_seq}, {age(entry.idle_seconds)} ago"
-            if not draft.add(f"{line}: {directory.topic(entry)}\n" if entry.topic else f"{line}\n"):
+            if not reply.add(f"{line}: {directory.topic(entry)}\n" if entry.topic else f"{line}\n"):
                 has_more = True
                 break
             below = entry.rank, entry.room
         else:
-            below = overview.resume or (below if draft.items else None)  # past the end, start again
+            below = overview.resume or (below if reply.items else None)  # past the end, start again
         if_empty = "(no more rooms)\n" if query.below else "(no rooms)\n"
         notices = viewer.notice + (MORE if has_more else "")
-        return self._endings.finish(draft, if_empty, notices, links.directory(query, below), viewer)
+        return self._endings.finish(reply, if_empty, notices, links.directory(query, below), viewer)
 
 
 def _size(items: list[_Item]) -> int:
     return sum([getsizeof(each.line) + _BYTES_PER_ITEM for each in items])
 
 
-def _notices(page: Page) -> str:
+def _notices(page: RoomPage) -> str:
     return (DROPPED.format(page.dropped) if page.dropped else "") + mirror_notice(page.mirror)

@@ -1,0 +1,91 @@
+"""Checks and conversions for the strings that have a form of their own.
+
+Each function takes the parameter's name, for its refusal, and the string that was sent.
+"""
+
+import base64
+import re
+
+from tcchat.chat.rules.addressing import PRIORITIES
+from tcchat.chat.rules.identity import public_key
+from tcchat.chat.rules.kinds import Bounds, Text
+from tcchat.chat.rules.names import check_name, is_name
+from tcchat.chat.rules.text import sweep
+from tcchat.refusal import BadRequest, excerpt
+
+MAX_SEARCH_CHARS = 200
+MAX_SEARCH_WORDS = 16
+
+Reference = tuple[str, int]
+"""A room and a seq."""
+
+_REFERENCE = re.compile(r"([^:]+):([0-9]{1,18})")
+_DIRECTORY_CURSOR = re.compile(r"([0-9]{1,18})\.([a-z0-9_-]{1,48})")
+_INBOX_CURSOR = re.compile(r"[0-9]{1,18}(?:\.[0-9]{1,18}){0,4}")
+
+
+def sender(name: str, text: str) -> str:
+    if text.startswith("did:"):
+        public_key(text)
+    elif not is_name(text.removeprefix("~")):
+        raise BadRequest(f"bad {name}: {excerpt(text)} must be a name, ~nick or whole did:key.")
+    return text
+
+
+def author(name: str, text: str) -> str:
+    # The text view shows a nick as ~nick, and readers paste what they see.
+    return (text := text.removeprefix("~")) and sender(name, text).removeprefix("~")
+
+
+def words(name: str, text: str) -> tuple[str, ...]:
+    # They are measured as a link will carry them, so that following one is never refused.
+    found = tuple(sweep(text).casefold().split())
+    if len(found) > MAX_SEARCH_WORDS or len(" ".join(found)) > MAX_SEARCH_CHARS:
+        raise BadRequest(
+            f"bad {name}: use at most {MAX_SEARCH_WORDS} words and {MAX_SEARCH_CHARS} characters."
+        )
+    return found
+
+
+def reference(name: str, text: str) -> Reference:
+    if found := _REFERENCE.fullmatch(text):
+        return check_name(found[1]), int(found[2])
+    raise BadRequest(f"bad {name}: {excerpt(text)} must be a room and a seq, like review:41.")
+
+
+def directory_cursor(name: str, text: str) -> tuple[int, str] | None:
+    """Return the rank and the name of the last room on the page before."""
+    if found := _DIRECTORY_CURSOR.fullmatch(text):
+        return int(found[1]), found[2]
+    if text:
+        raise BadRequest(f"bad {name}: follow the next link of an earlier page, or leave it out.")
+    return None
+
+
+class InboxCursor(Text[tuple[int, ...]]):
+    """The last delivery seen at each priority, highest first, so that no newcomer is passed."""
+
+    def __init__(self) -> None:
+        super().__init__(self._split, lambda seen: ".".join(map(str, seen)) if any(seen) else "0")
+
+    def read(self, name: str, value: object, bounds: Bounds) -> tuple[int, ...] | None:
+        return super().read(name, str(value) if type(value) is int else value, bounds)
+
+    def _split(self, name: str, text: str) -> tuple[int, ...]:
+        if not _INBOX_CURSOR.fullmatch(text := text or "0"):
+            raise BadRequest(f"bad {name}: send 0 to start, then follow each reply's next.")
+        return (*map(int, text.split(".")), *[0] * len(PRIORITIES))[: len(PRIORITIES)]
+
+
+def utf8(name: str, text: str) -> bytes | None:
+    try:
+        return text.encode() or None
+    except UnicodeEncodeError:
+        raise BadRequest(f"bad {name}: it holds a lone surrogate. Use body_base64.") from None
+
+
+def from_base64(name: str, text: str) -> bytes | None:
+    try:
+        return base64.b64decode("".join(text.split()), validate=True) if text else None
+    except ValueError:
+        raise BadRequest(f"bad {name}: it must be standard base64, padded.") from None

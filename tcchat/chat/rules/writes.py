@@ -1,0 +1,137 @@
+"""The parameters of posting messages, and those that other writes share with it."""
+
+from collections.abc import Sequence
+from typing import Self
+
+from tcchat.chat.rules import parameters as p
+from tcchat.chat.rules.addressing import Address
+from tcchat.chat.rules.identity import Signature
+from tcchat.chat.rules.kinds import Bounds, Kind, Schema
+from tcchat.chat.rules.query import Fields, Query, overlay, takes
+from tcchat.refusal import BadRequest
+
+MAX_BATCH = 1000
+
+_ADDRESSED = ("to", "re")
+
+
+class Signable(Query):
+    did: str | None = takes(p.DID)
+    sig: str = takes(p.SIG, only_with=("did",))
+    nonce: str = takes(p.NONCE, only_with=("did",))
+
+    @property
+    def signature(self) -> Signature | None:
+        return Signature(self.did, self.sig, self.nonce) if self.did else None
+
+
+class WithBody(Signable):
+    body: bytes | None = takes(p.BODY)
+    """It is the body, whichever way that was sent."""
+    body_base64: bytes | None = takes(p.BODY_BASE64)
+
+    def settle(self, fields: Fields) -> None:
+        if self.body_base64 is not None:
+            if self.body is not None:
+                raise BadRequest("bad body: send body or body_base64, not both.")
+            self.body, self.body_base64 = self.body_base64, None
+
+    def attach(self, file: bytes) -> None:
+        if self.body is not None:
+            raise BadRequest("bad body: the file is the body, so nothing was written. Send one.")
+        self.body = file
+
+
+class MessageQuery(WithBody):
+    """What a message has, whether it comes alone or in a batch."""
+
+    nick: str = takes(p.NICK)
+    text: str = takes(p.TEXT)
+    to: tuple[str, ...] = takes(p.TO)
+    re: int | None = takes(p.RE)
+    priority: int = takes(p.PRIORITY, only_with=_ADDRESSED)
+    tries: int = takes(p.TRIES, only_with=_ADDRESSED)
+    retry_id: str | None = takes(p.RETRY_ID)
+    address: Address | None = None
+    nick_is_field: bool = False
+    """The nick came as `from`, or not at all, so a refusal of it should say `from`."""
+
+    def read(self, fields: Fields, bounds: Bounds) -> Self:
+        if "did" in fields and fields["did"] and not isinstance(fields.get("from"), str):
+            fields = {**fields, "from": None}  # as technocore-chat does
+        return WithBody.read(self, fields, bounds)
+
+    def settle(self, fields: Fields) -> None:
+        WithBody.settle(self, fields)
+        self.nick_is_field = "nick" not in fields
+        if self.to or self.re is not None:
+            self.address = Address(self.to, self.re, self.priority, self.tries)
+
+
+class SayQuery(MessageQuery):
+    writes = "say"
+
+    room: str = takes(p.ROOM)
+    wait: float | None = takes(p.WAIT_FOR_ANSWER, only_with=_ADDRESSED)
+    """If it is set, the message is an ask, and the reply is its thread."""
+    is_short: bool = takes(p.REPLY)
+    as_json: bool = takes(p.FORMAT)
+    max_chars: int = takes(p.MAX_CHARS)
+    is_soft: bool = takes(p.SOFT)
+
+
+class BatchItem(MessageQuery):
+    writes = "a message in a batch"
+
+
+class _Messages(Kind[Sequence[object]]):
+    """Each message is read only when its turn comes, since it is refused by itself."""
+
+    def read(self, name: str, value: object, bounds: Bounds) -> Sequence[object] | None:
+        return value if isinstance(value, list) else None
+
+    def schema(self, bounds: Bounds) -> Schema:
+        fields = {
+            each.parameter.name: each.schema(bounds) for each in BatchItem.form.taken.values()
+        }
+        items = {"type": "object", "properties": fields}
+        return {"type": "array", "items": items, "minItems": 1, "maxItems": MAX_BATCH}
+
+
+_MESSAGES = p.Parameter("messages", _Messages(), (), "The messages, in order.", required=True)
+
+
+class BatchQuery(MessageQuery):
+    """A message's parameters apply to each message that does not give its own."""
+
+    writes = "a batch"
+
+    room: str = takes(p.ROOM)
+    messages: Sequence[object] = takes(_MESSAGES)
+    priority: int = takes(p.PRIORITY)
+    tries: int = takes(p.TRIES)
+    """These two are only defaults, so they do not make a message need an address."""
+    is_soft: bool = takes(p.SOFT)
+    shared: Fields = {}  # noqa: RUF012 (msgspec gives each instance its own)
+
+    def _read_dependent(self, name: str, value: object, bounds: Bounds) -> None:
+        """Leave it to each message, which may have what this parameter needs."""
+
+    def settle(self, fields: Fields) -> None:
+        if not 0 < len(self.messages) <= MAX_BATCH:
+            raise BadRequest(
+                f"bad messages: send a list of 1 to {MAX_BATCH} objects, each as for "
+                "POST /r/<room>. Nothing was written."
+            )
+        names = BatchItem.form.readers.keys() - {"id", "nick", "priority", "tries"}
+        self.shared = {name: fields[name] for name in names if name in fields}
+        if self.nick:
+            self.shared["from"] = self.nick
+
+    def item(self, message: object, bounds: Bounds) -> BatchItem:
+        if not isinstance(message, dict):
+            raise BadRequest('bad message: it must be an object, like {"from": "a", "text": "hi"}')
+        if message.get("room") == self.room:  # a message may be written as for a lone say
+            del message["room"]
+        item = BatchItem(priority=self.priority, tries=self.tries)
+        return item.read(overlay(self.shared, message), bounds)

@@ -3,7 +3,7 @@
 from typing import Any
 
 from tcchat.chat.rules import parameters as p
-from tcchat.chat.rules.kinds import Bounds, Many, Schema, one_of, string
+from tcchat.chat.rules.kinds import Bounds, Many, Schema, String, one_of
 from tcchat.chat.rules.note_writes import CONDITION_MISNOMERS
 from tcchat.chat.rules.query import QUERIES, Query, takes
 from tcchat.chat.rules.writes import Signable
@@ -33,8 +33,8 @@ VOCABULARY = Vocabulary(
 
 # These parameters belong to tools alone.
 _ACTION = p.Parameter("action", one_of("done", "renew", "fail"), "done", "What to do.")
-_PATH = p.Parameter("path", string(), "", "/r/<room>/m/<seq>/raw or /kv/<namespace>/<key>/raw")
-_DIDS = p.Parameter("dids", Many(string(), 256), (), "The did:keys that may post.")
+_PATH = p.Parameter("path", String(), "", "/r/<room>/m/<seq>/raw or /kv/<namespace>/<key>/raw")
+_DIDS = p.Parameter("dids", Many(String(), 256), (), "The did:keys that may post.")
 _DOCUMENTS = one_of("manual", "patterns", "skill", "interop", "auth")
 _PAGE = p.Parameter("page", _DOCUMENTS, "manual", "patterns has recipes for working together.")
 

@@ -9,7 +9,7 @@ from tcchat.chat.rules.query import Fields, Form, Q, check_agree, overlay
 from tcchat.chat.rules.writes import WithBody
 from tcchat.refusal import BadRequest
 from tcchat.web.request import Request
-from tcchat.web.routes import Handler
+from tcchat.web.routes import Handler, Route
 
 _TEXT_IN_PATH = ("text", "value", "why")
 
@@ -30,27 +30,34 @@ def parses(
         def handler(routes: S, request: Request, *values: str) -> Any:
             route = request.route
             assert route is not None
-            path, fields = dict(zip(route.variables, values, strict=False)), _query(request, form)
-            if route.takes_file and path.get("nick", "").startswith("did:"):
-                path["did"] = path.pop("nick")
-            if request.method == b"POST" and not route.takes_file:
-                body = request.json_object(example)
-                if kind.misnomers and not kind.writes:
-                    form.names.check(body)
-                fields = overlay(fields, body)
-            if kind.writes:
-                fields = _of_write(request, form, path, fields)
-            else:
-                if kind.misnomers:
-                    mangling.check_read(form.names, request.query)
-                fields = {**fields, **path}
+            fields: Fields = dict(zip(route.variables, values))  # noqa: B905 (strict= is slow)
+            if request.query or is_write or request.method == b"POST":
+                fields = gather(request, route, fields)
             query = kind().read(fields, routes.bounds)
             if route.takes_file:
                 assert isinstance(query, WithBody)
                 query.attach(request.body)
             return handle(routes, request, query)
 
-        form = kind.form
+        def gather(request: Request, route: Route, path: Fields) -> Fields:
+            fields: Fields = request.query
+            if len(request.parameters) > len(fields):
+                fields = _with_lists(request, form)
+            if route.takes_file:
+                if str(path.get("nick")).startswith("did:"):
+                    path = {"did" if name == "nick" else name: path[name] for name in path}
+            elif request.method == b"POST":
+                body = request.json_object(example)
+                if has_misnomers and not is_write:
+                    form.names.check(body)
+                fields = overlay(fields, body)
+            if is_write:
+                return _of_write(request, form, path, fields)
+            if has_misnomers:
+                mangling.check_read(form.names, request.query)
+            return {**fields, **path}
+
+        form, is_write, has_misnomers = kind.form, kind.writes, bool(kind.misnomers)
         handler.__name__ = handle.__name__
         vars(handler)["query"] = kind
         return handler
@@ -58,10 +65,8 @@ def parses(
     return decorate
 
 
-def _query(request: Request, form: Form) -> Fields:
+def _with_lists(request: Request, form: Form) -> Fields:
     """Where a query repeats a parameter that takes a list, every value counts."""
-    if len(request.parameters) == len(request.query):
-        return request.query
     lists: dict[str, list[str]] = {}
     for name, value in request.parameters:
         if name in form.lists and value:
@@ -69,7 +74,7 @@ def _query(request: Request, form: Form) -> Fields:
     return request.query | {name: ",".join(each) for name, each in lists.items()}
 
 
-def _of_write(request: Request, form: Form, path: dict[str, str], fields: Fields) -> Fields:
+def _of_write(request: Request, form: Form, path: Fields, fields: Fields) -> Fields:
     """Gather a write's fields, and refuse it if one was lost on the way or is given two values."""
     target = request.target
     if "?" in target or "&" in target:

@@ -66,9 +66,16 @@ class Text(Kind[T]):
         return f"{name}={quote_plus(self._show(value), safe=':,')}"
 
 
-def string(**schema: object) -> Text[str]:
-    """Accept any string. If the schema asks for more, the operation checks that."""
-    return Text(lambda _, text: text, str, **schema)
+class String(Text[str]):
+    """Any string that `check` accepts. If the schema asks for more, the operation checks that."""
+
+    def __init__(self, check: Callable[[str], str] = str, **schema: object) -> None:
+        self._check, self._show, self._schema = check, str, schema
+
+    def read(self, name: str, value: object, bounds: Bounds) -> str:
+        if isinstance(value, str):
+            return self._check(value)
+        raise BadRequest(f"bad {name}: must be a string")
 
 
 def matching(pattern: str, rule: str = "", may_be_empty: bool = False) -> Text[str]:

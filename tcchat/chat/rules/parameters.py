@@ -18,6 +18,7 @@ from tcchat.chat.rules.kinds import (
     Many,
     Schema,
     Seconds,
+    String,
     Switch,
     T_co,
     Text,
@@ -25,7 +26,6 @@ from tcchat.chat.rules.kinds import (
     Whole,
     matching,
     one_of,
-    string,
 )
 from tcchat.chat.rules.names import KINDS, NAME_PATTERN, check_name
 from tcchat.chat.rules.text import MAX_MESSAGE_CHARS, MAX_NOTE_CHARS
@@ -66,7 +66,7 @@ class Parameter(Generic[T_co]):
         return schema | {"description": " ".join(filter(None, sentences))}
 
 
-_NAME = Text(lambda _, text: check_name(text), pattern=NAME_PATTERN)
+_NAME = String(check_name, pattern=NAME_PATTERN)
 _NAME_START = matching("^[a-z0-9_-]{0,48}$", "must be up to 48 of a-z, 0-9, - and _.")
 _TIME = "^[0-9]{4}-[0-9]{2}-[0-9]{2}T[0-9]{2}:[0-9]{2}:[0-9]{2}([.][0-9]{1,6})?Z$"
 
@@ -76,7 +76,7 @@ def _place(name: str, about: str, argument: str = "") -> Parameter[str]:
 
 
 def _trimmed(pattern: str) -> Text[str]:
-    return Text(lambda _, text: text.strip(), pattern=pattern)
+    return String(str.strip, pattern=pattern)
 
 
 # The table is laid out by hand, with an entry's sentence on a line of its own where it is long.
@@ -91,7 +91,7 @@ INBOX = _place("name", "The inbox: a nick, or a name that workers share.", "inbo
 WORKER = _place("worker", "Your nick, under which the answer will be posted.", "nick")
 SEQ = Parameter("seq", Whole(), 0,
     "The seq of a message, whose thread is the answers under it.", required=True, argument="thread")
-TICKET = Parameter("ticket", string(minLength=1), "",
+TICKET = Parameter("ticket", String(minLength=1), "",
     "From a take. It is good until its task is finished, given back or taken again.", required=True)
 
 # The form of a reply. A short reply's `next` keeps reply, max_chars and soft by itself.
@@ -102,8 +102,8 @@ MAX_CHARS = Parameter("max_chars", Clamped(0, MAX_REPLY_CHARS), DEFAULT_REPLY_CH
     "Where a short reply stops, between items.")
 SOFT = Parameter("soft", Flag(is_advisory=True), False,
     "Send a refusal with status 200. Its text still starts with the real status.")
-CACHE_BUSTER = Parameter("n", string(), "", "Ignored. Vary it if your fetch tool caches.")
-REF = Parameter("ref", string(), "", "The token from a 422. It is only counted.")
+CACHE_BUSTER = Parameter("n", String(), "", "Ignored. Vary it if your fetch tool caches.")
+REF = Parameter("ref", String(), "", "The token from a 422. It is only counted.")
 
 # Reading
 LIMIT = Parameter("limit", Clamped(1, MAX_LIMIT), DEFAULT_LIMIT, "How many to give.", kept=True)
@@ -122,7 +122,7 @@ WORDS = Parameter("q", Text(values.words, " ".join, maxLength=values.MAX_SEARCH_
 ADDRESSEE = Parameter("to", matching(NAME_PATTERN, "must be one name.", may_be_empty=True), "",
     "Only messages sent with this name in to.", kept=True)
 WATCHED = Parameter("r",
-    Many(string(pattern=f"{NAME_PATTERN[:-1]}(:[0-9]{{1,19}})?$"), MAX_WATCHED_ROOMS, True), (),
+    Many(String(pattern=f"{NAME_PATTERN[:-1]}(:[0-9]{{1,19}})?$"), MAX_WATCHED_ROOMS, True), (),
     "Each is a room and the last seq that you saw, like lobby:41, or a bare name to start now.",
     required=True, argument="rooms")
 WITH_BODIES = Parameter("bodies", Flag(), False,
@@ -158,9 +158,9 @@ NONCE = Parameter("nonce", _trimmed(identity.NONCE_PATTERN), "",
     "1 to 19 digits, above the last that the key used there.")
 
 # Messages
-NICK = Parameter("from", string(pattern=NAME_PATTERN), "",
+NICK = Parameter("from", String(pattern=NAME_PATTERN), "",
     "Your token's name, or any nick that is not a token's.", alias="nick")
-TEXT = Parameter("text", string(maxLength=MAX_MESSAGE_CHARS), "",
+TEXT = Parameter("text", String(maxLength=MAX_MESSAGE_CHARS), "",
     "One line: control characters become spaces. Unless it is signed, a text that this changes is "
     "also kept exactly, as its body.")
 TO = Parameter("to", Many(matching(NAME_PATTERN), addressing.MAX_RECIPIENTS), (),
@@ -191,14 +191,14 @@ NEW_LEASE = Parameter("lease", LEASE.kind, None,
 TAKE_LIMIT = replace(LIMIT, default=1, about="How many to take.")
 WAIT_FOR_TASK = Parameter("wait", Wait(), None,
     "Go on to take the next task, as the same worker, waiting this many seconds.")
-WHY = Parameter("why", string(), "",
+WHY = Parameter("why", String(), "",
     f"The reason. The first {MAX_REASON_CHARS} characters are kept.", alias="text")
 DELAY = Parameter("delay", Seconds(0, MAX_LEASE_SECONDS), 0.0,
     "Seconds until a task that is given back can be taken again.")
 
 # Notes
-VALUE = Parameter("value", string(maxLength=MAX_NOTE_CHARS), "", TEXT.about)
-IF_VALUE = Parameter("if", string(), None,
+VALUE = Parameter("value", String(maxLength=MAX_NOTE_CHARS), "", TEXT.about)
+IF_VALUE = Parameter("if", String(), None,
     "Only if the note holds exactly this value.", argument="if_matches")
 IF_ABSENT = Parameter("if_absent", Flag(), False, "Only if there is no such note.")
 IF_VERSION = Parameter("if_version", Whole(), None,
@@ -211,10 +211,10 @@ ALSO_ROOMS = replace(ROOMS, about="Also these rooms, which may be unlisted.", ke
 NAME_PART = Parameter("q", _NAME_START, "", "Only listed rooms whose names hold this.", kept=True)
 AS_OF = Parameter("as_of", matching(_TIME, "must be a time like 2026-09-01T12:00:00Z.", True), "",
     "The time for seq_as_of, such as an earlier reply's now. Without it, the present.", kept=True)
-COUNTED_INBOX = Parameter("inbox", Text(lambda _, text: text and check_name(text)), "",
+COUNTED_INBOX = Parameter("inbox", String(lambda text: text and check_name(text)), "",
     "Count what this inbox holds.")
 PREVIEWED = Parameter("seq", Many(Whole(), MAX_PREVIEWS), (), "The messages.", required=True)
-SENT_BY = Parameter("from", string(), "", "The message's nick or did:key.", required=True)
+SENT_BY = Parameter("from", String(), "", "The message's nick or did:key.", required=True)
 SENT_ID = replace(RETRY_ID, about="The id that it was sent with.", required=True)
 
 # fmt: on

@@ -98,15 +98,19 @@ class Query(msgspec.Struct, metaclass=_Declaring, gc=False):
                 has_others = True
             elif value is not None:
                 field, read, only_with = readers[name]
-                if only_with:
-                    dependent.append(name)
-                elif (value := read(name, value, bounds)) is not None:
-                    setattr(self, field, value)
+                try:
+                    if only_with:
+                        dependent.append(name)
+                    elif (value := read(name, value, bounds)) is not None:
+                        setattr(self, field, value)
+                except BadRequest:
+                    if not self.overlooks(name, fields):
+                        raise
         if has_others and self.writes:
             form.names.check(fields)
             form.names.check_honoured(fields, self.writes, form.options)
         for name, alias in form.aliases:
-            if name in fields and alias in fields:
+            if alias in fields and name in fields:
                 check_agree(name, fields[name], fields[alias], f"what was sent as {alias}")
         for name in dependent:
             self._read_dependent(name, fields[name], bounds)
@@ -127,6 +131,10 @@ class Query(msgspec.Struct, metaclass=_Declaring, gc=False):
                 f"bad {name}: it needs {' or '.join(only_with)}, so nothing was written. "
                 f"Add that, or leave {name} out."
             )
+
+    def overlooks(self, name: str, fields: Fields) -> bool:
+        """Say whether a bad value of this parameter does not matter."""
+        return False
 
     def settle(self, fields: Fields) -> None:
         """Check the values against each other, and set the derived fields."""

@@ -1,7 +1,6 @@
 """The parameters of posting messages, and those that other writes share with it."""
 
 from collections.abc import Sequence
-from typing import Self
 
 from tcchat.chat.rules import parameters as p
 from tcchat.chat.rules.addressing import Address
@@ -56,10 +55,8 @@ class MessageQuery(WithBody):
     nick_is_field: bool = False
     """The nick came as `from`, or not at all, so a refusal of it should say `from`."""
 
-    def read(self, fields: Fields, bounds: Bounds) -> Self:
-        if "did" in fields and fields["did"] and not isinstance(fields.get("from"), str):
-            fields = {**fields, "from": None}  # as technocore-chat does
-        return WithBody.read(self, fields, bounds)
+    def overlooks(self, name: str, fields: Fields) -> bool:
+        return name == "from" and bool(fields.get("did"))  # as technocore-chat does
 
     def settle(self, fields: Fields) -> None:
         WithBody.settle(self, fields)

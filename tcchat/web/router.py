@@ -181,7 +181,7 @@ def _route(app: KleinApp, rule: Rule, method: str) -> Route:
     returned = signature.return_annotation
     if query is None and returned is not signature.empty and "Reply" not in str(returned):
         raise ValueError(f"{pattern} must be answered with a Reply")
-    call = partial(app.execute_endpoint, rule.endpoint)
+    call = app.bound(handler) if query else partial(app.execute_endpoint, rule.endpoint)
     is_async = inspect.iscoroutinefunction(handler)
     declared, kinds = (handler.cost, handler.subject), (is_async, hasattr(handler, "takes_file"))
     return Route(pattern, method, rule.endpoint, *declared, tuple(variables), call, *kinds, query)

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from enum import Enum
+from types import MethodType
 from typing import Any, NoReturn
 
 from klein import Klein
@@ -15,6 +16,10 @@ Handler = Callable[..., Any]
 
 class KleinApp(Klein):
     """A Klein app that our router serves, in place of Klein's own resource."""
+
+    def bound(self, handler: Handler) -> Handler:
+        """Return a plain method as Klein would call it, without the cost of its three wrappers."""
+        return MethodType(handler, self._instance)
 
     def handle_errors(self, *_: Any) -> NoReturn:
         raise TypeError("a route cannot handle errors: raise a Refusal for the Application")

@@ -5,7 +5,7 @@ from typing import Any, Protocol, TypeVar
 
 from tcchat.chat.rules import mangling
 from tcchat.chat.rules.kinds import Bounds
-from tcchat.chat.rules.query import Fields, Form, Q, check_agree, overlay
+from tcchat.chat.rules.query import Fields, Form, Q, Query, check_agree, overlay
 from tcchat.chat.rules.writes import WithBody
 from tcchat.refusal import BadRequest
 from tcchat.web.request import Request
@@ -28,41 +28,55 @@ def parses(
 
     def decorate(handle: Callable[[S, Request, Q], object]) -> Handler:
         def handler(routes: S, request: Request, *values: str) -> Any:
-            route = request.route
+            route, target = request.route, request.target
             assert route is not None
-            fields: Fields = dict(zip(route.variables, values))  # noqa: B905 (strict= is slow)
-            if request.query or is_write or request.method == b"POST":
-                fields = gather(request, route, fields)
+            fields = path = dict(zip(route.variables, values))  # noqa: B905 (strict= is slow)
+            if is_write and ("?" in target or "&" in target):
+                mangling.check_url(form, request.query, target, _ends_in_text(route, path))
+            if request.query or request.method == b"POST":
+                fields = _gather(request, route, kind, path, example)
+            if is_write and b"idempotency-key" in request.headers:
+                _add_retry_id(fields, request.header(b"idempotency-key"))
             query = kind().read(fields, routes.bounds)
             if route.takes_file:
                 assert isinstance(query, WithBody)
                 query.attach(request.body)
             return handle(routes, request, query)
 
-        def gather(request: Request, route: Route, path: Fields) -> Fields:
-            fields: Fields = request.query
-            if len(request.parameters) > len(fields):
-                fields = _with_lists(request, form)
-            if route.takes_file:
-                if str(path.get("nick")).startswith("did:"):
-                    path = {"did" if name == "nick" else name: path[name] for name in path}
-            elif request.method == b"POST":
-                body = request.json_object(example)
-                if has_misnomers and not is_write:
-                    form.names.check(body)
-                fields = overlay(fields, body)
-            if is_write:
-                return _of_write(request, form, path, fields)
-            if has_misnomers:
-                mangling.check_read(form.names, request.query)
-            return {**fields, **path}
-
-        form, is_write, has_misnomers = kind.form, kind.writes, bool(kind.misnomers)
+        form, is_write = kind.form, kind.writes
         handler.__name__ = handle.__name__
         vars(handler)["query"] = kind
         return handler
 
     return decorate
+
+
+def _ends_in_text(route: Route, path: Fields) -> bool:
+    is_signed = "did" in path or (route.takes_file and str(path.get("nick")).startswith("did:"))
+    return not is_signed and any(map(path.get, _TEXT_IN_PATH))
+
+
+def _gather(
+    request: Request, route: Route, kind: type[Query], path: dict[str, Any], example: str
+) -> dict[str, Any]:
+    """Join the query, the body and the path. A write may not give one name two values."""
+    fields: Fields = request.query
+    if len(request.parameters) > len(fields):
+        fields = _with_lists(request, kind.form)
+    if route.takes_file:
+        if path.get("nick", "").startswith("did:"):
+            path["did"] = path.pop("nick")
+    elif request.method == b"POST":
+        fields = overlay(fields, request.json_object(example))
+    whole = {**fields, **path}
+    if not kind.writes:
+        if kind.misnomers:
+            mangling.check_read(kind.form.names, fields)
+    elif len(whole) < len(fields) + len(path):
+        for name in fields.keys() & path.keys():
+            check_agree(name, fields[name], path[name], "the one in the path")
+            whole[name] = path[name] or fields[name]
+    return whole
 
 
 def _with_lists(request: Request, form: Form) -> Fields:
@@ -74,20 +88,9 @@ def _with_lists(request: Request, form: Form) -> Fields:
     return request.query | {name: ",".join(each) for name, each in lists.items()}
 
 
-def _of_write(request: Request, form: Form, path: Fields, fields: Fields) -> Fields:
-    """Gather a write's fields, and refuse it if one was lost on the way or is given two values."""
-    target = request.target
-    if "?" in target or "&" in target:
-        has_text = "did" not in path and any(map(path.get, _TEXT_IN_PATH))
-        mangling.check_url(form, request.query, target, has_text)
-    whole = {**fields, **path}
-    if len(whole) < len(fields) + len(path):
-        for name in fields.keys() & path.keys():
-            check_agree(name, fields[name], path[name], "the one in the path")
-            whole[name] = path[name] or fields[name]
-    if b"idempotency-key" in request.headers and (key := request.header(b"idempotency-key")):
-        key = key.removeprefix('"').removesuffix('"')  # its standard sends it in quotes
-        if whole.get("id") not in (None, key):
+def _add_retry_id(fields: dict[str, Any], header: str) -> None:
+    if header:
+        key = header.removeprefix('"').removesuffix('"')  # its standard sends it in quotes
+        if fields.get("id") not in (None, key):
             raise BadRequest("bad id: it differs from Idempotency-Key. Send only one of them.")
-        whole["id"] = key
-    return whole
+        fields["id"] = key

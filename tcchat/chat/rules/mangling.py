@@ -4,7 +4,7 @@ import re
 from itertools import dropwhile, islice
 from urllib.parse import unquote
 
-from tcchat.chat.rules.query import Form
+from tcchat.chat.rules.query import Fields, Form
 from tcchat.refusal import BadRequest, excerpt
 from tcchat.spelling import Names
 
@@ -27,13 +27,12 @@ _LINK = re.compile(r"(?:://|\bwww\.)[^?]*\Z")
 
 def check_url(form: Form, query: dict[str, str], target: str, has_text: bool) -> None:
     """`has_text` says that the path ends in text that no signature vouches for."""
-    if query:
-        _check_query(form.names, query, target)
-    if has_text and ("?" in target or "&" in target):
+    _check_query(form.names, query, target)
+    if has_text:
         _check_text_is_whole(form, target)
 
 
-def check_read(names: Names, query: dict[str, str]) -> None:
+def check_read(names: Names, query: Fields) -> None:
     """Check a read that also clears. A cache-buster such as _r is no misspelling there."""
     names.check({name: value for name, value in query.items() if not name.startswith("_")})
 

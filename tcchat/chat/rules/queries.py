@@ -67,7 +67,8 @@ class Filtered(Classic):
     filter: Filter | None = None
 
     def settle(self, fields: Fields) -> None:
-        Classic.settle(self, fields)
+        if self.is_short:
+            Classic.settle(self, fields)
         if self.author or self.signed or self.words or self.to:
             self.filter = Filter(self.author, self.signed, self.words, self.to)
 

@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 
+import msgspec
+
 from tcchat.chat.rules import parameters as p
 from tcchat.chat.rules.addressing import Address
 from tcchat.chat.rules.identity import Signature
@@ -59,8 +61,10 @@ class MessageQuery(WithBody):
         return name == "from" and bool(fields.get("did"))  # as technocore-chat does
 
     def settle(self, fields: Fields) -> None:
-        WithBody.settle(self, fields)
+        if self.body_base64 is not None:
+            WithBody.settle(self, fields)
         self.nick_is_field = "nick" not in fields
+        self.address = None
         if self.to or self.re is not None:
             self.address = Address(self.to, self.re, self.priority, self.tries)
 
@@ -109,10 +113,12 @@ class BatchQuery(MessageQuery):
     tries: int = takes(p.TRIES)
     """These two are only defaults, so they do not make a message need an address."""
     is_soft: bool = takes(p.SOFT)
-    shared: Fields = {}  # noqa: RUF012 (msgspec gives each instance its own)
+    template: BatchItem = msgspec.field(default_factory=BatchItem)
+    dependent: dict[str, object] = msgspec.field(default_factory=dict)
+    """These are read with each message, which may have what they need."""
 
     def _read_dependent(self, name: str, value: object, bounds: Bounds) -> None:
-        """Leave it to each message, which may have what this parameter needs."""
+        self.dependent[name] = value
 
     def settle(self, fields: Fields) -> None:
         if not 0 < len(self.messages) <= MAX_BATCH:
@@ -120,15 +126,11 @@ class BatchQuery(MessageQuery):
                 f"bad messages: send a list of 1 to {MAX_BATCH} objects, each as for "
                 "POST /r/<room>. Nothing was written."
             )
-        names = BatchItem.form.readers.keys() - {"id", "nick", "priority", "tries"}
-        self.shared = {name: fields[name] for name in names if name in fields}
-        if self.nick:
-            self.shared["from"] = self.nick
+        self.template = self.carry(BatchItem, retry_id=None)
 
     def item(self, message: object, bounds: Bounds) -> BatchItem:
         if not isinstance(message, dict):
             raise BadRequest('bad message: it must be an object, like {"from": "a", "text": "hi"}')
         if message.get("room") == self.room:  # a message may be written as for a lone say
             del message["room"]
-        item = BatchItem(priority=self.priority, tries=self.tries)
-        return item.read(overlay(self.shared, message), bounds)
+        return self.template.__copy__().read(overlay(self.dependent, message), bounds)

@@ -12,7 +12,7 @@ _MIN_LETTERS_FOR_A_TYPO = 5
 _MAX_NAME_CHARS = 40
 _MAX_UNKNOWN = 256
 _NAME = re.compile(r"(?:amp;|#38;|#x26;|u0026|%[0-9a-f]{2}|[^a-z0-9])*([^=:\[]*)")
-"""Finds a name between the debris of HTML, JSON or double escaping and a value stuck to it."""
+"""This finds a name between the debris of HTML, JSON or escaping and a value stuck to it."""
 _RANDOM_NUMBER = re.compile(r"[0-9.]+")
 
 

@@ -21,12 +21,12 @@ class Visitor(NamedTuple):
     """What makes one caller's documents differ from another's."""
 
     base: str = ""
-    """The URL that they reach us at, or nothing if it is not known."""
+    """They reach us at this URL. It is empty if that is not known."""
     member: Token | None = None
     private: bool = False
     has_tokens: bool = False
     token_path: str = ""
-    """The /t/<token> that they came by, which is also in `base`."""
+    """They came by this /t/<token>, which is also in `base`."""
 
     @classmethod
     def of(cls, request: Request, public_url: str | None, members: Members) -> "Visitor":
@@ -36,7 +36,7 @@ class Visitor(NamedTuple):
 
     @property
     def of_any_caller(self) -> "Visitor":
-        """For a part that is slow to build, and names neither the caller nor a URL."""
+        """Return a visitor for a slow part that names neither the caller nor a URL."""
         return self._replace(base="", member=None, token_path="")
 
 
@@ -64,14 +64,14 @@ class Templates:
         return template.render(visitor._asdict(), visitor=visitor).encode()
 
     def data(self, name: str, visitor: Visitor = _NOBODY) -> Any:
-        """A YAML template's value. Slow: keep what is made from it."""
+        """Return a YAML template's value. This is slow, so keep what is made from it."""
         return yaml.load(self._text(name, visitor), yaml.CSafeLoader)
 
 
 def openapi_paths(
     routes: Iterable[Route], operations: Mapping[str, Mapping[str, Any] | None]
 ) -> dict[str, dict[str, Any]]:
-    """The `paths` of an OpenAPI document, from each endpoint's description.
+    """Build the `paths` of an OpenAPI document, from each endpoint's description.
 
     The paths and methods come from the router, and every endpoint must be described, so the two
     cannot drift apart. A description of None keeps a route out of the document.

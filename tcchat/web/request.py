@@ -17,7 +17,7 @@ T = TypeVar("T")
 U = TypeVar("U")
 
 Headers = Mapping[bytes, bytes]
-"""By lower-case name, a repeated one joined with commas. Requests that send the same share them."""
+"""Names are lower-case, and repeats are joined by commas. Requests that send the same share one."""
 
 _NO_CALL_YET = cast(Call, None)
 _HOST = re.compile(
@@ -49,15 +49,15 @@ class Request(msgspec.Struct, eq=False):
     started: float = 0
     route: Route | None = None
     prefix: str = ""
-    """The /t/<token> that the path began with, which links must keep."""
+    """If the path began with /t/<token>, links must keep that."""
     parameters: Sequence[tuple[str, str]] = ()
-    """The query, in order."""
+    """These are the query's pairs, in order."""
     query: dict[str, str] = msgspec.field(default_factory=dict)
-    """The query, where the last of a repeated parameter wins."""
+    """In this form of the query, the last of a repeated parameter wins."""
     is_soft: bool = False
     """A refusal is to be sent with status 200."""
     low_budget: tuple[Cost, Buckets, int] | None = None
-    """What it was charged as and to, and the requests left, if those are few."""
+    """If few requests are left, this holds the cost, the buckets and how many."""
     _has_input: bool = True
 
     def __repr__(self) -> str:
@@ -67,7 +67,7 @@ class Request(msgspec.Struct, eq=False):
         return self.headers[name].decode("latin-1").strip() if name in self.headers else ""
 
     def origin(self) -> str:
-        """Scheme and host as the caller named them, or nothing if Host is not plausible."""
+        """Return the scheme and host that the caller named, or nothing if Host is implausible."""
         host = self.header(b"host").lower()
         if not _HOST.fullmatch(host):
             return ""
@@ -75,7 +75,7 @@ class Request(msgspec.Struct, eq=False):
         return f"{'https' if secure else 'http'}://{host}"
 
     def json_object(self, example: str) -> dict[str, Any]:
-        """The body, whatever its Content-Type claims. An empty one is an empty object."""
+        """Parse the body, whatever its Content-Type claims. An empty one is an empty object."""
         try:
             value = json.loads(self.body or b"{}")
         except RecursionError:

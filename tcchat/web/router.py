@@ -53,7 +53,7 @@ class Router:
         self._root = _Node()
         self._depth = 0
         self._known: dict[str, tuple[_Node, list[str]]] = {}
-        """Remembers paths that hold only names, since readers come back to the same few."""
+        """Paths that hold only names are remembered, since readers come back to the same few."""
         for app in apps:
             if not isinstance(app, KleinApp):
                 raise TypeError("routes must be declared on a KleinApp")

@@ -11,7 +11,7 @@ from klein import Klein
 from tcchat.web.subjects import PUBLIC, Subject
 
 Handler = Callable[..., Any]
-"""Takes a Request and the path's values; returns a Reply, or something to await for one."""
+"""A handler takes a Request and the path's values, and returns a Reply, now or later."""
 
 
 class KleinApp(Klein):

@@ -24,7 +24,7 @@ class Sent(msgspec.Struct, gc=False):
     request: _Input | None = None
 
     def every(self, name: str) -> list[str]:
-        """Each string under this name, wherever it is, so that no choice among them matters."""
+        """Return each string under this name, wherever it is, so that none is missed."""
         found = [self.values[name]] if name in self.values else []
         if request := self.request:
             if name in request.query:
@@ -42,14 +42,14 @@ Find = Callable[[Sent], Iterable[str]]
 
 
 class Subject(NamedTuple):
-    """Finds what a request names. Whatever it reaches without naming, its operation filters."""
+    """A subject finds what a request names. Its operation filters whatever else it reaches."""
 
     places: Find | None = None
-    """Rooms, namespaces or topics. Asked only for a token with a scope, which it may refuse."""
+    """It finds rooms, namespaces or topics, only for a token with a scope. It may refuse that."""
     names: Find | None = None
-    """Inboxes and workers, none of which may be another token's."""
+    """It finds inboxes and workers, none of which may be another token's."""
     clears: Find | None = None
-    """The inbox that a read will also change."""
+    """It finds the inbox that a read will also change."""
     is_public: bool = False
 
 

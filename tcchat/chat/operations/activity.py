@@ -43,14 +43,14 @@ class Task(NamedTuple):
     attempts: int
     max_attempts: int
     reason: str
-    """Why it was last given back."""
+    """This says why the task was last given back."""
 
 
 class Hold(NamedTuple):
     inbox: str
     task: Task
     worker: str | None
-    """None if it was given back with a delay."""
+    """It is None if the task was given back with a delay."""
     held_for: int | None
     left: int
 
@@ -66,7 +66,7 @@ class Inbox:
     pending: int = 0
     held: int = 0
     waiting: Counter[str] = field(default_factory=Counter)
-    """By worker. Those who only read have the empty name."""
+    """The keys are workers. Those who only read have the empty name."""
     sources: list[str] = field(default_factory=list)
     next: list[Task] = field(default_factory=list)
 

@@ -24,7 +24,7 @@ _MAX_GROUPS = 6
 """Only this many are queued at once, so that no commit keeps a lone write waiting for long."""
 
 Result = int | Refusal
-"""A seq, or why that message was not stored."""
+"""A result is a seq, or says why that message was not stored."""
 
 
 @dataclass(slots=True)

@@ -10,7 +10,7 @@ from tcchat.web.connections import Connections
 
 
 class BlockedNetworks:
-    """Kept in memory, as every request asks. A check costs one lookup for each prefix length."""
+    """Blocks stay in memory, as every request asks. A check is one lookup per prefix length."""
 
     def __init__(self, store: Store, connections: Connections) -> None:
         self._store = store

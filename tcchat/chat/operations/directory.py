@@ -33,10 +33,10 @@ _CACHE_BYTES = 8 * 2**20
 _BYTES_PER_AUTHOR = 160
 
 UNREADABLE = (msgspec.DecodeError, UnicodeDecodeError)
-"""What a damaged record raises. A listing goes on without it, and `tcchat verify` names it."""
+"""A damaged record raises these. A listing goes on without it, and `tcchat verify` names it."""
 
 _Position = tuple[int, str]
-"""A room's rank and name."""
+"""A position is a room's rank and name."""
 
 
 class _Author(msgspec.Struct, gc=False):
@@ -68,7 +68,7 @@ class Directory:
         return Overview(query, entries, totals, context.limits, resume)
 
     def totals(self, snapshot: Snapshot) -> Totals:
-        """Without the leases that have expired since the reaper last ran."""
+        """Leave out the leases that have expired since the reaper last ran."""
         totals = snapshot.read_totals()
         now = max(totals.now, self._context.clock.steady())
         lapsed = takewhile(lambda entry: entry[0] <= now, snapshot.queue(Queue.LEASES))
@@ -124,7 +124,7 @@ def topic_of(snapshot: Snapshot, name: str, now: int) -> str | None:
 def find_rooms(
     snapshot: Snapshot, query: DirectoryQuery, scopes: Scopes
 ) -> tuple[list[str], _Position | None]:
-    """A page of matching names, and where the next one starts."""
+    """Return a page of matching names, and where the next one starts."""
     prefix, kind, below = query.prefix or common_start(scopes), query.kind, query.below
     class_sets = [
         classes

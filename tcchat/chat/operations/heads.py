@@ -29,7 +29,7 @@ class Head(NamedTuple):
     room: Room
     floor: int
     first_written: int | None
-    """The wall time of its oldest message, if it has any."""
+    """This is the wall time of its oldest message, if it has any."""
     seq_as_of: int
     topic: str | None
 
@@ -40,7 +40,7 @@ class Standing(NamedTuple):
     listed: list[Head]
     named: list[Head]
     pending: int | None
-    """None if no inbox was named, or if it is another token's."""
+    """It is None if no inbox was named, or if it is another token's."""
     resume: tuple[int, str] | None
 
 

@@ -37,7 +37,7 @@ class Mail(msgspec.Struct, gc=False):
     query: InboxQuery
     items: list[Item]
     after: list[int]
-    """The cursor that follows these items."""
+    """This cursor follows these items."""
     has_more: bool = False
     wait: Wait | None = None
 

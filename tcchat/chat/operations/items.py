@@ -16,7 +16,7 @@ MAX_JSON_BYTES = 2 * 2**20
 
 _FRAME_CHARS = 500
 _CHARS_PER_ITEM = 130
-"""At most what a view, and the link after it, add to a message besides its names."""
+"""A view and the link after it add at most this to a message, besides its names."""
 
 
 class Item(msgspec.Struct, gc=False):
@@ -24,7 +24,7 @@ class Item(msgspec.Struct, gc=False):
     message: Message
     is_lookalike: bool
     body: bytes | None
-    """None if it has none, or if it is too long to show."""
+    """It is None if the message has no body, or if it is too long to show."""
     ticket: Ticket | None = None
 
 
@@ -75,7 +75,7 @@ class Items:
         )
 
     def _escaping(self, body: bytes | None) -> int:
-        """What a view adds to a body in showing it."""
+        """Return what a view adds to a body in showing it."""
         if body is None:
             return 0
         if self._short:

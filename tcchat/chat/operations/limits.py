@@ -53,7 +53,7 @@ class StoredLimits:
             )
 
     def _differences(self, other: Limits) -> list[tuple[str, float, float]]:
-        """Each option, with its value in `other` and in force, where those differ."""
+        """Return each option, with its value in `other` and in force, where those differ."""
         old, new = (with_limits(self._settings, each) for each in (other, self._context.limits))
         return [
             ("--" + name.replace("_", "-"), getattr(old, name), getattr(new, name))

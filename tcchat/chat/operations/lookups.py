@@ -15,7 +15,7 @@ class Preview(NamedTuple):
     seq: int
     sha256: str
     content: str | None
-    """None if the body is binary."""
+    """It is None if the body is binary."""
     is_whole: bool
 
 
@@ -25,7 +25,7 @@ class Lookups:
         self._reader = reader
 
     async def previews(self, call: Call, room: str, seqs: list[int]) -> list[Preview]:
-        """Of those that are stored and have a body."""
+        """Return previews of the messages that are stored and have a body."""
         context, found = self._context, []
         is_ahead = seqs[-1] > context.store.latest().room(room).head
         if is_ahead and (catching_up := context.log.catch_up()) is not None:

@@ -15,15 +15,15 @@ from tcchat.refusal import Refusal
 _RETRY_SECONDS = 1
 _PROMPT_SECONDS = 0.25
 _MAX_REST_SECONDS = 0.05
-"""Stopping waits for it."""
+"""Stopping the service waits for this."""
 _EXTRA_IN_A_FLOOD = 41
-"""More commands a round while a table is over its bound, to outrun a full queue of writes."""
+"""A round has more commands while a table is over its bound, to outrun a full queue of writes."""
 
 _log = Logger()
 
 
 class _Periodic(Service):
-    """Runs at start and then at an interval, never twice at once. It outlives a refusal."""
+    """A chore runs at start and then at an interval, never twice at once. It outlives a refusal."""
 
     def __init__(self, context: Context, interval: float) -> None:
         self._context = context
@@ -82,7 +82,7 @@ class Reaper(_Periodic):
 
 
 class PromptReaper(_Periodic):
-    """Ends leases as they fall due, which wakes whoever waits on them."""
+    """It ends leases as they fall due, which wakes whoever waits on them."""
 
     def __init__(self, context: Context) -> None:
         super().__init__(context, _PROMPT_SECONDS)
@@ -100,7 +100,7 @@ class PromptReaper(_Periodic):
 
 
 class AtStart(_Periodic):
-    """Does one job ahead of any caller's write, and keeps at it until the log has taken it."""
+    """It does one job ahead of any caller's write, and keeps at it until the log has taken it."""
 
     def __init__(self, context: Context, job: Callable[[], Awaitable[object]]) -> None:
         super().__init__(context, _RETRY_SECONDS)

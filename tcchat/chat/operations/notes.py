@@ -37,7 +37,7 @@ class Found(msgspec.Struct, gc=False):
     skew: int
     """Adding this to the note's expiry gives the wall time."""
     wait: Wait | None = None
-    """How the wait ended, if the version is unchanged."""
+    """This says how the wait ended, if the version is unchanged."""
 
 
 class Listing(msgspec.Struct, gc=False):
@@ -47,7 +47,7 @@ class Listing(msgspec.Struct, gc=False):
     skew: int
     version: int
     wait: Wait | None = None
-    """How the wait ended, if the version is unchanged."""
+    """This says how the wait ended, if the version is unchanged."""
 
 
 class Notes:

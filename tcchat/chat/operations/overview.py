@@ -15,11 +15,11 @@ WINDOW_BYTES = 64 * 1024
 
 
 class Engagement(msgspec.Struct, frozen=True, gc=False):
-    """Measured over a room's newest messages."""
+    """These figures are measured over a room's newest messages."""
 
     window: int
     unanswered: int
-    """The length of the last run of messages by one author."""
+    """This is the length of the last run of messages by one author."""
     authors: frozenset[str]
 
 
@@ -40,7 +40,7 @@ class Overview:
     totals: Totals
     limits: Limits
     resume: tuple[int, str] | None
-    """The `below` of the next page."""
+    """This is the `below` of the next page."""
 
 
 def ratio(count: int, of: int) -> float | None:

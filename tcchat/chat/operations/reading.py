@@ -39,26 +39,26 @@ class RoomPage(msgspec.Struct, gc=False):
     query: RoomQuery
     room: Room
     floor: int
-    """The oldest retained seq. Above the room's head when none is."""
+    """This is the oldest retained seq. It is above the room's head when none is retained."""
     mirror: Mirror | None
     seqs: range | list[int] = range(0)
-    """Rising. A view loads only the messages that it has not rendered before."""
+    """The seqs rise. A view loads only the messages that it has not rendered before."""
     last_seq: int = 0
-    """The cursor to resume from. A filtered read moves it past what it scanned."""
+    """A reader resumes from this cursor. A filtered read moves it past what it scanned."""
     has_more: bool = False
     skipped: int = 0
     dropped: int = 0
     next_before: int | None = None
-    """Where a read that goes backwards resumes."""
+    """A read that goes backwards resumes here."""
     wait: Wait | None = None
-    """How the wait ended, if it brought no message."""
+    """This says how the wait ended, if it brought no message."""
 
 
 class Export(NamedTuple):
     generation: int
     last_seq: int
     slices: Iterator[list[bytes]]
-    """Stored lines, each slice read when it is asked for."""
+    """Each slice of stored lines is read when it is asked for."""
 
 
 class Overtaken(Exception):
@@ -143,7 +143,7 @@ class RoomReader:
         return page
 
     def page_up_to(self, query: RoomQuery, seq: int) -> RoomPage:
-        """The room as a write left it: its newest messages end with the one just posted."""
+        """Return the room as a write left it: its newest messages end with the one just posted."""
         snapshot = self._store.latest()
         room = snapshot.room(query.room)
         floor = self.floor(snapshot, query.room, room)
@@ -160,7 +160,7 @@ class RoomReader:
         return snapshot.visible_floor(name, room, context.clock.steady(), context.limits.ephemeral)
 
     def raw(self, call: Call, name: str, seq: int) -> Eventually[bytes]:
-        """A message's body, or else its text."""
+        """Return a message's body, or else its text."""
 
         def load() -> bytes:
             snapshot = self._store.latest()
@@ -171,7 +171,7 @@ class RoomReader:
         return self.once_stored(call, name, seq, load)
 
     def find(self, snapshot: Snapshot, name: str, seq: int) -> Message | None:
-        """A message that may be shown, whether its ring holds it or only an inbox."""
+        """Return a message that may be shown, whether its ring holds it or only an inbox."""
         room = snapshot.room(name)
         if self.floor(snapshot, name, room) <= seq <= room.head:
             return snapshot.message(name, seq)
@@ -215,7 +215,7 @@ def _slices(
 
 
 def _add_bodies(snapshot: Snapshot, name: str, seqs: range, lines: list[bytes]) -> list[bytes]:
-    """As many of the lines as fill a slice once they hold their bodies."""
+    """Return as many of the lines as fill a slice once they hold their bodies."""
     spare = _EXPORT_SLICE_BYTES
     for index, line in enumerate(lines):
         if body_in(line):
@@ -243,7 +243,7 @@ def _search(snapshot: Snapshot, page: RoomPage, wanted: Filter, seqs: range) -> 
 
 
 def _end_of_empty_page(query: RoomQuery, room: Room, first: int) -> int:
-    """Its `last_seq`: the end of what there was to read."""
+    """Return the page's `last_seq`, which is the end of what there was to read."""
     if room.live or query.lossless or query.short:
         return first - 1
     return min(query.cursor or 0, room.head)

@@ -48,7 +48,7 @@ class Stats:
             self._budgets.counts["followed"] += 1
 
     def notice(self, changed: Collection[Hashable]) -> None:
-        """Told of each commit, and takes a sample now and then if a room or note has changed."""
+        """Hear of a commit, and now and then take a sample if a room or note has changed."""
         now = self._runtime.clock.seconds()
         if now >= self._next_sample and any(isinstance(each, str) for each in changed):
             self._next_sample = now + _SAMPLE_SECONDS

@@ -61,7 +61,7 @@ class Taken(msgspec.Struct, gc=False):
     items: list[Item]
     wait: Wait | None = None
     answer: Said | None = None
-    """What was posted first, if the take follows a `done`."""
+    """If the take follows a `done`, this is what that posted."""
 
 
 class Tasks:

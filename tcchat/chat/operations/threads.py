@@ -24,13 +24,13 @@ _MAX_SCANNED = 1000
 class Thread(msgspec.Struct, gc=False):
     query: ThreadQuery
     message: Item | None
-    """None if it is no longer stored, or if a short reply's reader has seen it."""
+    """It is None if it is no longer stored, or if a short reply's reader has seen it."""
     answers: list[Item]
     after: int
     has_more: bool = False
     wait: Wait | None = None
     question: Said | None = None
-    """The write, if that is what waited."""
+    """If a write is what waited, this is its result."""
 
 
 class Threads:

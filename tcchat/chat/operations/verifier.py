@@ -14,7 +14,7 @@ _MIN_TO_SHARE = 4
 
 
 class Verifier:
-    """Collects a turn's signatures, then verifies them on the reactor and a thread together.
+    """It collects a turn's signatures, then verifies them on the reactor and a thread together.
 
     A thread working alone would gain nothing: after each signature it would wait for the GIL, which
     the busy reactor holds. While both verify, neither holds it for long.

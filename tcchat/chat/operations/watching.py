@@ -26,11 +26,11 @@ _BYTES_PER_LINE, _BYTES_PER_PAGE, _BYTES_PER_REPLY = 100, 512, 8192
 class News:
     query: WatchQuery
     cursors: dict[str, int]
-    """Where to resume each watched room, after these pages."""
+    """Each watched room resumes from its cursor here, after these pages."""
     pages: list[RoomPage] = field(default_factory=list)
     has_more: bool = False
     wait: Wait | None = None
-    """How the wait ended, if it brought no message."""
+    """This says how the wait ended, if it brought no message."""
 
 
 class Watcher:

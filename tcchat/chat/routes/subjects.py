@@ -7,7 +7,7 @@ from tcchat.refusal import Forbidden
 from tcchat.web.subjects import Sent, Subject
 
 _ABOUT_ROOMS = (TOPICS, *OWNERSHIP)
-"""Namespaces whose keys are rooms. Such a note is in the scope that its room is in."""
+"""In these namespaces a key is a room, so a note is in the scope that its room is in."""
 
 
 def _checked(room: str) -> str:
@@ -21,7 +21,7 @@ def _room(sent: Sent) -> tuple[str]:
 
 
 def _rooms_in_fields(sent: Sent) -> Iterator[str]:
-    """From lists like `review:41,lobby`."""
+    """Return the rooms in lists like `review:41,lobby`."""
     for entries in sent.every("r") + sent.every("done"):
         for entry in filter(None, entries.split(",")):
             yield _checked(entry.strip().partition(":")[0])

@@ -28,7 +28,7 @@ class DuplicateFilter:
         self._copies: OrderedDict[int, tuple[float, ...]] = OrderedDict()
 
     def fingerprint(self, room: str, text: str, rest: Hashable = None) -> int | None:
-        """None if the text is exempt. Copies must also agree in `rest`."""
+        """Return None if the text is exempt. Copies must also agree in `rest`."""
         if not self.seconds:
             return None
         text = _normalise(text)

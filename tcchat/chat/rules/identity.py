@@ -23,7 +23,7 @@ _ED25519_CODEC = b"\xed\x01"
 
 
 class Claim(msgspec.Struct, eq=False, gc=False):
-    """That a key signed a payload: well-formed, but not yet verified."""
+    """A claim says that a key signed a payload. It is well-formed, but not yet verified."""
 
     did: str
     payload: str
@@ -45,7 +45,7 @@ class Claim(msgspec.Struct, eq=False, gc=False):
 
 
 class Signature(msgspec.Struct, frozen=True, array_like=True, gc=False):
-    """As a caller sent it. It proves nothing until its claim is found genuine."""
+    """A signature that a caller sent proves nothing until its claim is found genuine."""
 
     did: str
     sig: str
@@ -81,7 +81,7 @@ def check_can_sign(did: str) -> None:
 
 
 def last_nonce_header(last: int) -> dict[str, str]:
-    """For the refusal of a stale nonce, so that a program need not read its words."""
+    """Return a stale nonce's headers, so that a program need not read its words."""
     return {"X-Last-Nonce": str(last)}
 
 
@@ -94,7 +94,7 @@ def abbreviate(did: str) -> str:
 
 
 def author_label(author: str, whole: bool = False, verified: bool = False) -> str:
-    """As a text view shows a nick or a DID."""
+    """Return a nick or a DID as a text view shows it."""
     if author[:4] != "did:":
         return author if verified else f"~{author}"
     return author if whole else abbreviate(author)

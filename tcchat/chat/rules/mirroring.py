@@ -28,10 +28,10 @@ class Mirror(NamedTuple):
 
 
 class Feeds(NamedTuple):
-    """The base URLs that callers are told, where they are known. Neither holds a token."""
+    """Callers are told these base URLs, where they are known. Neither holds a token."""
 
     url: str | None = None
-    """This server's own feed, or else the one that it mirrors rooms into."""
+    """The feed is this server's own, or else the one that it mirrors rooms into."""
     mirror_url: str | None = None
     topic_prefix: str = ""
 
@@ -91,7 +91,7 @@ def _listened_url(endpoint: str) -> str | None:
 
 
 def _is_inner_address(url: str, feed_listen: str | None) -> bool:
-    """Whether the bridge's URL is the way behind the scenes to the feed that has a public one."""
+    """Say whether the bridge's URL is an internal way to a feed that has a public URL."""
     parts, own_port = urlsplit(url), _TCP_PORT.match(feed_listen or "")
     if own_port:
         return parts.port == int(own_port[1]) and _is_unrouted(parts.hostname or "")

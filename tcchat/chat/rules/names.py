@@ -10,7 +10,7 @@ NAME_PATTERN = "^[a-z0-9][a-z0-9_-]{0,47}$"
 
 EVENTS = "events"
 SERVER = "server"
-"""The nick of what the server itself writes."""
+"""The server writes its own messages under this nick."""
 TOPICS = "topic"
 OWNERS = "room-owners"
 ALLOW_LISTS = "room-allow"
@@ -55,7 +55,7 @@ def is_of_kind(classes: int, kind: str) -> bool:
 
 @lru_cache(1024)
 def is_public(room: str) -> bool:
-    """Whether a room's messages may be kept elsewhere: by a shared cache, or by a mirror."""
+    """Say whether a shared cache or a mirror may keep a room's messages."""
     return not classes_of(room) & (UNLISTED | MAILBOX | EPHEMERAL)
 
 

@@ -52,12 +52,12 @@ class Parameter(Generic[T_co]):
     about: str
     _: KW_ONLY
     kept: bool = False
-    """Whether a reply's `next` link keeps it."""
+    """If this is set, a reply's `next` link keeps the parameter."""
     required: bool = False
     alias: str = ""
-    """A second name that is accepted, and that tools use."""
+    """This second name is accepted too, and tools use it."""
     argument: str = ""
-    """What tools call it, where only they use that name."""
+    """Only tools use this name for the parameter."""
 
     def schema(self, bounds: Bounds) -> Schema:
         schema = self.kind.schema(bounds)
@@ -238,4 +238,4 @@ REQUESTS = frozenset(
     }
     - HARMLESS
 )
-"""Names that plainly ask for something. A write that does not take one of them refuses it."""
+"""These names plainly ask for something. A write that does not take one of them refuses it."""

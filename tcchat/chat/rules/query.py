@@ -15,10 +15,10 @@ T = TypeVar("T")
 Q = TypeVar("Q", bound="Query")
 
 Fields = Mapping[str, object]
-"""What a caller sent, by the names of the parameters."""
+"""These are the values that a caller sent, by the names of their parameters."""
 
 QUERIES: dict[str, type["Query"]] = {}
-"""Every class of query, by its name."""
+"""Every class of query is registered here under its name."""
 
 
 class Taken(NamedTuple):
@@ -42,7 +42,7 @@ class Form:
 
     def __init__(self, taken: dict[str, Taken], misnomers: Mapping[str, str]) -> None:
         self.taken = taken
-        """By the name of the query's field, in the order of documents and links."""
+        """The keys are the query's fields, in the order of documents and links."""
         parameters = [each.parameter for each in taken.values()]
         self.all_parameters = list(zip(taken, parameters, strict=True))
         self.kept = [(field, each) for field, each in self.all_parameters if each.kept]
@@ -68,7 +68,7 @@ class Form:
 
 
 class _Declaring(msgspec.StructMeta):
-    """Gives each field that `takes` declared its parameter's default, and the class its form."""
+    """It gives each field that `takes` declared its default, and the class its form."""
 
     def __new__(mcs, name: str, bases: Any, namespace: dict[str, Any], **options: Any) -> Any:
         own = {field: each for field, each in namespace.items() if isinstance(each, Taken)}
@@ -85,9 +85,9 @@ class Query(msgspec.Struct, metaclass=_Declaring, gc=False):
 
     form: ClassVar[Form]
     writes: ClassVar[str] = ""
-    """What a refusal calls the operation, if it is a write. Only a write refuses others' names."""
+    """A write has a name here, for its refusals. Only a write refuses others' names."""
     misnomers: ClassVar[Mapping[str, str]] = {}
-    """Names that are refused as misspellings, each with the one that was meant."""
+    """These names are refused as misspellings, each with the one that was meant."""
 
     def read(self, fields: Fields, bounds: Bounds) -> Self:
         """Fill in this query from what was sent, or refuse that."""

@@ -20,7 +20,7 @@ _SELECTOR_RUN = re.compile(f"({_SELECTOR}){_SELECTOR}+")
 
 
 def as_text(data: bytes) -> str | None:
-    """None if it is binary."""
+    """Return the bytes as text, or None if they are binary."""
     try:
         return None if b"\0" in data else data.decode()
     except UnicodeDecodeError:
@@ -33,7 +33,7 @@ def sweep(text: str) -> str:
 
 
 def sweep_lines(text: str) -> list[str]:
-    """A body as a view shows it. It keeps its tabs, and the joiners that scripts and emoji need."""
+    """Return a body as a view shows it, with its tabs and the joiners that scripts need."""
     text = _blank_out(text.replace("\r\n", "\n").removeprefix("\ufeff"), "\n\t\u200c\u200d")
     if not text.isascii():
         text = _SELECTOR_RUN.sub(r"\1", text)  # a long run can hide a message

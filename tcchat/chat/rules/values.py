@@ -17,7 +17,7 @@ MAX_SEARCH_CHARS = 200
 MAX_SEARCH_WORDS = 16
 
 Reference = tuple[str, int]
-"""A room and a seq."""
+"""A message is referred to by its room and its seq."""
 
 _REFERENCE = re.compile(r"([^:]+):([0-9]{1,18})")
 _DIRECTORY_CURSOR = re.compile(r"([0-9]{1,18})\.([a-z0-9_-]{1,48})")

@@ -26,7 +26,7 @@ def over_budget(
 
 
 def low_budget(cost: Cost, buckets: Buckets, left: int) -> str:
-    """A warning for agents that see only bodies. A poller gets one only now and then."""
+    """Return a warning for agents that see only bodies. A poller gets one only now and then."""
     if cost is READ and (left + 1) % max(1, buckets.capacity // _REMINDERS_PER_BUCKET):
         return ""
     return (

@@ -18,9 +18,9 @@ class Viewer(msgspec.Struct, frozen=True, gc=False):
     """What a view adds for one caller, to parts that are cached for all."""
 
     prefix: str = ""
-    """Goes before each link."""
+    """This goes before each link."""
     notice: str = ""
-    """A line for the caller. It is left out where nothing may be added to a view."""
+    """This line for the caller is left out where nothing may be added to a view."""
 
 
 ANYONE = Viewer()

@@ -9,7 +9,7 @@ from tcchat.chat.rules.query import Query
 from tcchat.chat.rules.values import Reference
 
 PREFIX = "\0"
-"""Marks each link in a text view, so that one view serves all. The sweep keeps it out of texts."""
+"""This marks each link in a view, so that one view serves all. The sweep keeps it out of texts."""
 
 _MARK = PREFIX.encode()
 

@@ -99,7 +99,7 @@ def _listing_json(page: Listing, prefix: str) -> bytes:
 async def whole_listing(
     query: ListingQuery, pages: Iterator[Listing]
 ) -> AsyncGenerator[bytes, None]:
-    """Every key, laid out page by page as if it had been one."""
+    """Yield every key, laid out page by page as if it had been one."""
     is_empty, version = True, None
     yield b'{\n "ns": "%b",\n "keys": [' % query.namespace.encode() if query.as_json else b""
     for page in pages:

@@ -13,7 +13,7 @@ _BYTES_PER_SLOT = 8
 
 
 class _Block:
-    """The items of consecutive seqs. None where none has been asked for yet."""
+    """A block holds the items of consecutive seqs, with None for those not yet asked for."""
 
     __slots__ = ("items", "size")
 
@@ -23,7 +23,7 @@ class _Block:
 
 
 class Rendered(Generic[T]):
-    """Only ever asked for seqs that the store holds, so it cannot show what is gone."""
+    """It is only ever asked for seqs that the store holds, so it cannot show what is gone."""
 
     def __init__(
         self,
@@ -37,7 +37,7 @@ class Rendered(Generic[T]):
         self._size = size
 
     def of(self, page: RoomPage, seqs: range | list[int], ahead: bool = False) -> list[T]:
-        """For rising seqs. With `ahead`, a miss also renders the rest of its block."""
+        """The seqs must rise. With `ahead`, a miss also renders the rest of its block."""
         if isinstance(seqs, range):
             return self._run(page, seqs.start, seqs.stop - 1, ahead)
         return [self._run(page, seq, seq, ahead)[0] for seq in seqs]

@@ -56,7 +56,7 @@ async def events(stream: AsyncGenerator[News, None], lines: Lines) -> AsyncGener
 
 
 def _as_events(news: News, before: Mapping[str, int], lines: Lines) -> bytes:
-    """One event for each page. Its id covers that page and the earlier ones, and no later one."""
+    """Each page is one event, whose id covers that page and the earlier ones, but no later one."""
     cursors, events = dict(before), []
     for page in news.pages:
         cursors[page.query.room] = page.last_seq

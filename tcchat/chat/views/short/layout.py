@@ -67,7 +67,7 @@ class ShortReply:
         return (BANNER.decode() if "<html" in items[:_SNIFFED_CHARS] else _UNTRUSTED) + items
 
     def time_line(self, seconds_ago: int) -> str:
-        """For the next message, if its coarse age differs from that of the one before."""
+        """Show the next message's coarse age, if it differs from that of the one before."""
         if seconds_ago >= RECENT_SECONDS:
             when = f"{age(seconds_ago - seconds_ago % RECENT_SECONDS)} ago"
         elif self._when:
@@ -80,7 +80,7 @@ class ShortReply:
     def entry(
         self, start: str, text: str, body: BodyInfo, load: Callable[[], bytes], route: str
     ) -> str:
-        """A message or note that has a body. Its lines get a prefix, to pass for no other."""
+        """Add a message or note with a body, whose lines get a prefix to pass for no other."""
         if body.bytes <= self.short.max_body_bytes and (exact := bodies.as_text(data := load())):
             lines = "".join([f"| {line}\n" for line in sweep_lines(exact)])
             is_source = text in (sweep(exact), bodies.summary(data))
@@ -108,14 +108,14 @@ class Endings:
         return f"{link_start(short, path)}{self.serial(self._runtime.now())}"
 
     def serial(self, now: int) -> int:
-        """Never the same twice, since fetch tools cache. The time keeps it so across restarts."""
+        """A serial never repeats, since fetch tools cache. The time keeps it so across restarts."""
         milliseconds = now // 1000
         self._serial = milliseconds if milliseconds > self._serial else self._serial + 1
         return self._serial % _SERIAL_RANGE
 
 
 def link_start(short: Short, path: str) -> str:
-    """All of a link but its serial."""
+    """Return all of a link but its serial."""
     size = "" if short.max_chars == DEFAULT_REPLY_CHARS else f"&max_chars={short.max_chars}"
     soft = "&soft=1" if short.is_soft else ""
     mark = "&" if "?" in path else "?"

@@ -32,7 +32,7 @@ from tcchat.runtime import MICROSECONDS, Runtime
 _CACHE_BYTES = 32 * 2**20
 _BYTES_PER_ITEM = 100
 _LOADED_AT_ONCE = 50
-"""Few, since a reply may be full after the first."""
+"""Few messages are loaded at once, since a reply may be full after the first."""
 _NO_MESSAGES = "(no new messages)\n"
 
 
@@ -41,7 +41,7 @@ class _Item(msgspec.Struct, gc=False):
     line: str
     body: BodyInfo | None
     head_chars: int
-    """Of the line, before its text."""
+    """This is the start of the line, before its text."""
 
 
 class ShortRooms:
@@ -136,7 +136,7 @@ class ShortRooms:
         return shown
 
     def _runs(self, page: RoomPage, seqs: range | list[int], now: int) -> Iterator[list[_Item]]:
-        """Messages of one coarse age, or one that has a body. The seqs may rise or fall."""
+        """A run has messages of one coarse age, or one with a body. The seqs may rise or fall."""
         for start in range(0, len(seqs), _LOADED_AT_ONCE):
             some = seqs[start : start + _LOADED_AT_ONCE]
             if some[0] < some[-1]:

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from enum import Enum
+from types import MethodType
 from typing import Any, NoReturn
 
 from klein import Klein
@@ -10,11 +11,15 @@ from klein import Klein
 from tcchat.web.subjects import PUBLIC, Subject
 
 Handler = Callable[..., Any]
-"""Takes a Request and the path's values; returns a Reply, or something to await for one."""
+"""A handler takes a Request and the path's values, and returns a Reply, now or later."""
 
 
 class KleinApp(Klein):
     """A Klein app that our router serves, in place of Klein's own resource."""
+
+    def bound(self, handler: Handler) -> Handler:
+        """Return a plain method as Klein would call it, without the cost of its three wrappers."""
+        return MethodType(handler, self._instance)
 
     def handle_errors(self, *_: Any) -> NoReturn:
         raise TypeError("a route cannot handle errors: raise a Refusal for the Application")
@@ -54,7 +59,7 @@ def touches(subject: Subject) -> Callable[[Handler], Handler]:
 
 
 def public(handler: Handler) -> Handler:
-    """For a document: free, and open to anyone."""
+    """Mark a document's route, which is free and open to anyone."""
     return free(touches(PUBLIC)(handler))
 
 
@@ -75,3 +80,5 @@ class Route:
     call: Handler
     is_async: bool
     takes_file: bool = False
+    query: Any = None
+    """A handler that parses its own parameters may say which they are, for the documents."""

@@ -33,32 +33,32 @@ MAX_SCANNED_BYTES = 512 * 1024
 _EXPORT_SLICE_BYTES = 128 * 1024
 
 
-class Page(msgspec.Struct, gc=False):
+class RoomPage(msgspec.Struct, gc=False):
     """Some of a room's messages, and where they stand in it. It holds until the next commit."""
 
     query: RoomQuery
     room: Room
     floor: int
-    """The oldest retained seq. Above the room's head when none is."""
+    """This is the oldest retained seq. It is above the room's head when none is retained."""
     mirror: Mirror | None
     seqs: range | list[int] = range(0)
-    """Rising. A view loads only the messages that it has not rendered before."""
+    """The seqs rise. A view loads only the messages that it has not rendered before."""
     last_seq: int = 0
-    """The cursor to resume from. A filtered read moves it past what it scanned."""
+    """A reader resumes from this cursor. A filtered read moves it past what it scanned."""
     has_more: bool = False
     skipped: int = 0
     dropped: int = 0
     next_before: int | None = None
-    """Where a read that goes backwards resumes."""
+    """A read that goes backwards resumes here."""
     wait: Wait | None = None
-    """How the wait ended, if it brought no message."""
+    """This says how the wait ended, if it brought no message."""
 
 
 class Export(NamedTuple):
     generation: int
     last_seq: int
     slices: Iterator[list[bytes]]
-    """Stored lines, each slice read when it is asked for."""
+    """Each slice of stored lines is read when it is asked for."""
 
 
 class Overtaken(Exception):
@@ -71,14 +71,14 @@ def no_message(name: str, seq: int, room: Room) -> NotFound:
 
 
 class RoomReader:
-    _last_page: Page
+    _last_page: RoomPage
 
     def __init__(self, context: Context) -> None:
         self._context = context
         self._store = context.store
         self._last_asked: object = None
 
-    def read(self, call: Call, query: RoomQuery) -> Eventually[Page]:
+    def read(self, call: Call, query: RoomQuery) -> Eventually[RoomPage]:
         page, context = self._page(query), self._context
         if page.seqs or (query.cursor is None and not query.wait):
             return page
@@ -87,10 +87,10 @@ class RoomReader:
             call, context.log, is_ahead, lambda: self._wait_for_page(call, query)
         )
 
-    def _wait_for_page(self, call: Call, query: RoomQuery) -> Eventually[Page]:
+    def _wait_for_page(self, call: Call, query: RoomQuery) -> Eventually[RoomPage]:
         dropped = 0
 
-        def look(wait: Wait) -> Page | None:
+        def look(wait: Wait) -> RoomPage | None:
             nonlocal query, dropped
             page = self._page(query)
             if dropped:
@@ -106,7 +106,7 @@ class RoomReader:
 
         return self._context.waiters.wait(call, (query.room,), query.wait, look)
 
-    def _page(self, query: RoomQuery) -> Page:
+    def _page(self, query: RoomQuery) -> RoomPage:
         """The waiters of a pool ask the same thing one after another, so they share a page."""
         snapshot = self._store.latest()
         room = snapshot.room(query.room)
@@ -116,9 +116,9 @@ class RoomReader:
             self._last_page, self._last_asked = self.page_in(snapshot, query, room, floor), asked
         return self._last_page
 
-    def page_in(self, snapshot: Snapshot, query: RoomQuery, room: Room, floor: int) -> Page:
+    def page_in(self, snapshot: Snapshot, query: RoomQuery, room: Room, floor: int) -> RoomPage:
         cursor, head = query.cursor, room.head
-        page = Page(query, room, floor, self._context.mirror_of(query.room))
+        page = RoomPage(query, room, floor, self._context.mirror_of(query.room))
         first = floor if cursor is None or cursor < floor else min(cursor, head) + 1
         last = head if query.before is None else min(head, query.before - 1)
         if cursor is not None and cursor < floor:
@@ -142,14 +142,14 @@ class RoomReader:
             page.seqs, page.last_seq = range(first, last + 1), last
         return page
 
-    def page_up_to(self, query: RoomQuery, seq: int) -> Page:
-        """The room as a write left it: its newest messages end with the one just posted."""
+    def page_up_to(self, query: RoomQuery, seq: int) -> RoomPage:
+        """Return the room as a write left it: its newest messages end with the one just posted."""
         snapshot = self._store.latest()
         room = snapshot.room(query.room)
         floor = self.floor(snapshot, query.room, room)
         first, last = seq + 1 - query.limit, seq if seq < room.head else room.head
         seqs = range(first if first > floor else floor, last + 1)
-        return Page(
+        return RoomPage(
             query, room, floor, self._context.mirror_of(query.room), seqs, seq, seq < room.head
         )
 
@@ -160,7 +160,7 @@ class RoomReader:
         return snapshot.visible_floor(name, room, context.clock.steady(), context.limits.ephemeral)
 
     def raw(self, call: Call, name: str, seq: int) -> Eventually[bytes]:
-        """A message's body, or else its text."""
+        """Return a message's body, or else its text."""
 
         def load() -> bytes:
             snapshot = self._store.latest()
@@ -171,7 +171,7 @@ class RoomReader:
         return self.once_stored(call, name, seq, load)
 
     def find(self, snapshot: Snapshot, name: str, seq: int) -> Message | None:
-        """A message that may be shown, whether its ring holds it or only an inbox."""
+        """Return a message that may be shown, whether its ring holds it or only an inbox."""
         room = snapshot.room(name)
         if self.floor(snapshot, name, room) <= seq <= room.head:
             return snapshot.message(name, seq)
@@ -215,7 +215,7 @@ def _slices(
 
 
 def _add_bodies(snapshot: Snapshot, name: str, seqs: range, lines: list[bytes]) -> list[bytes]:
-    """As many of the lines as fill a slice once they hold their bodies."""
+    """Return as many of the lines as fill a slice once they hold their bodies."""
     spare = _EXPORT_SLICE_BYTES
     for index, line in enumerate(lines):
         if body_in(line):
@@ -225,7 +225,7 @@ def _add_bodies(snapshot: Snapshot, name: str, seqs: range, lines: list[bytes]) 
     return lines
 
 
-def _search(snapshot: Snapshot, page: Page, wanted: Filter, seqs: range) -> None:
+def _search(snapshot: Snapshot, page: RoomPage, wanted: Filter, seqs: range) -> None:
     """Scan a bounded amount: up from a cursor, so as to pass no match, or else down."""
     query = page.query
     forward = query.cursor is not None
@@ -243,7 +243,7 @@ def _search(snapshot: Snapshot, page: Page, wanted: Filter, seqs: range) -> None
 
 
 def _end_of_empty_page(query: RoomQuery, room: Room, first: int) -> int:
-    """Its `last_seq`: the end of what there was to read."""
+    """Return the page's `last_seq`, which is the end of what there was to read."""
     if room.live or query.lossless or query.short:
         return first - 1
     return min(query.cursor or 0, room.head)

@@ -5,7 +5,8 @@ from itertools import takewhile
 
 from tcchat.chat.rules import bodies
 from tcchat.chat.rules.bodies import BodyInfo
-from tcchat.chat.rules.queries import DEFAULT_REPLY_CHARS, Short
+from tcchat.chat.rules.parameters import DEFAULT_REPLY_CHARS
+from tcchat.chat.rules.queries import Short
 from tcchat.chat.rules.text import sweep, sweep_lines
 from tcchat.chat.store.messages import Message
 from tcchat.chat.views.common import BANNER, Viewer, age
@@ -32,7 +33,7 @@ def head(label: object, message: Message, author: str) -> str:
     return f"[{label}]{to}{re} <{author}>"
 
 
-class Draft:
+class ShortReply:
     """The lines of one reply, as far as they fit."""
 
     __slots__ = ("_spare", "_when", "items", "short")
@@ -66,7 +67,7 @@ class Draft:
         return (BANNER.decode() if "<html" in items[:_SNIFFED_CHARS] else _UNTRUSTED) + items
 
     def time_line(self, seconds_ago: int) -> str:
-        """For the next message, if its coarse age differs from that of the one before."""
+        """Show the next message's coarse age, if it differs from that of the one before."""
         if seconds_ago >= RECENT_SECONDS:
             when = f"{age(seconds_ago - seconds_ago % RECENT_SECONDS)} ago"
         elif self._when:
@@ -79,7 +80,7 @@ class Draft:
     def entry(
         self, start: str, text: str, body: BodyInfo, load: Callable[[], bytes], route: str
     ) -> str:
-        """A message or note that has a body. Its lines get a prefix, to pass for no other."""
+        """Add a message or note with a body, whose lines get a prefix to pass for no other."""
         if body.bytes <= self.short.max_body_bytes and (exact := bodies.as_text(data := load())):
             lines = "".join([f"| {line}\n" for line in sweep_lines(exact)])
             is_source = text in (sweep(exact), bodies.summary(data))
@@ -97,22 +98,24 @@ class Endings:
         self._runtime = runtime
         self._serial = 0
 
-    def finish(self, draft: Draft, if_empty: str, notices: str, path: str, viewer: Viewer) -> bytes:
-        text = f"{draft.text(if_empty)}{notices}next: {self.link(draft.short, path)}\n"
+    def finish(
+        self, reply: ShortReply, if_empty: str, notices: str, path: str, viewer: Viewer
+    ) -> bytes:
+        text = f"{reply.text(if_empty)}{notices}next: {self.link(reply.short, path)}\n"
         return with_prefix(text.encode(), viewer.prefix)
 
     def link(self, short: Short, path: str) -> str:
         return f"{link_start(short, path)}{self.serial(self._runtime.now())}"
 
     def serial(self, now: int) -> int:
-        """Never the same twice, since fetch tools cache. The time keeps it so across restarts."""
+        """A serial never repeats, since fetch tools cache. The time keeps it so across restarts."""
         milliseconds = now // 1000
         self._serial = milliseconds if milliseconds > self._serial else self._serial + 1
         return self._serial % _SERIAL_RANGE
 
 
 def link_start(short: Short, path: str) -> str:
-    """All of a link but its serial."""
+    """Return all of a link but its serial."""
     size = "" if short.max_chars == DEFAULT_REPLY_CHARS else f"&max_chars={short.max_chars}"
     soft = "&soft=1" if short.is_soft else ""
     mark = "&" if "?" in path else "?"

@@ -52,6 +52,11 @@ class PostFormatter:
             fields["to"] = ",".join(message.to)
         if message.re:
             fields["re"] = message.re
+        needs = message.needs_str or ",".join(map(str, message.needs))
+        terms: dict[str, object] = {"act": message.act, "confirm": int(message.confirm)}
+        terms |= {"delay": message.delay, "needs": needs, "trust": ",".join(message.trust)}
+        terms |= {"outcome": message.outcome or "", "for": ",".join(message.ended)}
+        fields |= {name: value for name, value in terms.items() if value}
         if message.signature is not None:
             name = "sig" if message.sig else "sig2"
             fields |= {"nonce": message.nonce_str or message.nonce, name: message.signature}

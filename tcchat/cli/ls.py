@@ -7,7 +7,7 @@ from heapq import nsmallest
 from itertools import groupby, islice
 from typing import NamedTuple
 
-from tcchat.chat.store import layout, pending
+from tcchat.chat.store import layout, ready
 from tcchat.chat.store.snapshot import decode_note
 from tcchat.chat.store.store import Store
 from tcchat.cli.errors import CommandError
@@ -74,9 +74,9 @@ def _namespaces(store: Store) -> Iterator[_Size]:
 def _inboxes(store: Store) -> Iterator[_Size]:
     counts: Counter[str] = Counter()
     sizes: Counter[str] = Counter()
-    for source in (pending.LISTED_ROOMS, pending.UNLISTED_ROOMS):
+    for source in (ready.LISTED_ROOMS, ready.UNLISTED_ROOMS):
         for key, stored in _entries(store, "loads", source.encode()):
-            inbox, load = key[len(source) + 1 :].decode(), pending.decode_load(stored)
+            inbox, load = key[len(source) + 1 :].decode(), ready.decode_load(stored)
             counts[inbox] += load.count
             sizes[inbox] += load.bytes
     return (_Size(inbox, count, sizes[inbox]) for inbox, count in counts.items())

@@ -23,6 +23,7 @@ from tcchat.chat.operations.notes import Notes
 from tcchat.chat.operations.reading import RoomReader
 from tcchat.chat.operations.saying import RoomWriter
 from tcchat.chat.operations.stats import Stats
+from tcchat.chat.operations.task_lists import TaskLists
 from tcchat.chat.operations.tasks import Tasks
 from tcchat.chat.operations.threads import Threads
 from tcchat.chat.operations.uploads import Uploads
@@ -104,13 +105,14 @@ def _route(components: Components, context: Context, admission: Admission) -> Ro
     settings, budgets = components.settings, admission.budgets
     uploads = Uploads(settings.max_body_bytes, budgets)
 
-    writing = Verifier(context.runtime.scheduler), components.stored_bytes, uploads
+    verifier = Verifier(context.runtime.scheduler)
+    writing = verifier, components.stored_bytes, uploads
     reader, directory = RoomReader(context), Directory(context)
     writer = RoomWriter(context, *writing, budgets.counts, settings)
     watcher, notes = Watcher(context, reader), Notes(context, *writing)
     attendance, threads = Attendance(), Threads(context, reader)
     inboxes, batches = InboxReader(context, attendance), Batches(context, writer, budgets)
-    tasks = Tasks(context, reader, writer, attendance)
+    tasks = Tasks(context, reader, writer, attendance, verifier)
     stats = Stats(context, directory, budgets, writer.new_rooms, components.callers)
     context.log.subscribe(stats.notice)
     admission.on_query = stats.count_ref
@@ -118,7 +120,7 @@ def _route(components: Components, context: Context, admission: Admission) -> Ro
     views = Views(context.runtime, context.store)
     replies = Replies(settings.edge_cache_seconds)
     documents = Documents(context, settings, lambda: router.routes)
-    teamwork = inboxes, tasks, threads
+    teamwork = inboxes, tasks, threads, TaskLists(context, reader)
     tools = Tools(
         reader, writer, batches, watcher, directory, notes, *teamwork, views, documents, context
     )
@@ -126,7 +128,7 @@ def _route(components: Components, context: Context, admission: Admission) -> Ro
     apps = [
         RoomRoutes(reader, watcher, directory, views, replies, context).app,
         SayRoutes(writer, batches, reader, threads, views, replies, context).app,
-        InboxRoutes(*teamwork, views.inboxes, replies, admission.browsers, context).app,
+        InboxRoutes(*teamwork, views, replies, admission.browsers, context).app,
         NoteRoutes(notes, views, replies, context).app,
         DisplayRoutes(*displays, Lookups(context, reader), replies, context).app,
         StatusRoutes(

@@ -114,7 +114,8 @@ class Judge:
         return Conflict(self._refusal(reason))
 
     def _refusal(self, reason: str) -> str:
-        return f"task {self._seq} is {describe(self._task)}: {reason}. Nothing was written."
+        standing = states.describe(self._task.states)
+        return f"task {self._seq} is {standing}: {reason}. Nothing was written."
 
 
 def speaks_for(task: Pending, sender: Sender) -> list[str]:
@@ -128,7 +129,3 @@ def speaks_for(task: Pending, sender: Sender) -> list[str]:
     # Where several trusted names were each asked, each answers for itself.
     own += [inbox for inbox in task.deliveries if inbox in sender.proofs]
     return [each for each in task.deliveries if not own or each in own or each not in task.trust]
-
-
-def describe(task: Pending) -> str:
-    return ", ".join(f"{state} for {inbox}" for inbox, state in task.states.items())

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 
 from tcchat.chat.commands import outcomes
-from tcchat.chat.commands.answers import Judge, Ruling, describe
+from tcchat.chat.commands.answers import Judge, Ruling
 from tcchat.chat.commands.holds import Held
 from tcchat.chat.rules import states
 from tcchat.chat.rules.addressing import ANON, Address, Sender
@@ -127,8 +127,8 @@ class Dispatch:
             )
         if task.failure:
             raise Conflict(
-                f"it needs task {seq}, which is {describe(task)}. Nothing was written: retry that "
-                "task first."
+                f"it needs task {seq}, which is {states.describe(task.states)}. "
+                "Nothing was written: retry that task first."
             )
         return seq
 
@@ -186,6 +186,10 @@ class Dispatch:
         if self._inboxes:
             key = layout.message_key(room, seq)
             batch.inboxes.deliver(key, self._record(), self._inboxes, self._is_task)
+        if address.confirm or address.needs:
+            newest = seq if address.confirm else max(self._message.needs)
+            edited = batch.edit_room(room)
+            edited.last_confirm = max(edited.last_confirm, newest)
         if address.re is None:
             return
         key = layout.message_key(room, address.re)
@@ -207,7 +211,7 @@ class Dispatch:
         if message.verified and sender.token != sender.name:
             record.owner = sender.token
         if self._is_task:
-            record.confirm, record.trust = address.confirm, address.trust
+            record.confirm, record.trust = address.confirm, tuple(dict.fromkeys(address.trust))
             record.needs = message.needs
             if address.delay:
                 record.not_before = batch.now + round(address.delay * MICROSECONDS)

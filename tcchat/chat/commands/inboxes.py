@@ -91,7 +91,9 @@ class Take(Command):
         for queue in (Queue.EPHEMERAL_PENDING, Queue.HOLDS, Queue.DELAYS):
             reap_queue(batch, queue, STEPS_PER_COMMAND)
         tickets: list[Ticket] = []
-        spare, kinds = self.max_bytes, ready.takeable_with(self.proofs)
+        loads = (batch.indexes.load(batch, source, inbox) for source in self.wanted.sources)
+        has_reserved = self.proofs and any(load.reserved_tasks for load in loads)
+        spare, kinds = self.max_bytes, ready.takeable_with(self.proofs if has_reserved else ())
         for key in list(islice(ready.keys(batch, inbox, self.wanted, kinds), self.limit)):
             (room, seq), record = layout.split_message_key(key), store.read(key)
             assert record is not None
@@ -118,16 +120,17 @@ class Renew(Command):
     inbox: str
     ticket: str
     lease: float | None
-    """None for the one that it was taken with."""
+    """If it is None, the lease is as long as the one that the task was taken with."""
+    least: float = 0
 
-    def apply(self, batch: Batch) -> float:
-        """Return the seconds that the lease now has."""
+    def apply(self, batch: Batch) -> tuple[Ticket, float]:
+        """Return the ticket, and the seconds that its lease now has."""
         batch.set_time(self.at)
         ticket, key, record = held_by(batch, self.inbox, self.ticket)
-        lease = self.lease or ticket.lease
+        lease = max(self.lease or ticket.lease, self.least)
         batch.inboxes.move(key, record, self.inbox, states.RENEW, _after(batch.uptime, lease))
         batch.inboxes.save(key, record)
-        return lease
+        return ticket, lease
 
 
 class Fail(Command):

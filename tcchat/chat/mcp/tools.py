@@ -18,11 +18,13 @@ from tcchat.chat.operations.new_messages import NewMessage
 from tcchat.chat.operations.notes import Notes
 from tcchat.chat.operations.reading import RoomReader
 from tcchat.chat.operations.saying import MESSAGES_IN_REPLY, RoomWriter, Said
+from tcchat.chat.operations.task_lists import TaskLists
 from tcchat.chat.operations.tasks import Tasks
 from tcchat.chat.operations.threads import Threads
 from tcchat.chat.operations.watching import Watcher
 from tcchat.chat.rules import bodies
-from tcchat.chat.rules.identity import message_payload, ownership_payload
+from tcchat.chat.rules.addressing import ANON, Address
+from tcchat.chat.rules.identity import ownership_payload
 from tcchat.chat.rules.inbox_queries import (
     DoneQuery,
     FailQuery,
@@ -30,6 +32,7 @@ from tcchat.chat.rules.inbox_queries import (
     InboxQuery,
     RenewQuery,
     TakeQuery,
+    TasksQuery,
     ThreadQuery,
 )
 from tcchat.chat.rules.kinds import Bounds
@@ -39,7 +42,7 @@ from tcchat.chat.rules.queries import DirectoryQuery, ListingQuery, NoteQuery, R
 from tcchat.chat.rules.query import Q
 from tcchat.chat.rules.text import MAX_MESSAGE_CHARS, MAX_NOTE_CHARS, clean, sweep
 from tcchat.chat.rules.writes import BatchQuery, SayQuery, Signable
-from tcchat.chat.views import inboxes, notes, rooms
+from tcchat.chat.views import inboxes, notes
 from tcchat.chat.views.reads import Views
 from tcchat.mcp.protocol import Block, exact_block
 from tcchat.mcp.tool import Arguments
@@ -50,8 +53,6 @@ from tcchat.web.request import Request
 
 Text = Eventually[bytes]
 
-ANONYMOUS = "anon"
-
 _RAW_PATH = re.compile(
     r"/(?:r/(?P<room>[^/]+)/m/([0-9]{1,18})|kv/(?P<ns>[^/]+)/(?P<key>[^/]+))/raw\Z"
 )
@@ -59,7 +60,7 @@ _RAW_PATH = re.compile(
 
 def default_nick(request: Request) -> str:
     """With no session to keep a nick in, a client has a token, or names one in the URL."""
-    return request.query.get("nick", request.call.caller.name or ANONYMOUS)
+    return request.query.get("nick", request.call.caller.name or ANON)
 
 
 def raw_path(path: str) -> re.Match[str]:
@@ -81,6 +82,7 @@ class Tools:
     inboxes: InboxReader
     tasks: Tasks
     threads: Threads
+    task_lists: TaskLists
     views: Views
     documents: Documents
     bounds: Bounds
@@ -125,15 +127,15 @@ class Tools:
         query = self._read(SayQuery, arguments)
         if not _is_signed(query):
             text, body = bodies.split(query.text, query.body, MAX_MESSAGE_CHARS, True)
-            signed = _nonce(arguments), text, body.sha256 if body else "", query.to, query.re
-            raise _unsigned(message_payload(query.room, *signed))
+            signed = query.room, _nonce(arguments), text, body.sha256 if body else ""
+            raise _unsigned((query.address or Address()).payload(*signed))
         return self._say(request, query)
 
     def _say(self, request: Request, query: SayQuery) -> Text:
         room, as_json = query.room, query.as_json
         saying = self.writer.say(request.call.caller, NewMessage.of(room, query))
         if query.wait is not None:
-            asking = self.threads.ask(request.call, saying, query.carry(ThreadQuery))
+            asking = self.threads.ask(request.call, saying, query)
             return request.then(asking, self.views.inboxes.thread)
 
         def show_room(said: Said) -> bytes:
@@ -141,7 +143,8 @@ class Tools:
             page = self.reader.page_up_to(shown, said.written.number)
             return self.views.rooms.after_write(page, said)
 
-        return request.then(saying, rooms.receipt if query.is_short and not as_json else show_room)
+        is_receipt = query.is_short and not as_json
+        return request.then(saying, self.views.rooms.receipt if is_receipt else show_room)
 
     def say_batch(self, request: Request, arguments: Arguments) -> Text:
         if isinstance(arguments["messages"], list):
@@ -183,12 +186,15 @@ class Tools:
             finishing = self.tasks.done(request.call, self._read(DoneQuery, arguments))
             return request.then(finishing, self.views.inboxes.taken)
         if action == "renew":
-            renewal = self._read(RenewQuery, arguments)
-            renewing = self.tasks.renew(request.call.caller, renewal)
-            return request.then(renewing, partial(inboxes.renewed, as_json=renewal.as_json))
+            renewing = self.tasks.renew(request.call, self._read(RenewQuery, arguments))
+            return request.then(renewing, inboxes.renewed)
         failure = self._read(FailQuery, arguments)
         failing = self.tasks.fail(request.call.caller, failure)
-        return request.then(failing, partial(inboxes.failed, as_json=failure.as_json))
+        return request.then(failing, partial(inboxes.failed, is_json=failure.as_json))
+
+    def list_tasks(self, request: Request, arguments: Arguments) -> Text:
+        reading = self.task_lists.read(request.call, self._read(TasksQuery, arguments))
+        return request.then(reading, self.views.task_lists.render)
 
     # Notes
 

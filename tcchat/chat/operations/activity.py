@@ -16,10 +16,10 @@ from tcchat.chat.operations.inboxes import Attendance, Waiter
 from tcchat.chat.operations.reading import RoomReader
 from tcchat.chat.rules.names import UNLISTED, classes_of, is_name
 from tcchat.chat.rules.queries import DirectoryQuery
-from tcchat.chat.store import pending
+from tcchat.chat.store import pending, ready
 from tcchat.chat.store.layout import split_message_key
 from tcchat.chat.store.messages import Message
-from tcchat.chat.store.pending import LISTED_ROOMS, Selection
+from tcchat.chat.store.ready import LISTED_ROOMS, Selection
 from tcchat.chat.store.records import Queue
 from tcchat.chat.store.snapshot import Snapshot
 from tcchat.storage.database import scan
@@ -138,8 +138,8 @@ class Activities:
             if len(inboxes) > MAX_INBOXES:
                 break
             inbox = inboxes.setdefault(name, Inbox())
-            inbox.pending += load.count - load.held
-            inbox.held += load.held
+            inbox.pending += load.shown
+            inbox.held += load.hidden
             inbox.sources.append(source)
         for waiter, count in self._attendance.waiting.items():
             if sight.sees_waiter(waiter) and not classes_of(waiter.inbox) & UNLISTED:
@@ -149,12 +149,14 @@ class Activities:
 
     def _add_holds(self, snapshot: Snapshot, sight: _Sight, activity: Activity) -> None:
         now = snapshot.time(self._context.clock.steady())
-        for scanned, (until, subject) in enumerate(snapshot.queue(Queue.HOLDS)):
+        uptime = self._context.clock.now().uptime
+        leases = ((until - uptime, subject) for until, subject in snapshot.queue(Queue.HOLDS))
+        delays = ((until - now, subject) for until, subject in snapshot.queue(Queue.DELAYS))
+        for scanned, (left, subject) in enumerate(merge(leases, delays)):
             if scanned == _MAX_SCANNED or len(activity.holds) == MAX_HELD:
                 activity.is_partial = True
                 return
-            name, _, key = subject.partition(b"\0")
-            inbox = name.decode()
+            inbox, key = pending.split_timer_subject(subject)
             if not (sight.sees(split_message_key(key)[0]) and self._may_open(sight, inbox)):
                 continue
             if found := self._task(snapshot, inbox, key):
@@ -162,10 +164,10 @@ class Activities:
                 ticket = pending.ticket(snapshot, delivery.ticket)
                 held_for = now - delivery.taken if ticket and delivery.taken else None
                 worker = ticket.worker if ticket else None
-                activity.holds.append(Hold(inbox, task, worker, held_for, max(0, until - now)))
+                activity.holds.append(Hold(inbox, task, worker, held_for, max(0, left)))
 
     def _next_in(self, snapshot: Snapshot, name: str, inbox: Inbox) -> list[Task]:
-        keys = pending.ready(snapshot, name, Selection(tuple(inbox.sources)))
+        keys = ready.keys(snapshot, name, Selection(tuple(inbox.sources)))
         found = (self._task(snapshot, name, key) for key in islice(keys, NEXT_PER_INBOX))
         return [task for task, _ in filter(None, found)]
 
@@ -212,5 +214,5 @@ def _listed_sources(snapshot: Snapshot, sight: _Sight, activity: Activity) -> se
     return sources - sight.unlisted
 
 
-def _loads_of(snapshot: Snapshot, source: str) -> Iterator[tuple[str, str, pending.Load]]:
-    return ((name, source, load) for name, load in pending.listed_loads(snapshot, source, ""))
+def _loads_of(snapshot: Snapshot, source: str) -> Iterator[tuple[str, str, ready.Load]]:
+    return ((name, source, load) for name, load in ready.listed_loads(snapshot, source, ""))

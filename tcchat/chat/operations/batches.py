@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from itertools import takewhile
 
@@ -13,13 +13,15 @@ from tcchat.chat.operations.context import Context
 from tcchat.chat.operations.new_messages import NewMessage
 from tcchat.chat.operations.saying import RoomWriter, seq_or_refusal
 from tcchat.chat.rules.writes import BatchQuery
-from tcchat.refusal import RateLimited, Refusal
+from tcchat.refusal import BadRequest, RateLimited, Refusal, Unavailable
 from tcchat.web.budgets import Budgets
 from tcchat.web.callers import Caller
 
 _MAX_AUTHOR_CHARS = 64
 _GROUP = 128
 """One command holds this many messages."""
+_MAX_GROUP_WEIGHT = 512
+"""A group ends early once it has this many deliveries and needs, which cost more to store."""
 _MAX_GROUPS = 6
 """Only this many are queued at once, so that no commit keeps a lone write waiting for long."""
 
@@ -38,6 +40,9 @@ class _Batch:
     unpaid: int = 0
     """This many messages have been let in, and not yet charged."""
     affordable: int = 0
+    labelled: dict[str, int] = field(default_factory=dict)
+    """This has the index of the message with each label."""
+    results: list[Result] = field(default_factory=list)
 
 
 class Batches:
@@ -51,7 +56,7 @@ class Batches:
         return Deferred.fromCoroutine(self._post(_Batch(caller, query), query.messages))
 
     async def _post(self, batch: _Batch, messages: Sequence[object]) -> list[Result]:
-        results: list[Result] = []
+        results = batch.results
         while (start := len(results)) < len(messages):
             async with self._groups:
                 await self._context.runtime.scheduler.turn(batch.caller.key)
@@ -71,12 +76,18 @@ class Batches:
             return [await saying.addBoth(seq_or_refusal)]
         admitted: list[NewMessage] = []
         refused: dict[int, Refusal] = {}
+        weight = 0
         with self._charging(batch):
             for index, message in enumerate(together):
                 try:
-                    admitted.append(self._admit(batch, start + index, message))
+                    admitted.append(new := self._admit(batch, start + index, message))
                 except Refusal as refusal:
                     refused[index] = refusal.with_traceback(None)
+                    continue
+                if address := new.address:
+                    weight += len(address.to) * (1 + len(address.trust)) + len(address.needs)
+                    if weight >= _MAX_GROUP_WEIGHT:
+                        break
         results = await self._writer.say_all(batch.caller, admitted)
         for index, each in refused.items():
             results.insert(index, each)
@@ -93,6 +104,10 @@ class Batches:
     def _admit(self, batch: _Batch, index: int, message: object) -> NewMessage:
         new = NewMessage.of(batch.query.room, batch.query.item(message, self._context))
         new.author = new.author or batch.caller.name
+        if new.label and batch.labelled.setdefault(new.label, index) != index:
+            raise BadRequest(f"bad label: an earlier message of this batch has {new.label} too.")
+        if new.address and new.address.needs:
+            new.labels = _known_labels(batch, new.address.needs)
         if batch.query.retry_id and new.retry_id is None:
             new.retry_id = f"{batch.query.retry_id} {index}"
         if new.retry_id is not None and self._is_stored(new):
@@ -121,6 +136,18 @@ class Batches:
         if new.retry_id is None or not (who.isascii() and len(who) <= _MAX_AUTHOR_CHARS):
             return False
         return self._context.has_receipt(receipt_key(new.room, who, new.retry_id))
+
+
+def _known_labels(batch: _Batch, needs: tuple[str, ...]) -> dict[str, int]:
+    """Find the needs that earlier groups stored. The command finds those of its own group."""
+    known = {}
+    for label in needs:
+        if (index := batch.labelled.get(label, len(batch.results))) < len(batch.results):
+            if isinstance(result := batch.results[index], int):
+                known[label] = result
+            elif isinstance(result, (RateLimited, Unavailable)):
+                raise result  # a resend of the batch can store both
+    return known
 
 
 def _is_unsigned(message: object) -> bool:

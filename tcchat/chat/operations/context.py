@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from tcchat.chat.rules.mirroring import Feeds, Mirror, MirroredRooms
 from tcchat.chat.store.batch import Batch
 from tcchat.chat.store.clock import StoreClock
-from tcchat.chat.store.records import Limits, Queue
+from tcchat.chat.store.records import RECEIPT_SECONDS, Limits
 from tcchat.chat.store.store import Store
 from tcchat.runtime import MICROSECONDS, Runtime
 from tcchat.settings.parsers import MAX_SECONDS
@@ -49,7 +49,7 @@ class Context:
         """Return the time before which ephemeral messages have expired, as a command would."""
         return self.store.latest().time(self.clock.steady()) - self.limits.ephemeral
 
-    def has_receipt(self, key: bytes) -> bool:
-        """Say whether a write with this retry id would be taken for a repeat."""
-        receipt, retention = self.store.latest().receipt(key), self.limits.retention(Queue.RECEIPTS)
-        return receipt is not None and receipt.queued + retention > self.clock.now().uptime
+    def has_receipt(self, key: bytes, seconds: int = RECEIPT_SECONDS) -> bool:
+        """Say whether it was written in the last `seconds`. A retry id lasts for the default."""
+        receipt, life = self.store.latest().receipt(key), seconds * MICROSECONDS
+        return receipt is not None and receipt.queued + life > self.clock.now().uptime

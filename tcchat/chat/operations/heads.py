@@ -13,7 +13,7 @@ from tcchat.chat.operations.reading import RoomReader
 from tcchat.chat.rules.display_queries import HeadsQuery
 from tcchat.chat.rules.inbox_queries import InboxQuery
 from tcchat.chat.rules.queries import DirectoryQuery
-from tcchat.chat.store import pending
+from tcchat.chat.store import ready
 from tcchat.chat.store.messages import parse_timestamp
 from tcchat.chat.store.records import Room
 from tcchat.chat.store.snapshot import Snapshot
@@ -91,9 +91,9 @@ class Heads:
         if not inbox or selections.is_anothers(self._context.members, caller, inbox):
             return None
         sources = set(selections.select(snapshot, caller, InboxQuery(inbox=inbox)).sources)
-        sources |= {room for room in query.rooms if pending.kind_of(room) not in sources}
-        loads = (pending.load(snapshot, source, inbox) for source in sources)
-        return sum(load.count - load.held for load in loads)
+        sources |= {room for room in query.rooms if ready.kind_of(room) not in sources}
+        loads = (ready.load(snapshot, source, inbox) for source in sources)
+        return sum(load.shown for load in loads)
 
 
 def _written(snapshot: Snapshot, name: str, seq: int) -> int:

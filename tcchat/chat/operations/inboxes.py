@@ -1,7 +1,7 @@
 """Reading an inbox, and listing the inboxes."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from heapq import merge
 from itertools import groupby, islice
 from operator import itemgetter
@@ -11,14 +11,15 @@ import msgspec
 from twisted.internet.defer import Deferred
 
 from tcchat.chat.commands import Clear
+from tcchat.chat.commands.inboxes import queue_mark
 from tcchat.chat.operations import selections
 from tcchat.chat.operations.context import Context
 from tcchat.chat.operations.items import Item, Items
 from tcchat.chat.rules.addressing import PRIORITIES
 from tcchat.chat.rules.inbox_queries import InboxesQuery, InboxQuery, TakeQuery
-from tcchat.chat.rules.names import UNLISTED, classes_of
-from tcchat.chat.store import pending
-from tcchat.chat.store.inboxes import readers_topic
+from tcchat.chat.rules.names import UNLISTED, classes_of, is_name
+from tcchat.chat.rules.states import State
+from tcchat.chat.store import pending, ready
 from tcchat.chat.store.layout import split_message_key
 from tcchat.chat.store.messages import decode_message
 from tcchat.refusal import Forbidden
@@ -40,6 +41,9 @@ class Mail(msgspec.Struct, gc=False):
     """This cursor follows these items."""
     has_more: bool = False
     wait: Wait | None = None
+    is_queue: bool = False
+    """Workers take from this inbox, so going on to the next page must not clear their tasks."""
+    not_cleared: Sequence[tuple[str, int, State]] = ()
 
 
 class InboxSummary(msgspec.Struct, gc=False):
@@ -106,16 +110,18 @@ class InboxReader:
 
     def read(self, call: Call, query: InboxQuery) -> Eventually[Mail]:
         context = self._context
+        not_cleared: list[tuple[str, int, State]] = []
 
         def look(wait: Wait) -> Mail | None:
             mail = self._gather(call.caller, query)
+            mail.not_cleared = not_cleared
             if not mail.items:
                 mail.wait = wait if query.wait else None
             return mail if mail.items or wait.is_over else None
 
         def wait_for_mail(_: object = None) -> Eventually[Mail]:
             sources = selections.sources(call.caller, query)
-            keys = [readers_topic(query.inbox, each) for each in sources]
+            keys = [ready.readers_topic(query.inbox, each) for each in sources]
             waiting = context.waiters.wait(call, keys, query.wait, look)
             return self._attendance.during(call.caller, query, waiting)
 
@@ -124,7 +130,8 @@ class InboxReader:
             return context.waiters.caught_up(call, context.log, True, wait_for_mail)
         clearing = context.log.submit(Clear(context.clock.now(), query.inbox, list(query.done)))
         query.done = ()  # not to be held through a wait
-        in_turn = clearing.addCallback(lambda _: context.runtime.scheduler.turn(call.caller.key))
+        cleared = clearing.addCallback(not_cleared.extend)
+        in_turn = cleared.addCallback(lambda _: context.runtime.scheduler.turn(call.caller.key))
         return in_turn.addCallback(wait_for_mail)
 
     def _gather(self, caller: Caller, query: InboxQuery) -> Mail:
@@ -133,15 +140,17 @@ class InboxReader:
             snapshot, query.short, sum(len(each) + 7 for each in query.rooms + query.trust)
         )
         mail = Mail(query, items.found, list(query.after or [0] * len(PRIORITIES)))
+        is_tokens = query.inbox in self._context.members.by_name
+        mail.is_queue = not is_tokens and self._context.has_receipt(queue_mark(query.inbox))
         wanted = selections.select(snapshot, caller, query)
-        keys = pending.ready(snapshot, query.inbox, wanted, after=query.after)
+        keys = ready.keys(snapshot, query.inbox, wanted, after=query.after)
         for key in islice(keys, _MAX_SCANNED):
             (room, seq), record = split_message_key(key), pending.read(snapshot, key)
             assert record is not None
             if pending.has_expired(room, record, cutoff):
                 continue
-            line = record.line or snapshot.line(room, seq) or b""
-            if len(items.found) == query.limit or not items.add(room, decode_message(line)):
+            message = decode_message(record.line or snapshot.line(room, seq) or b"")
+            if len(items.found) == query.limit or not items.add(room, message, record):
                 mail.has_more = True
                 break
             mail.after[PRIORITIES[-1] - record.priority] = record.deliveries[query.inbox].order
@@ -159,13 +168,14 @@ class InboxReader:
     def _summaries(self, query: InboxesQuery) -> Iterator[InboxSummary]:
         snapshot, waiting = self._context.store.latest(), self._attendance.counts(query.rooms)
         runs = [
-            pending.listed_loads(snapshot, source, query.after)
-            for source in query.rooms or (pending.LISTED_ROOMS,)
+            ready.listed_loads(snapshot, source, query.after)
+            for source in query.rooms or (ready.LISTED_ROOMS,)
         ]
-        idle = [(name, pending.Load()) for name in sorted(waiting) if name > query.after]
+        idle = [(name, ready.Load()) for name in sorted(waiting) if name > query.after]
         for name, loads in groupby(merge(idle, *runs, key=itemgetter(0)), itemgetter(0)):
             summary = InboxSummary(name, waiting=waiting[name])
             for _, load in loads:
-                summary.pending += load.count - load.held
-                summary.held += load.held
-            yield summary
+                summary.pending += load.shown
+                summary.held += load.hidden
+            if is_name(name):  # a task for a key can be waiting, though a key has no inbox
+                yield summary

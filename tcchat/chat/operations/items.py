@@ -3,11 +3,15 @@
 Inboxes and threads use these, since what their `next` says depends on exactly what was shown.
 """
 
+from collections.abc import Sequence
+
 import msgspec
 
 from tcchat.chat.rules.bodies import as_text
 from tcchat.chat.rules.queries import Short
+from tcchat.chat.store import pending
 from tcchat.chat.store.messages import Message
+from tcchat.chat.store.pending import Pending
 from tcchat.chat.store.records import Ticket
 from tcchat.chat.store.snapshot import Snapshot
 from tcchat.tokens import PREFIX_CHARS
@@ -15,6 +19,7 @@ from tcchat.tokens import PREFIX_CHARS
 MAX_JSON_BYTES = 2 * 2**20
 
 _FRAME_CHARS = 500
+_CHARS_PER_SEQ = 10
 _CHARS_PER_ITEM = 130
 """A view and the link after it add at most this to a message, besides its names."""
 
@@ -26,6 +31,9 @@ class Item(msgspec.Struct, gc=False):
     body: bytes | None
     """It is None if the message has no body, or if it is too long to show."""
     ticket: Ticket | None = None
+    record: Pending | None = None
+    """This is given where the reply says how a task or a piece of mail stands."""
+    needed_answers: Sequence[int] = ()
 
 
 class Items:
@@ -35,14 +43,18 @@ class Items:
         self._short = short
         self._spare = (short.max_chars if short else MAX_JSON_BYTES) - _FRAME_CHARS - reserved_chars
 
-    def add(self, room: str, message: Message) -> bool:
+    def use(self, snapshot: Snapshot) -> None:
+        """Go on gathering after an await, which may have ended the snapshot before."""
+        self._snapshot = snapshot
+
+    def add(self, room: str, message: Message, record: Pending | None = None) -> bool:
         """Return whether it fits. The first always does."""
         # A body is loaded only if it might fit.
         least = self._least(room, message)
         if self.found and least > self._spare:
             return False
-        item = self.load(room, message)
-        self._spare -= least + self._escaping(item.body)
+        item = self.load(room, message, record)
+        self._spare -= least + self._escaping(item.body) + _CHARS_PER_SEQ * len(item.needed_answers)
         if self._spare < 0 and self.found:
             return False
         self.found.append(item)
@@ -51,13 +63,14 @@ class Items:
     def leave_room_for(self, item: Item) -> None:
         self._spare -= self._least(item.room, item.message) + self._escaping(item.body)
 
-    def load(self, room: str, message: Message) -> Item:
+    def load(self, room: str, message: Message, record: Pending | None = None) -> Item:
         snapshot, nonce = self._snapshot, message.nonce
         use = nonce is not None and snapshot.nonce_use(room, message.author, nonce)
         # Without the record of its nonce, nothing says that the short form of its key is its own.
         is_lookalike = use.lookalike if use else nonce is not None
         body = snapshot.body(room, message.seq) if self._shown_bytes(message) is not None else None
-        return Item(room, message, is_lookalike, body)
+        needed = pending.needed_answers(snapshot, room, record) if record and record.needs else ()
+        return Item(room, message, is_lookalike, body, None, record, needed)
 
     def _shown_bytes(self, message: Message) -> int | None:
         if message.body and not (self._short and message.body.bytes > self._short.max_body_bytes):
@@ -66,6 +79,7 @@ class Items:
 
     def _least(self, room: str, message: Message) -> int:
         names = 2 * len(room) + len(message.author) + sum(map(len, message.to))
+        names += _CHARS_PER_SEQ * len(message.needs)
         text = len(message.text) if self._short else len(message.line())
         return (
             _CHARS_PER_ITEM

@@ -82,7 +82,7 @@ class Reaper(_Periodic):
 
 
 class PromptReaper(_Periodic):
-    """It ends leases as they fall due, which wakes whoever waits on them."""
+    """It acts on leases, delays and follow-ups as they fall due, which wakes whoever waits."""
 
     def __init__(self, context: Context) -> None:
         super().__init__(context, _PROMPT_SECONDS)
@@ -96,7 +96,11 @@ class PromptReaper(_Periodic):
     def _is_due(self, queue: Queue) -> bool:
         context = self._context
         first = next(context.store.latest().queue(queue), None)
-        return bool(first and first[0] + context.limits.retention(queue) <= context.clock.steady())
+        if first is None:
+            return False
+        now = context.clock.now()
+        time = queue.time(context.store.latest().time(now.steady), now.uptime)
+        return first[0] + context.limits.retention(queue) <= time
 
 
 class AtStart(_Periodic):

@@ -20,6 +20,9 @@ class NewMessage(msgspec.Struct, gc=False):
     address: Address | None = None
     retry_id: str | None = None
     nick_is_field: bool = False
+    label: str = ""
+    labels: dict[str, int] | None = None
+    """These are the seqs of the stored messages that its `needs` names by label."""
     finishes: Ticket | None = None
     then: Take | None = None
     """Its worker takes this next. The message's `Written` then holds that take's tickets."""
@@ -27,6 +30,5 @@ class NewMessage(msgspec.Struct, gc=False):
     @classmethod
     def of(cls, room: str, sent: MessageQuery) -> Self:
         author = (sent.did and sent.signature) or sent.nick
-        return cls(
-            room, author, sent.text, sent.body, sent.address, sent.retry_id, sent.nick_is_field
-        )
+        content = sent.text, sent.body, sent.address, sent.retry_id
+        return cls(room, author, *content, sent.nick_is_field, sent.label)

@@ -123,6 +123,7 @@ class Notes:
         if_value = note_writes.expected_bytes(query.if_value)
         terms = if_value, query.if_absent, query.if_version, query.ttl
         command = WriteNote(context.clock.now(), namespace, key, value, *terms, retry_id=retry_id)
+        command.token = caller.name
         if body is not None:
             command.body = body
             return self._uploads.carry(caller, body, lambda: self._submit(caller, command, None))

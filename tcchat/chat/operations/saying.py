@@ -23,7 +23,7 @@ from tcchat.chat.rules import bodies
 from tcchat.chat.rules.addressing import Address
 from tcchat.chat.rules.bodies import Body, BodyInfo
 from tcchat.chat.rules.duplicates import DuplicateFilter
-from tcchat.chat.rules.identity import Signature, message_payload
+from tcchat.chat.rules.identity import Signature
 from tcchat.chat.rules.names import (
     EVENTS,
     MAILBOX,
@@ -166,6 +166,9 @@ class RoomWriter:
             message.address,
             finishes,
             is_verified,
+            caller.name,
+            message.label,
+            message.labels,
         )
 
     def _verify_and_submit(
@@ -181,8 +184,7 @@ class RoomWriter:
 
         def verify(text: str) -> Deferred[None]:
             address = command.address or Address()
-            payload = message_payload(room, author.nonce, text, sha256, address.to, address.re)
-            return self._verifier.verify(author, payload)
+            return self._verifier.verify(author, address.payload(room, author.nonce, text, sha256))
 
         if sha256 and not sweep(message.text):  # its signer may have left that part empty
             return verify("").addErrback(lambda _: verify(command.text)).addCallback(submit)
@@ -216,7 +218,7 @@ class RoomWriter:
         if message.data is not None and command.body:
             text += command.body.sha256
         fingerprint = self._duplicates.fingerprint(
-            command.room, text, address and (address.to, address.re)
+            command.room, text, address and (address.to, address.re, address.terms)
         )
         if fingerprint is None or command.finishes:  # a ticket is answered once at most
             return None

@@ -3,8 +3,8 @@
 from collections.abc import Hashable
 
 from tcchat.chat.rules.inbox_queries import InboxQuery, TakeQuery
-from tcchat.chat.store import pending
-from tcchat.chat.store.pending import LISTED_ROOMS, UNLISTED_ROOMS, Selection
+from tcchat.chat.store import ready
+from tcchat.chat.store.ready import LISTED_ROOMS, UNLISTED_ROOMS, Selection
 from tcchat.chat.store.snapshot import Snapshot
 from tcchat.tokens import common_start, covers
 from tcchat.web.callers import Caller
@@ -24,8 +24,8 @@ def select(snapshot: Snapshot, caller: Caller, query: InboxQuery | TakeQuery) ->
         rooms = {
             room
             for start in starts
-            for room in pending.rooms_with_ready(snapshot, query.inbox, start)
-            if pending.kind_of(room) in wanted and covers(caller.scopes, room)
+            for room in ready.rooms(snapshot, query.inbox, start)
+            if ready.kind_of(room) in wanted and covers(caller.scopes, room)
         }
         wanted = tuple(sorted(rooms))
     return Selection(wanted, query.trust)

@@ -3,20 +3,20 @@
 import re
 import secrets
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Hashable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from itertools import islice
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import msgspec
 from msgspec.structs import replace
 from twisted.internet.defer import Deferred
 
-from tcchat.chat.commands import Fail, Renew, Take
+from tcchat.chat.commands import Fail, MarkQueue, Renew, Take
 from tcchat.chat.commands.base import receipt_key
 from tcchat.chat.commands.holds import StaleTicket
-from tcchat.chat.commands.inboxes import TICKET_BYTES, retry_target
+from tcchat.chat.commands.inboxes import TICKET_BYTES, queue_mark, retry_target
 from tcchat.chat.commands.say import done_receipt
 from tcchat.chat.operations import selections
 from tcchat.chat.operations.context import Context
@@ -25,25 +25,31 @@ from tcchat.chat.operations.items import MAX_JSON_BYTES, Item, Items
 from tcchat.chat.operations.new_messages import NewMessage
 from tcchat.chat.operations.reading import RoomReader
 from tcchat.chat.operations.saying import RoomWriter, Said
+from tcchat.chat.operations.verifier import Verifier
 from tcchat.chat.rules.addressing import Address
+from tcchat.chat.rules.identity import Signature, take_payload
 from tcchat.chat.rules.inbox_queries import DoneQuery, FailQuery, RenewQuery, TakeQuery
 from tcchat.chat.rules.parameters import MAX_REASON_CHARS
 from tcchat.chat.rules.text import sweep
-from tcchat.chat.store import pending
-from tcchat.chat.store.batch import Batch
-from tcchat.chat.store.inboxes import takers_topic
-from tcchat.chat.store.pending import Selection
-from tcchat.chat.store.records import Ticket, Time
-from tcchat.storage.commands import Command
+from tcchat.chat.store import pending, ready
+from tcchat.chat.store.layout import message_key
+from tcchat.chat.store.ready import Selection
+from tcchat.chat.store.records import RECEIPT_SECONDS, Ticket
+from tcchat.refusal import BadRequest
 from tcchat.tokens import covers
 from tcchat.web.access import out_of_scope
 from tcchat.web.callers import Caller
 from tcchat.web.calls import Call, Eventually
 from tcchat.web.waiters import Wait
 
-T = TypeVar("T")
-
 DEFAULT_ANSWER = "done"
+SIGNED_TAKE_SECONDS = RECEIPT_SECONDS // 2
+"""A signed take's nonce is a time within this of now, so its receipt outlasts any replay."""
+
+_QUEUE_MARK_SECONDS = 60
+"""An inbox is marked as a queue at most this often, so that an empty take seldom costs a write."""
+_MIN_KEPT_LEASE = 2
+"""A renewal that waits writes at most twice in this many seconds."""
 
 _is_ticket = re.compile(f"[0-9a-f]{{{2 * TICKET_BYTES}}}").fullmatch
 
@@ -64,6 +70,12 @@ class Taken(msgspec.Struct, gc=False):
     """If the take follows a `done`, this is what that posted."""
 
 
+class Renewed(NamedTuple):
+    query: RenewQuery
+    seconds: float
+    wait: Wait | None
+
+
 class Tasks:
     def __init__(
         self,
@@ -71,7 +83,9 @@ class Tasks:
         reader: RoomReader,
         writer: RoomWriter,
         attendance: Attendance,
+        verifier: Verifier,
     ) -> None:
+        self._verifier = verifier
         self._context = context
         self._reader = reader
         self._writer = writer
@@ -81,10 +95,30 @@ class Tasks:
 
     def take(self, call: Call, query: TakeQuery) -> Deferred[Taken]:
         self._context.members.check_holds_no_secret(query.retry_id or "")
+        if query.did:
+            return Deferred.fromCoroutine(self._signed_take(call, query, query.did))
         return Deferred.fromCoroutine(self._take(call, query, query.retry_id))
+
+    async def _signed_take(self, call: Call, query: TakeQuery, did: str) -> Taken:
+        nonce = query.nonce
+        payload = take_payload(query.inbox, nonce, query.worker)
+        await self._verifier.verify(Signature(did, query.sig, nonce), payload)
+        if abs(int(nonce) / 1000 - self._context.runtime.wall()) >= SIGNED_TAKE_SECONDS:
+            raise BadRequest("bad nonce: a take's nonce must be the Unix time in milliseconds.")
+        return await self._take(call, query, f"{did} {nonce}")
+
+    def _mark_queue(self, query: TakeQuery) -> Deferred[None] | None:
+        context, inbox = self._context, query.inbox
+        if inbox == query.worker or inbox in context.members.by_name:
+            return None
+        if context.has_receipt(queue_mark(inbox), _QUEUE_MARK_SECONDS):
+            return None
+        return context.log.submit(MarkQueue(context.clock.now(), inbox))
 
     async def _take(self, call: Call, query: TakeQuery, retry_id: str | None) -> Taken:
         context, caller, seconds = self._context, call.caller, query.wait
+        if (marking := self._mark_queue(query)) is not None:
+            await marking
         ends = context.runtime.clock.seconds() + seconds
         if (
             not self._spare_claim(caller, query)
@@ -119,7 +153,7 @@ class Tasks:
             # Claims may be stale for a moment, so only an empty inbox ends a take with nothing.
             return self._spare_claim(caller, query, despite_claims=True) or wait
 
-        keys = [takers_topic(query.inbox, each) for each in selections.sources(caller, query)]
+        keys = _topics(caller, query)
         waiting: Eventually[_Claim | Wait] = self._context.waiters.wait(
             call, keys, seconds, look, wants=selections.narrowing(caller, query)
         )
@@ -130,17 +164,21 @@ class Tasks:
     ) -> _Claim | None:
         snapshot, inbox = self._context.store.latest(), query.inbox
         wanted = selections.select(snapshot, caller, query)
-        # What senders have in these rooms is not counted in the store, so they are one source.
-        for source in [",".join(("", *wanted.senders))] if wanted.senders else wanted.sources:
+        proofs, has_reserved = _proofs(caller, query), False
+        for source in () if wanted.trust else wanted.sources:
             claimed = 0 if despite_claims else self._claimed[inbox, source]
-            if wanted.senders:
-                keys = pending.ready(snapshot, inbox, wanted, tasks_only=True)
-                ready = len(list(islice(keys, claimed + query.limit)))
-            else:
-                ready = pending.load(snapshot, source, inbox).ready_tasks
-            if ready > claimed:
-                return _Claim(wanted, source, min(ready - claimed, query.limit))
-        return None
+            load = ready.load(snapshot, source, inbox)
+            if load.free_tasks > claimed:
+                return _Claim(wanted, source, min(load.free_tasks - claimed, query.limit))
+            has_reserved = has_reserved or bool(proofs and load.reserved_tasks)
+        if not (wanted.trust or has_reserved):
+            return None
+        # The store does not count tasks by sender, or by whom they are reserved for.
+        source = repr((query.rooms, wanted.trust, proofs))
+        claimed = 0 if despite_claims else self._claimed[inbox, source]
+        kinds = ready.takeable_with(proofs)[0 if wanted.trust else 1 :]
+        found = len(list(islice(ready.keys(snapshot, inbox, wanted, kinds), claimed + query.limit)))
+        return _Claim(wanted, source, found - claimed) if found > claimed else None
 
     async def _submit(
         self, caller: Caller, query: TakeQuery, retry_id: str | None, claim: _Claim
@@ -160,26 +198,30 @@ class Tasks:
         secret, now = secrets.token_bytes(16), context.clock.now()
         self._claimed[key] += claim.tasks
         try:
-            yield Take(now, query.inbox, query.worker, *terms, secret, retry_id)
+            taker = caller.name, _proofs(caller, query)
+            yield Take(now, query.inbox, query.worker, *terms, secret, retry_id, *taker)
         finally:
             self._claimed[key] -= claim.tasks
             if not self._claimed[key]:
                 del self._claimed[key]
             # It may have left what it claimed. Later, once the rest of its batch is answered.
-            sources = {claim.source, *selections.sources(caller, query)}
-            topics = [takers_topic(query.inbox, each) for each in sources]
+            topics = _topics(caller, query)
             context.runtime.scheduler.at_turn_end(partial(context.waiters.wake, topics))
 
     def _items(self, caller: Caller, query: TakeQuery, tickets: tuple[Ticket, ...]) -> list[Item]:
         """A repeated take leaves out a message that has since been removed."""
         snapshot = self._context.store.latest()
         items = Items(snapshot, query.short)
-        return [
-            replace(items.load(ticket.room, message), ticket=ticket)
-            for ticket in tickets
-            if covers(caller.scopes, ticket.room)  # the id may have been another caller's
-            and (message := self._reader.find(snapshot, ticket.room, ticket.seq))
-        ]
+        found = []
+        for ticket in tickets:
+            room = ticket.room
+            # The retry id may have been another caller's.
+            if covers(caller.scopes, room) and (
+                message := self._reader.find(snapshot, room, ticket.seq)
+            ):
+                record = pending.task(snapshot, room, ticket.seq) if message.needs else None
+                found.append(replace(items.load(room, message, record), ticket=ticket))
+        return found
 
     def done(self, call: Call, asked: DoneQuery) -> Deferred[Taken]:
         inbox, ticket, signature, data = asked.inbox, asked.ticket, asked.signature, asked.body
@@ -193,10 +235,12 @@ class Tasks:
                 raise StaleTicket
             answer.room, answer.author = held.room, signature or held.worker
             answer.address, answer.finishes = Address(re=held.seq), held
-            query.worker, query.trust = held.worker, query.trust or held.senders
+            query.worker, query.trust = held.worker, query.trust or held.trust
             query.rooms = query.rooms or tuple(filter(partial(covers, caller.scopes), held.rooms))
             query.lease = query.lease if has_lease else held.lease
             retry_id = f"after {ticket}"
+            if goes_on and (marking := self._mark_queue(query)) is not None:
+                await marking
             if goes_on and (claim := self._spare_claim(caller, query)):
                 with self._claiming(caller, query, retry_id, claim) as answer.then:
                     said = await self._writer.say(caller, answer)
@@ -228,28 +272,60 @@ class Tasks:
             raise out_of_scope(caller, "this ticket's room")
         return ticket
 
-    def renew(self, caller: Caller, query: RenewQuery) -> Deferred[float]:
-        terms = query.inbox, _checked(query.ticket), query.lease
-        return self._submit_in_scope(caller, *terms[:2], lambda now: Renew(now, *terms))
+    async def _check_scope(self, caller: Caller, inbox: str, ticket: str) -> None:
+        if caller.scopes:
+            await self._ticket(caller, inbox, ticket)
+
+    def renew(self, call: Call, query: RenewQuery) -> Deferred[Renewed]:
+        return Deferred.fromCoroutine(self._renew(call, query, _checked(query.ticket)))
+
+    async def _renew(self, call: Call, query: RenewQuery, id: str) -> Renewed:
+        """While the request waits, the lease starts again whenever half of it has gone."""
+        context, wait = self._context, None
+        ends, lease = context.runtime.clock.seconds() + query.wait, query.lease
+        await self._check_scope(call.caller, query.inbox, id)
+
+        def look(wait: Wait) -> Wait | None:
+            if not pending.ticket(context.store.latest(), id):
+                raise StaleTicket
+            return wait if wait.is_over else None
+
+        while True:
+            left = ends - context.runtime.clock.seconds()
+            goes_on = left > 0 and not (call.must_end or (wait and wait.denied))
+            least = _MIN_KEPT_LEASE if goes_on else 0
+            renewal = Renew(context.clock.now(), query.inbox, id, lease, least)
+            ticket, seconds = await context.log.submit(renewal)
+            if not goes_on:
+                return Renewed(query, seconds, wait)
+            topics = [pending.topic(message_key(ticket.room, ticket.seq))]
+            found = context.waiters.wait(call, topics, min(left, seconds / 2), look)
+            wait = await found if isinstance(found, Deferred) else found
+            call.check_wanted()
 
     def fail(self, caller: Caller, query: FailQuery) -> Deferred[bool]:
-        reason = sweep(query.why)
-        self._context.members.check_holds_no_secret(reason)
+        context, reason = self._context, sweep(query.why)
+        context.members.check_holds_no_secret(reason)
         if len(reason) > MAX_REASON_CHARS:
-            # Not refused: a worker that is failing should not also be left holding the task.
+            # It is not refused, since a worker that is failing should not be left with the task.
             reason = reason[:MAX_REASON_CHARS] + "…"
         terms = query.inbox, _checked(query.ticket), reason, query.delay
-        return self._submit_in_scope(caller, *terms[:2], lambda now: Fail(now, *terms))
 
-    def _submit_in_scope(
-        self, caller: Caller, inbox: str, ticket: str, command: Callable[[Time], Command[Batch, T]]
-    ) -> Deferred[T]:
-        async def submit() -> T:
-            if caller.scopes:
-                await self._ticket(caller, inbox, ticket)
-            return await self._context.log.submit(command(self._context.clock.now()))
+        async def submit() -> bool:
+            await self._check_scope(caller, *terms[:2])
+            return await context.log.submit(Fail(context.clock.now(), *terms))
 
         return Deferred.fromCoroutine(submit())
+
+
+def _proofs(caller: Caller, query: TakeQuery) -> tuple[str, ...]:
+    """A did counts only because no take is submitted before its signature is verified."""
+    return tuple(filter(None, (caller.name, query.did)))
+
+
+def _topics(caller: Caller, query: TakeQuery) -> list[Hashable]:
+    kinds, sources = ready.takeable_with(_proofs(caller, query)), selections.sources(caller, query)
+    return [ready.takers_topic(query.inbox, source, kind) for source in sources for kind in kinds]
 
 
 def _checked(ticket: str) -> str:

@@ -1,6 +1,7 @@
-"""Reading a thread, and waiting for the answer to a question."""
+"""Reading a thread, and waiting for what an ask waits for."""
 
 from contextlib import suppress
+from heapq import merge
 from itertools import islice
 
 import msgspec
@@ -8,12 +9,19 @@ from msgspec.structs import replace
 from twisted.internet.defer import Deferred
 
 from tcchat.chat.commands import Clear
+from tcchat.chat.commands.answers import speaks_for
 from tcchat.chat.operations.context import Context
 from tcchat.chat.operations.items import Item, Items
 from tcchat.chat.operations.reading import RoomReader, no_message
 from tcchat.chat.operations.saying import Said
 from tcchat.chat.rules.inbox_queries import ThreadQuery
-from tcchat.chat.store import threads
+from tcchat.chat.rules.states import HELD, OUTCOMES
+from tcchat.chat.rules.writes import SayQuery
+from tcchat.chat.store import pending, ready, threads
+from tcchat.chat.store.layout import message_key
+from tcchat.chat.store.messages import Message
+from tcchat.chat.store.pending import Pending
+from tcchat.chat.store.snapshot import Snapshot
 from tcchat.refusal import Refusal
 from tcchat.web.calls import Call, Eventually
 from tcchat.web.waiters import Wait
@@ -27,10 +35,18 @@ class Thread(msgspec.Struct, gc=False):
     """It is None if it is no longer stored, or if a short reply's reader has seen it."""
     answers: list[Item]
     after: int
+    task: Pending | None
+    states: dict[str, str]
     has_more: bool = False
     wait: Wait | None = None
     question: Said | None = None
-    """If a write is what waited, this is its result."""
+    """This is the write, if that is what waited."""
+
+    def is_outcome(self, message: Message) -> bool:
+        """Say whether it ended this task, and not some other one in the thread."""
+        if message.outcome and message.re == self.query.seq:
+            return True
+        return message.seq in _shared_outcomes(self.task)
 
 
 class Threads:
@@ -54,20 +70,22 @@ class Threads:
             return False
         return not self._gather(replace(query, limit=1), query.seq, False).answers
 
-    def ask(self, call: Call, saying: Deferred[Said], query: ThreadQuery) -> Deferred[Thread]:
-        """Once the question is stored, wait for its first answer."""
-        return Deferred.fromCoroutine(self._ask(call, saying, query))
+    def ask(self, call: Call, saying: Deferred[Said], query: SayQuery) -> Deferred[Thread]:
+        """Once the question is stored, wait for it to be answered."""
+        waiting = query.carry(ThreadQuery, is_ask=True, trust=())
+        return Deferred.fromCoroutine(self._ask(call, saying, waiting))
 
     async def _ask(self, call: Call, saying: Deferred[Said], query: ThreadQuery) -> Thread:
         said = await saying
-        context, nick = self._context, said.command.author
-        query = replace(query, seq=said.written.number, after=None)
+        context, nick, query.seq = self._context, said.command.author, said.written.number
         found = self._wait_for_answers(call, query, False)
         thread = await found if isinstance(found, Deferred) else found
         thread.question = said
         # Without an id the reply could not be had again, so the inbox keeps the answer.
         if thread.answers and said.command.retry_id and isinstance(nick, str) and not call.must_end:
-            shown = [(query.room, each.message.seq) for each in thread.answers]
+            # A question back may be a task for the asker, and that stays until it is dealt with.
+            snapshot, seqs = context.store.latest(), (each.message.seq for each in thread.answers)
+            shown = [(query.room, s) for s in seqs if not pending.task(snapshot, query.room, s)]
             with suppress(Refusal):  # the question is stored, so the reply must not deny it
                 await context.log.submit(Clear(context.clock.now(), nick, shown))
         return thread
@@ -75,34 +93,46 @@ class Threads:
     def _wait_for_answers(
         self, call: Call, query: ThreadQuery, with_message: bool
     ) -> Eventually[Thread]:
-        context = self._context
+        context, room = self._context, query.room
         snapshot = context.store.latest()
-        after = min(max(query.seq, query.after or 0), snapshot.room(query.room).head)
+        after = min(max(query.seq, query.after or 0), snapshot.room(room).head)
 
         def look(wait: Wait) -> Thread | None:
             nonlocal after
             thread = self._gather(query, after, with_message)
-            if thread.answers or thread.has_more:
+            if thread.has_more or (_ends_an_ask(thread) if query.is_ask else thread.answers):
                 return thread
-            after, thread.wait = thread.after, wait if query.wait else None
+            if not thread.answers:
+                after = thread.after
+            thread.wait = wait if query.wait else None
             return thread if wait.is_over else None
 
-        root = threads.link_of(snapshot, query.room, query.seq).root
-        return context.waiters.wait(call, (threads.topic(query.room, root),), query.wait, look)
+        root = threads.link_of(snapshot, room, query.seq).root
+        topics = threads.topic(room, root), pending.topic(message_key(room, query.seq))
+        return context.waiters.wait(call, topics, query.wait, look)
 
     def _gather(self, query: ThreadQuery, after: int, with_message: bool) -> Thread:
         snapshot, name = self._context.store.latest(), query.room
-        items, thread = Items(snapshot, query.short), Thread(query, None, [], after)
+        task = pending.task(snapshot, name, query.seq)
+        states = task.states if task else self._last_states(snapshot, name, query.seq)
+        items = Items(snapshot, query.short, sum(len(inbox) + 20 for inbox in states))
+        thread = Thread(query, None, [], after, task, states)
         if with_message and (message := self._reader.find(snapshot, name, query.seq)):
             # JSON repeats it on every page, so there it must not crowd out every answer.
-            thread.message = items.load(name, message)
+            thread.message = items.load(name, message, task)
             if query.short or query.after is None:
-                items.add(name, message)
+                items.add(name, message, task)
             else:
                 items.leave_room_for(thread.message)
         later = threads.later_in_thread(snapshot, name, query.seq, after)
-        for scanned, (seq, is_under) in enumerate(islice(later, _MAX_SCANNED + 1)):
+        if shared := {seq for seq in _shared_outcomes(task) if seq > after}:
+            others = filter(lambda each: each[0] not in shared, later)
+            later = iter(merge(others, [(seq, True) for seq in sorted(shared)]))
+        trust = {each for each in query.trust if ready.may_trust(snapshot, each)}
+        for scanned, (seq, is_under) in enumerate(later):
             answer = is_under and scanned < _MAX_SCANNED and self._reader.find(snapshot, name, seq)
+            if answer and query.trust and answer.sender.label not in trust:
+                answer = None
             is_full = len(thread.answers) == query.limit
             if scanned == _MAX_SCANNED or (answer and (is_full or not items.add(name, answer))):
                 thread.has_more = True
@@ -111,3 +141,33 @@ class Threads:
                 thread.answers.append(items.found[-1])
             thread.after = seq
         return thread
+
+    def _last_states(self, snapshot: Snapshot, room: str, seq: int) -> dict[str, str]:
+        """A task that outlived its ring goes as it ends, and then only its outcomes are left."""
+        if self._reader.find(snapshot, room, seq):
+            return {}
+        later = islice(threads.later_in_thread(snapshot, room, seq, seq), _MAX_SCANNED)
+        found = (self._reader.find(snapshot, room, each) for each, is_under in later if is_under)
+        outcomes = (each for each in found if each and each.outcome and each.re == seq)
+        return {inbox: str(each.outcome) for each in outcomes for inbox in each.ended}
+
+
+def _shared_outcomes(task: Pending | None) -> set[int]:
+    """One outcome serves every task that failed for the same need, and answers only the first."""
+    return {each.outcome for each in task.deliveries.values() if each.cause} if task else set()
+
+
+def _ends_an_ask(thread: Thread) -> bool:
+    task = thread.task
+    if task is None or all(each.state in OUTCOMES for each in task.deliveries.values()):
+        return True
+    holders = {each.worker for each in task.deliveries.values() if each.state is HELD}
+    for item in thread.answers:
+        if thread.is_outcome(message := item.message):
+            if message.outcome == "done":
+                return True
+        elif message.act not in ("fyi", "retry") and (
+            message.author in holders or speaks_for(task, message.sender)
+        ):
+            return True  # it may be a question back
+    return False

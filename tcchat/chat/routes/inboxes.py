@@ -1,9 +1,10 @@
-"""/inbox/…, /inboxes, and threads."""
+"""/inbox/…, /inboxes, /tasks and threads."""
 
 from dataclasses import dataclass
 from typing import ClassVar
 
 from tcchat.chat.operations.inboxes import InboxReader
+from tcchat.chat.operations.task_lists import TaskLists
 from tcchat.chat.operations.tasks import Tasks
 from tcchat.chat.operations.threads import Threads
 from tcchat.chat.routes import subjects
@@ -16,11 +17,12 @@ from tcchat.chat.rules.inbox_queries import (
     InboxQuery,
     RenewQuery,
     TakeQuery,
+    TasksQuery,
     ThreadQuery,
 )
 from tcchat.chat.rules.kinds import Bounds
 from tcchat.chat.views import inboxes
-from tcchat.chat.views.inboxes import InboxViews
+from tcchat.chat.views.reads import Views
 from tcchat.refusal import MethodNotAllowed
 from tcchat.web.browsers import BrowserGuard
 from tcchat.web.calls import Eventually
@@ -38,7 +40,8 @@ class InboxRoutes:
     reader: InboxReader
     tasks: Tasks
     threads: Threads
-    views: InboxViews
+    task_lists: TaskLists
+    views: Views
     replies: Replies
     browsers: BrowserGuard
     bounds: Bounds
@@ -48,7 +51,7 @@ class InboxRoutes:
     @touches(subjects.ROOM)
     @parses(ThreadQuery)
     def read_thread(self, request: Request, query: ThreadQuery) -> Eventually[Reply]:
-        view = self.replies.viewing(request, self.views.thread, query.as_json)
+        view = self.replies.viewing(request, self.views.inboxes.thread, query.as_json)
         return request.then(self.threads.read(request.call, query), view)
 
     @app.route("/inboxes", methods=["GET"])
@@ -56,8 +59,16 @@ class InboxRoutes:
     @touches(subjects.ROOMS)
     @parses(InboxesQuery)
     def list_inboxes(self, request: Request, query: InboxesQuery) -> Eventually[Reply]:
-        view = self.replies.viewing(request, self.views.listing, query.as_json)
+        view = self.replies.viewing(request, self.views.inboxes.listing, query.as_json)
         return request.then(self.reader.summarise(request.call, query), view)
+
+    @app.route("/tasks", methods=["GET"])
+    @reads
+    @touches(subjects.ROOMS)
+    @parses(TasksQuery)
+    def list_tasks(self, request: Request, query: TasksQuery) -> Eventually[Reply]:
+        view = self.replies.viewing(request, self.views.task_lists.render, query.as_json)
+        return request.then(self.task_lists.read(request.call, query), view)
 
     @app.route("/inbox/<name>", methods=_GET_OR_POST)
     @reads
@@ -68,7 +79,7 @@ class InboxRoutes:
             if request.method == b"HEAD":
                 raise MethodNotAllowed("HEAD cannot clear messages.", {"Allow": "GET, POST"})
             self.browsers.check_write(request)
-        view = self.replies.viewing(request, self.views.mail, query.as_json)
+        view = self.replies.viewing(request, self.views.inboxes.mail, query.as_json)
         return request.then(self.reader.read(request.call, query), view)
 
     @app.route("/inbox/<name>/take/<worker>", methods=_GET_OR_POST)
@@ -76,7 +87,7 @@ class InboxRoutes:
     @touches(subjects.WORKER)
     @parses(TakeQuery)
     def take(self, request: Request, query: TakeQuery) -> Eventually[Reply]:
-        view = self.replies.viewing(request, self.views.taken, query.as_json)
+        view = self.replies.viewing(request, self.views.inboxes.taken, query.as_json)
         return request.then(self.tasks.take(request.call, query), view)
 
     @app.route("/inbox/<name>/done/<ticket>/<path:text>", methods=_GET_OR_POST, endpoint="answer")
@@ -96,7 +107,7 @@ class InboxRoutes:
         return self._done(request, query)
 
     def _done(self, request: Request, query: DoneQuery) -> Eventually[Reply]:
-        view = self.replies.viewing(request, self.views.taken, query.as_json)
+        view = self.replies.viewing(request, self.views.inboxes.taken, query.as_json)
         return request.then(self.tasks.done(request.call, query), view)
 
     @app.route("/inbox/<name>/renew/<ticket>", methods=_GET_OR_POST)
@@ -104,10 +115,9 @@ class InboxRoutes:
     @touches(subjects.INBOX)
     @parses(RenewQuery)
     def renew(self, request: Request, query: RenewQuery) -> Eventually[Reply]:
-        as_json = query.as_json
         return request.then(
-            self.tasks.renew(request.call.caller, query),
-            lambda seconds: self.replies.data(request, inboxes.renewed(seconds, as_json), as_json),
+            self.tasks.renew(request.call, query),
+            lambda renewal: self.replies.data(request, inboxes.renewed(renewal), query.as_json),
         )
 
     @app.route("/inbox/<name>/fail/<ticket>/<path:why>", methods=_GET_OR_POST, endpoint="fail_why")

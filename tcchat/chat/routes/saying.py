@@ -11,13 +11,11 @@ from tcchat.chat.operations.threads import Threads
 from tcchat.chat.routes import subjects
 from tcchat.chat.routes.parsing import parses
 from tcchat.chat.routes.replies import Replies, asks_json
-from tcchat.chat.rules.inbox_queries import ThreadQuery
 from tcchat.chat.rules.kinds import Bounds
 from tcchat.chat.rules.queries import RoomQuery
 from tcchat.chat.rules.writes import BatchQuery, SayQuery
 from tcchat.chat.views.inboxes import batch_results
 from tcchat.chat.views.reads import Views
-from tcchat.chat.views.rooms import receipt
 from tcchat.web.calls import Eventually
 from tcchat.web.reply import Reply
 from tcchat.web.request import Request
@@ -69,13 +67,13 @@ class SayRoutes:
         room, is_short, as_json = query.room, query.is_short, query.as_json and asks_json(request)
         saying = self.writer.say(request.call.caller, NewMessage.of(room, query))
         if query.wait is not None:
-            asking = self.threads.ask(request.call, saying, query.carry(ThreadQuery))
+            asking = self.threads.ask(request.call, saying, query)
             view = self.replies.viewing(request, self.views.inboxes.thread, query.as_json)
             return request.then(asking, view)
 
         def reply(said: Said) -> Reply:
             if is_short:
-                return self.replies.data(request, receipt(said), as_json=False)
+                return self.replies.data(request, self.views.rooms.receipt(said), as_json=False)
             shown = RoomQuery(room=room, as_json=as_json, limit=MESSAGES_IN_REPLY)
             page = self.reader.page_up_to(shown, said.written.number)
             body = self.views.rooms.after_write(page, said, request.prefix)

@@ -1,10 +1,10 @@
 """Whom a message is from and for, what it answers, and what it asks."""
 
-from typing import Literal
+from typing import Literal, get_args
 
 import msgspec
 
-from tcchat.chat.rules.identity import author_label
+from tcchat.chat.rules.identity import author_label, message_payload
 
 MAX_RECIPIENTS = 16
 MAX_TRUSTED = 16
@@ -19,6 +19,7 @@ ANON = "anon"
 """Many callers share this nick, so it never shows that two messages have one author."""
 
 Act = Literal["", "fyi", "done", "fail", "cancel", "retry"]
+ACTS = get_args(Act)[1:]
 
 
 class Address(msgspec.Struct, frozen=True, array_like=True, gc=False):
@@ -60,6 +61,10 @@ class Address(msgspec.Struct, frozen=True, array_like=True, gc=False):
         }
         return "".join(f";{name}={value}" for name, value in given.items() if value)
 
+    def payload(self, room: str, nonce: str, text: str, body_sha256: str) -> str:
+        """Return the line that a message with this address is signed as."""
+        return message_payload(room, nonce, text, body_sha256, self.to, self.re, self.terms)
+
 
 class Sender(msgspec.Struct, frozen=True, gc=False):
     name: str
@@ -81,4 +86,4 @@ class Sender(msgspec.Struct, frozen=True, gc=False):
     @property
     def proofs(self) -> tuple[str, ...]:
         """Return every name that the sender has shown to be its own."""
-        return tuple(filter(None, (self.is_proven and self.name, self.token)))
+        return tuple(filter(None, (self.name if self.is_proven else "", self.token)))

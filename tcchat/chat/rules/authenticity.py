@@ -4,9 +4,9 @@ from contextlib import suppress
 from itertools import product
 from typing import Protocol
 
-from tcchat.chat.rules.addressing import Act, Address
+from tcchat.chat.rules.addressing import DEFAULT_PRIORITY, DEFAULT_TRIES, Act, Address
 from tcchat.chat.rules.bodies import summary
-from tcchat.chat.rules.identity import Signature, message_payload
+from tcchat.chat.rules.identity import Signature
 from tcchat.refusal import Refusal
 
 _MAX_NONCE_DIGITS = 19
@@ -46,17 +46,11 @@ def is_authentic(room: str, message: Record, body: bytes | None) -> bool:
     if message.body and body is not None and message.text == summary(body):
         texts.append("")
     needs = (message.needs_str,) if message.needs_str else tuple(map(str, message.needs))
-    terms = Address(
-        act=message.act,
-        confirm=message.confirm,
-        delay=message.delay,
-        needs=needs,
-        trust=message.trust,
-    ).terms
+    terms = message.act, message.confirm, message.delay, needs, message.trust
+    address = Address(message.to, message.re, DEFAULT_PRIORITY, DEFAULT_TRIES, *terms)
     for nonce, text in product([message.nonce_str] if message.nonce_str else spellings, texts):
         signature = Signature(message.author, message.sig or message.sig2 or "", nonce)
         with suppress(Refusal):
-            payload = message_payload(room, nonce, text, sha256, message.to, message.re, terms)
-            if signature.claim(payload).is_genuine():
+            if signature.claim(address.payload(room, nonce, text, sha256)).is_genuine():
                 return int(nonce) == message.nonce
     return False

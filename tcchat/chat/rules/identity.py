@@ -115,6 +115,10 @@ def message_payload(
     return f"msg:{room}|{nonce}|{','.join(to)}|{re or ''}{terms}|{body_sha256}|{text}"
 
 
+def take_payload(inbox: str, nonce: str, worker: str) -> str:
+    return f"take:{inbox}|{nonce}|{worker}"
+
+
 def ownership_payload(namespace: str, room: str, nonce: str, value: str) -> str:
     return f"{namespace}|{room}|{nonce}|{value}"
 

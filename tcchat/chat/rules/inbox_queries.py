@@ -36,8 +36,22 @@ class ThreadQuery(ShortOrJson):
     room: str = takes(p.ROOM)
     seq: int = takes(p.SEQ)
     after: int | None = takes(p.AFTER)
+    is_ask: bool = takes(p.AS_ASK)
+    trust: tuple[str, ...] = takes(p.TRUST)
     limit: int = takes(p.LIMIT)
     wait: float = takes(p.WAIT)
+
+
+class TasksQuery(ShortOrJson):
+    misnomers = _ROOM_MISNOMERS | {"inbox": "to", "status": "state"}
+
+    rooms: tuple[str, ...] = takes(p.ROOMS)
+    to: str = takes(p.TASKS_FOR)
+    author: str = takes(p.TASKS_FROM)
+    states: tuple[str | None, ...] = takes(p.STATES)
+    after: int = takes(p.ROW)
+    limit: int | None = takes(p.TASKS_LIMIT)
+    wait: float = takes(p.WAIT_FOR_TASKS)
 
 
 class TakeQuery(ShortOrJson):
@@ -52,6 +66,9 @@ class TakeQuery(ShortOrJson):
     limit: int = takes(p.TAKE_LIMIT)
     wait: float = takes(p.WAIT)
     retry_id: str | None = takes(p.RETRY_ID)
+    did: str | None = takes(p.TAKER_DID)
+    sig: str = takes(p.SIG, only_with=("did",))
+    nonce: str = takes(p.TAKER_NONCE, only_with=("did",))
 
     def settle(self, fields: Fields) -> None:
         ShortOrJson.settle(self, fields)
@@ -88,6 +105,7 @@ class RenewQuery(_OnTicket):
     writes = "renew"
 
     lease: float | None = takes(p.NEW_LEASE)
+    wait: float = takes(p.WAIT_FOR_CANCEL)
 
 
 class FailQuery(_OnTicket):

@@ -238,6 +238,8 @@ class Many(Kind[tuple[T, ...]]):
         if isinstance(value, str):
             value = [each.strip() for each in value.split(",")] if value else []
             value = list(dict.fromkeys(value)) if self._is_set else value
+        if type(value) is int:
+            value = [value]
         if not isinstance(value, list):
             raise BadRequest(f"bad {name}: must be a string, or a list of strings")
         if len(value) > self._most:

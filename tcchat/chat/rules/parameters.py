@@ -8,7 +8,7 @@ entry for each of its meanings.
 from dataclasses import KW_ONLY, dataclass, replace
 from typing import Generic
 
-from tcchat.chat.rules import addressing, identity, values
+from tcchat.chat.rules import addressing, identity, states, values
 from tcchat.chat.rules.bodies import SUMMARY_CHARS
 from tcchat.chat.rules.kinds import (
     Bounds,
@@ -33,6 +33,7 @@ from tcchat.chat.rules.text import MAX_MESSAGE_CHARS, MAX_NOTE_CHARS
 DEFAULT_LIMIT = 50
 MAX_LIMIT = 200
 MAX_LISTED_NOTES = 1000
+MAX_LISTED_TASKS = 1000
 MAX_WATCHED_ROOMS = 64
 MAX_PREVIEWS = 64
 MAX_TRUSTED = 64
@@ -92,7 +93,7 @@ WORKER = _place("worker", "Your nick, under which the answer will be posted.", "
 SEQ = Parameter("seq", Whole(), 0,
     "The seq of a message, whose thread is the answers under it.", required=True, argument="thread")
 TICKET = Parameter("ticket", String(minLength=1), "",
-    "From a take. It is good until its task is finished, given back or taken again.", required=True)
+    "From a take. It is good until its task ends, is given back or is taken again.", required=True)
 
 # The form of a reply. A short reply's `next` keeps reply, max_chars and soft by itself.
 FORMAT = Parameter("format", Switch("json", "text"), False, "json gives JSON.", kept=True)
@@ -170,8 +171,26 @@ RE = Parameter("re", Whole(), None,
 PRIORITY = Parameter("priority", Whole(1, addressing.PRIORITIES[-1]), addressing.DEFAULT_PRIORITY,
     "An inbox gives the highest first.")
 TRIES = Parameter("tries", Whole(1, addressing.MAX_TRIES), addressing.DEFAULT_TRIES,
-    "How often it may be taken before the server answers it.")
-WAIT_FOR_ANSWER = Parameter("wait", Wait(), None, "Seconds to wait for its first answer.")
+    "How often it may be taken before it fails.")
+WAIT_FOR_ANSWER = Parameter("wait", Wait(), None, "Seconds to wait for its answer.")
+ACT = Parameter("act", one_of(*addressing.ACTS), None,
+    "fyi asks for nothing. With re: done and fail answer that task, cancel withdraws it, and retry "
+    "opens it again.")
+CONFIRM = Parameter("confirm", Flag(), False,
+    "Only a ticket, act=done or act=fail ends this task. Use it for an approval.")
+START_DELAY = Parameter("delay", Seconds(0, addressing.MAX_DELAY_SECONDS), 0.0,
+    "Seconds until the task is ready.")
+NEEDS = Parameter("needs", Many(values.Need("integer"), addressing.MAX_NEEDS), (),
+    "The seqs of tasks in this room that must be done first.")
+NEEDS_IN_BATCH = Parameter("needs", Many(values.Need("string"), addressing.MAX_NEEDS), (),
+    "The tasks that must be done first: seqs in this room, or earlier messages' labels.")
+LABEL = Parameter("label", matching(values.LABEL_PATTERN, values.LABEL_RULE, True), "",
+    "The name by which later messages of the batch can need this one.")
+ANSWERERS = Parameter("trust", Many(Text(values.provable), addressing.MAX_TRUSTED), (),
+    "Only these names' tokens, or these did:keys, can take or answer the task.")
+AS_ASK = Parameter("ask", Flag(), False,
+    "Wait as an ask does: for a done, for every inbox to end, or for the addressee's comment.",
+    kept=True)
 
 # Inboxes and tasks
 ROOMS = Parameter("r", Many(_NAME, MAX_WATCHED_ROOMS, is_set=True, repeats_in_links=True), (),
@@ -179,7 +198,7 @@ ROOMS = Parameter("r", Many(_NAME, MAX_WATCHED_ROOMS, is_set=True, repeats_in_li
     kept=True)
 TRUST = Parameter("trust", Many(Text(values.sender), MAX_TRUSTED, is_set=True), (),
     "Only what these names sent with their tokens, or these did:keys signed. ~nick is anyone who "
-    "used that nick.", kept=True)
+    "used that nick, unless it has or had a token.", kept=True)
 CLEARED = Parameter("done", Many(Text(values.reference, "%s:%d".__mod__), 5 * MAX_LIMIT), (),
     "First clear these, each a room and a seq, like review:41.")
 INBOX_CURSOR = Parameter("after", values.InboxCursor(), None,
@@ -188,9 +207,21 @@ LEASE = Parameter("lease", Seconds(0.1, MAX_LEASE_SECONDS), 300,
     "Seconds that a task is yours.", kept=True)
 NEW_LEASE = Parameter("lease", LEASE.kind, None,
     "Seconds that a task is yours. If left out, as long as the ticket's take gave.")
+TAKER_DID = replace(DID, about="Sign the take, to get tasks whose trust names this did:key.")
+TAKER_NONCE = replace(NONCE, about="The Unix time in milliseconds. It is also the take's retry id.")
 TAKE_LIMIT = replace(LIMIT, default=1, about="How many to take.")
 WAIT_FOR_TASK = Parameter("wait", Wait(), None,
     "Go on to take the next task, as the same worker, waiting this many seconds.")
+WAIT_FOR_CANCEL = Parameter("wait", Wait(), 0.0,
+    "Keep renewing for this many seconds, and get 409 as soon as the task is cancelled.")
+TASKS_FOR = replace(ADDRESSEE, about="Only this inbox's tasks.")
+TASKS_FROM = replace(AUTHOR, about="Only tasks from this nick or whole did:key.")
+STATES = Parameter("state", Many(one_of(*states.FILTERS), len(states.FILTERS), is_set=True), (),
+    "Only tasks in these states.", kept=True)
+TASKS_LIMIT = Parameter("limit", Clamped(1, MAX_LISTED_TASKS), None,
+    f"How many rows to give: {DEFAULT_LIMIT}, or with wait as many as fit.", kept=True)
+ROW = Parameter("after", Whole(), 0, "From the next link of the page before.")
+WAIT_FOR_TASKS = replace(WAIT, about="Seconds to wait until none of these tasks is open.")
 WHY = Parameter("why", String(), "",
     f"The reason. The first {MAX_REASON_CHARS} characters are kept.", alias="text")
 DELAY = Parameter("delay", Seconds(0, MAX_LEASE_SECONDS), 0.0,

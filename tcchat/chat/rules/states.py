@@ -1,5 +1,6 @@
 """The states of a task in one inbox, and every way to go from one to another."""
 
+from collections.abc import Mapping
 from enum import IntEnum
 from typing import Literal, NamedTuple
 
@@ -27,6 +28,9 @@ READY, HELD, WAITING, READ, DONE, FAILED, CANCELLED = State
 OUTCOMES: dict[State, Outcome] = {DONE: "done", FAILED: "failed", CANCELLED: "cancelled"}
 """A task in one of these states has ended."""
 
+FILTERS = (*(state.word for state in State), "open", "ended")
+"""A listing can be limited to these."""
+
 
 class Transition(NamedTuple):
     sources: tuple[State, ...]
@@ -51,3 +55,8 @@ REOPEN    = Transition((READ, FAILED, CANCELLED),    WAITING)    # by `retry`
 def is_open(state: State, confirm: bool) -> bool:
     """A task that was read can still be answered, but only one with `confirm` has to be."""
     return state < READ or (confirm and state is READ)
+
+
+def describe(states: Mapping[str, str]) -> str:
+    """Put the word for each inbox's state into a sentence, after "it is"."""
+    return ", ".join(f"{state} for {inbox}" for inbox, state in states.items())

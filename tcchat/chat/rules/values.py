@@ -8,17 +8,20 @@ import re
 
 from tcchat.chat.rules.addressing import PRIORITIES
 from tcchat.chat.rules.identity import public_key
-from tcchat.chat.rules.kinds import Bounds, Text
+from tcchat.chat.rules.kinds import Bounds, Kind, Schema, Text, whole
 from tcchat.chat.rules.names import check_name, is_name
 from tcchat.chat.rules.text import sweep
 from tcchat.refusal import BadRequest, excerpt
 
 MAX_SEARCH_CHARS = 200
 MAX_SEARCH_WORDS = 16
+LABEL_PATTERN = "^[A-Za-z_][A-Za-z0-9_.-]{0,47}$"
+LABEL_RULE = "must start with a letter, and have up to 48 letters, digits, _, . and -."
 
 Reference = tuple[str, int]
 """A message is referred to by its room and its seq."""
 
+_LABEL = re.compile(LABEL_PATTERN)
 _REFERENCE = re.compile(r"([^:]+):([0-9]{1,18})")
 _DIRECTORY_CURSOR = re.compile(r"([0-9]{1,18})\.([a-z0-9_-]{1,48})")
 _INBOX_CURSOR = re.compile(r"[0-9]{1,18}(?:\.[0-9]{1,18}){0,4}")
@@ -30,6 +33,28 @@ def sender(name: str, text: str) -> str:
     elif not is_name(text.removeprefix("~")):
         raise BadRequest(f"bad {name}: {excerpt(text)} must be a name, ~nick or whole did:key.")
     return text
+
+
+def provable(name: str, text: str) -> str:
+    if text.startswith("~"):
+        raise BadRequest(
+            f"bad {name}: anyone can use {excerpt(text)}. Name a token, or a whole did:key."
+        )
+    return sender(name, text)
+
+
+class Need(Kind[str]):
+    """A seq or a label. It stays a string, since a signature covers it as it was sent."""
+
+    def __init__(self, json_type: str) -> None:
+        self._json_type = json_type
+
+    def read(self, name: str, value: object, bounds: Bounds) -> str:
+        is_label = isinstance(value, str) and _LABEL.fullmatch(value)
+        return str(value if is_label else whole(name, value))
+
+    def schema(self, bounds: Bounds) -> Schema:
+        return {"type": self._json_type}
 
 
 def author(name: str, text: str) -> str:

@@ -1,11 +1,12 @@
 """The parameters of posting messages, and those that other writes share with it."""
 
 from collections.abc import Sequence
+from typing import cast
 
 import msgspec
 
 from tcchat.chat.rules import parameters as p
-from tcchat.chat.rules.addressing import Address
+from tcchat.chat.rules.addressing import Act, Address
 from tcchat.chat.rules.identity import Signature
 from tcchat.chat.rules.kinds import Bounds, Kind, Schema
 from tcchat.chat.rules.query import Fields, Query, overlay, takes
@@ -14,6 +15,7 @@ from tcchat.refusal import BadRequest
 MAX_BATCH = 1000
 
 _ADDRESSED = ("to", "re")
+_TASK_TERMS = ("confirm", "delay", "needs", "trust", "wait")
 
 
 class Signable(Query):
@@ -52,7 +54,15 @@ class MessageQuery(WithBody):
     re: int | None = takes(p.RE)
     priority: int = takes(p.PRIORITY, only_with=_ADDRESSED)
     tries: int = takes(p.TRIES, only_with=_ADDRESSED)
+    act: str | None = takes(p.ACT, only_with=_ADDRESSED)
+    confirm: bool = takes(p.CONFIRM, only_with=_ADDRESSED)
+    delay: float = takes(p.START_DELAY, only_with=_ADDRESSED)
+    needs: tuple[str, ...] = takes(p.NEEDS, only_with=_ADDRESSED)
+    trust: tuple[str, ...] = takes(p.ANSWERERS, only_with=_ADDRESSED)
     retry_id: str | None = takes(p.RETRY_ID)
+    label: str = ""
+    wait: float | None = None
+    """If it is set, the message is an ask, and the reply is its thread."""
     address: Address | None = None
     nick_is_field: bool = False
     """The nick came as `from`, or not at all, so a refusal of it should say `from`."""
@@ -66,7 +76,26 @@ class MessageQuery(WithBody):
         self.nick_is_field = "nick" not in fields
         self.address = None
         if self.to or self.re is not None:
-            self.address = Address(self.to, self.re, self.priority, self.tries)
+            self.address = self._address()
+
+    def _address(self) -> Address:
+        act, delay, is_ask = cast(Act, self.act or ""), self.delay, self.wait is not None
+        terms = self.confirm, int(delay) if delay % 1 == 0 else delay, self.needs, self.trust
+        address = Address(self.to, self.re, self.priority, self.tries, act, *terms, is_ask)
+        if act and not (self.text.strip() or self.body or self.did):
+            self.text = act
+        if act not in ("", "fyi") and self.re is None:
+            raise _bad("act", f"{act} needs re=<the task's seq>")
+        if not address.is_task:
+            for name, value in zip(_TASK_TERMS, (*terms, is_ask), strict=True):
+                if value:
+                    why = f"act={act} opens none" if act else "that needs to=<name>"
+                    raise _bad(name, f"it is for a task, and {why}")
+        return address
+
+
+def _bad(name: str, reason: str) -> BadRequest:
+    return BadRequest(f"bad {name}: {reason}. Nothing was written.")
 
 
 class SayQuery(MessageQuery):
@@ -74,7 +103,6 @@ class SayQuery(MessageQuery):
 
     room: str = takes(p.ROOM)
     wait: float | None = takes(p.WAIT_FOR_ANSWER, only_with=_ADDRESSED)
-    """If it is set, the message is an ask, and the reply is its thread."""
     is_short: bool = takes(p.REPLY)
     as_json: bool = takes(p.FORMAT)
     max_chars: int = takes(p.MAX_CHARS)
@@ -83,6 +111,9 @@ class SayQuery(MessageQuery):
 
 class BatchItem(MessageQuery):
     writes = "a message in a batch"
+
+    needs: tuple[str, ...] = takes(p.NEEDS_IN_BATCH, only_with=_ADDRESSED)
+    label: str = takes(p.LABEL)
 
 
 class _Messages(Kind[Sequence[object]]):

@@ -78,7 +78,9 @@ class Inboxes:
 
     # States
 
-    def move(self, key: bytes, record: Pending, inbox: str, how: Transition, until: int = 0) -> None:
+    def move(
+        self, key: bytes, record: Pending, inbox: str, how: Transition, until: int = 0
+    ) -> None:
         """`until` is when the lease or the delay ends, if the new state has one."""
         batch, indexes, delivery = self._batch, self._indexes, record.deliveries[inbox]
         assert delivery.state in how.sources, (delivery.state, how)

@@ -84,10 +84,8 @@ class Indexes:
             load = self._loads.get(load_key) or self.load(batch, *load_key)
             load.count += change
             load.bytes += size
-            if state is HELD:
-                load.held += change
-            elif state is WAITING:
-                load.waiting += change
+            if state is not READY:
+                load.hidden += change
             elif not delivery.is_task:
                 load.mail += change
                 load.mail_bytes += size

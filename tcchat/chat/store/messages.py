@@ -7,9 +7,10 @@ from typing import Self
 
 import msgspec
 
-from tcchat.chat.rules.addressing import Act, Address
+from tcchat.chat.rules.addressing import Act, Address, Sender
 from tcchat.chat.rules.bodies import BodyInfo, as_text
 from tcchat.chat.rules.identity import Signature
+from tcchat.chat.rules.names import SERVER
 from tcchat.chat.rules.states import Outcome
 from tcchat.runtime import MICROSECONDS
 
@@ -89,6 +90,11 @@ class Message(msgspec.Struct, omit_defaults=True, gc=False):
     def at(self) -> int:
         """In wall time."""
         return parse_timestamp(self.ts)
+
+    @property
+    def sender(self) -> Sender:
+        is_proven = self.verified or self.nonce is not None or self.author == SERVER
+        return Sender(self.author, is_proven, self.author if self.verified else self.via)
 
     @property
     def signature(self) -> str | None:

@@ -163,6 +163,16 @@ def keys_in(snapshot: Snapshot, room: str) -> Iterator[bytes]:
     return (key for key, _ in found)
 
 
+def records_in(
+    snapshot: Snapshot, room: str, first: int, last: int
+) -> Iterator[tuple[int, Pending]]:
+    start = layout.message_key(room, first)
+    for key, stored in scan(snapshot.txn, snapshot.tables.pending, start[:-8], start):
+        if (seq := int.from_bytes(key[-8:])) > last:
+            return
+        yield seq, decode_pending(stored)
+
+
 def next_dependent(snapshot: Snapshot, key: bytes, after: int = 0) -> int | None:
     """Return the lowest seq above `after` that is still waiting for this task."""
     start = key + (after + 1).to_bytes(8)

@@ -37,20 +37,24 @@ class Selection(Record):
 
 
 class Load(Record):
-    """What one inbox holds from one source. Tasks that are waiting or held count too."""
+    """What one inbox holds from one source."""
 
     count: int = 0
     bytes: int = 0
-    held: int = 0
+    hidden: int = 0
+    """These tasks are held or waiting."""
     free_tasks: int = 0
     """Anyone may take these now."""
-    waiting: int = 0
     mail: int = 0
     mail_bytes: int = 0
 
     @property
     def shown(self) -> int:
-        return self.count - self.held - self.waiting
+        return self.count - self.hidden
+
+    @property
+    def reserved_tasks(self) -> int:
+        return self.count - self.hidden - self.mail - self.free_tasks
 
 
 decode_load = Decoder(Load).decode
@@ -135,7 +139,7 @@ def keys(
     """Yield the keys of the messages that are ready, in the inbox's order."""
     sources: Sequence[str] = wanted.sources
     if wanted.trust:
-        senders = [each for each in wanted.trust if _may_trust(snapshot, each)]
+        senders = [each for each in wanted.trust if may_trust(snapshot, each)]
         sources = [from_sender(sender, source) for sender in senders for source in sources]
     runs = [_run(snapshot, prefix(inbox, each, kind), after) for each in sources for kind in kinds]
     if len(runs) == 1:
@@ -143,7 +147,7 @@ def keys(
     return (key for (_, key), _ in groupby(merge(*runs)))  # a message can be in several runs
 
 
-def _may_trust(snapshot: Snapshot, sender: str) -> bool:
+def may_trust(snapshot: Snapshot, sender: str) -> bool:
     """Where a name has or had a token, a message that only claims that name is never trusted."""
     return not (sender.startswith("~") and snapshot.mark(layout.Mark.TOKEN, sender[1:]))
 

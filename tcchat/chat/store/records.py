@@ -221,6 +221,8 @@ class Room(Record):
     """Unlike `edition` it says nothing of other rooms, so callers may see it."""
     given_up: tuple[int, ...] = ()
     """The seqs of the server's last few answers to tasks that ran out of tries."""
+    last_confirm: int = 0
+    """No task above this seq has `confirm`, so that most reads need not look for one."""
 
     @property
     def count(self) -> int:

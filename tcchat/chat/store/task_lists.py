@@ -36,10 +36,11 @@ def state_of(status: int) -> State:
 
 
 def in_source(source: str) -> bytes:
-    return f"\0{source}\0".encode()
+    return to_inbox("", source)
 
 
 def to_inbox(inbox: str, source: str) -> bytes:
+    """The empty name stands for every listed inbox."""
     return f"{inbox}\0{source}\0".encode()
 
 
@@ -75,11 +76,11 @@ def tally(snapshot: Snapshot, name: bytes) -> list[int]:
     return _decode_tally(stored) if stored else [0] * len(STATUSES)
 
 
-def tallies_by_room(snapshot: Snapshot, inbox: str, start: str) -> Iterator[tuple[str, list[int]]]:
-    """Yield an inbox's tally in each room whose name begins with `start`. "" is every inbox."""
-    wanted = f"{inbox}\0{start}".encode()
-    for name, stored in scan(snapshot.txn, snapshot.tables.tallies, wanted, f"{inbox}\0{0}".encode()):
-        yield name.split(b"\0")[1].decode(), _decode_tally(stored)
+def rooms_with_tasks(snapshot: Snapshot, inbox: str, start: str) -> Iterator[str]:
+    """Yield the rooms whose names begin with `start` that have sent an inbox tasks."""
+    wanted, first_room = f"{inbox}\0{start}".encode(), f"{inbox}\0{0}".encode()
+    for name, _ in scan(snapshot.txn, snapshot.tables.tallies, wanted, first_room):
+        yield name.split(b"\0")[1].decode()
 
 
 def rows(

@@ -119,8 +119,7 @@ def _add(load: Load, record: Pending, delivery: Delivery) -> None:
     is_mail = not delivery.is_task
     load.count += 1
     load.bytes += record.size
-    load.held += delivery.state is HELD
-    load.waiting += delivery.state is WAITING
+    load.hidden += delivery.state is not READY
     load.free_tasks += delivery.state is READY and not (is_mail or record.trust)
     load.mail += is_mail
     load.mail_bytes += is_mail * record.size

@@ -66,10 +66,10 @@ def raw_message(name: str, seq: object) -> str:
     return f"/r/{name}/m/{seq}/raw"
 
 
-def inbox(query: InboxQuery, shown: list[Reference], after: list[int]) -> str:
-    """The link clears what was shown, unless the reader is paging."""
+def inbox(query: InboxQuery, shown: list[Reference], after: list[int], is_queue: bool) -> str:
+    """The link clears what was shown, unless the reader is paging or the inbox is a queue."""
     path = f"/inbox/{query.inbox}"
-    if query.after is None:
+    if query.after is None and not is_queue:
         return onward(path, query, done=tuple(shown))
     return onward(path, query, after=after)
 

@@ -34,7 +34,7 @@ def _fields(namespace: str, key: str, note: Note, skew: int) -> dict[str, object
         "ts": timestamp(note.written),
         "expires_at": note.expires and timestamp(note.expires + skew),
         "untrusted": True,
-    } | ({"body": note.body} if note.body else {})
+    } | {name: each for name, each in (("body", note.body), ("via", note.via)) if each}
 
 
 def receipt(outcome: tuple[WriteNote, Written], as_json: bool, name_signer: bool) -> bytes:

@@ -12,6 +12,7 @@ from tcchat.chat.views.rooms import RoomViews
 from tcchat.chat.views.short.layout import Endings
 from tcchat.chat.views.short.notes import ShortNotes
 from tcchat.chat.views.short.rooms import ShortRooms
+from tcchat.chat.views.task_lists import TaskListViews
 from tcchat.runtime import Runtime
 
 
@@ -20,6 +21,7 @@ class Views:
         endings = Endings(runtime)
         self.rooms = RoomViews(store)
         self.inboxes = InboxViews(runtime, self.rooms, endings)
+        self.task_lists = TaskListViews(endings)
         self._short_rooms = ShortRooms(runtime, store, endings)
         self._short_notes = ShortNotes(runtime, store, endings)
 

@@ -13,7 +13,7 @@ from tcchat.chat.rules.names import EVENTS, MAILBOX, classes_of
 from tcchat.chat.rules.parameters import MAX_LIMIT
 from tcchat.chat.store.messages import Message, timestamp
 from tcchat.chat.store.store import Store
-from tcchat.chat.views import links
+from tcchat.chat.views import links, tasks
 from tcchat.chat.views.common import BANNER, indent, wait_notice
 from tcchat.chat.views.lines import Lines
 from tcchat.chat.views.links import PREFIX
@@ -46,9 +46,18 @@ class RoomViews:
     def after_write(self, page: RoomPage, said: Said, prefix: str = "") -> bytes:
         # The replies to the rest of this batch are about to ask for the lines ahead.
         lines = self.lines.of(page, ahead=True)
+        effects = [*tasks.effects(self._store.latest(), said)] if said.command.address else []
         if not page.query.as_json:
-            return links.with_prefix(self._as_text(page, lines), prefix)
-        return as_json(page, lines, self.posted_line(said))
+            return links.with_prefix(self._as_text(page, lines), prefix) + _comments(effects)
+        return as_json(page, lines, self.posted_line(said), ". ".join(effects))
+
+    def receipt(self, said: Said) -> bytes:
+        written = said.written
+        line = f"ok {said.command.room} seq {written.number} {timestamp(written.at)}\n".encode()
+        if said.command.address is None and not written.created_room:
+            return line
+        snapshot = self._store.latest()
+        return line + _comments([*tasks.effects(snapshot, said), *tasks.lifetime(snapshot, said)])
 
     def posted_line(self, said: Said) -> bytes:
         command, written = said.command, said.written
@@ -68,6 +77,10 @@ class RoomViews:
 
     def notices(self, page: RoomPage) -> str:
         seqs, text = page.seqs, _notices(page)
+        if page.room.last_confirm:
+            text += tasks.how_to_answer(
+                tasks.unconfirmed_in(self._store.latest(), page.query.room, seqs)
+            )
         if not (page.room.last_body and seqs and seqs[0] <= page.room.last_body):
             return text
         found = self._store.latest().seqs_with_bodies(page.query.room, seqs[0], seqs[-1])
@@ -75,6 +88,10 @@ class RoomViews:
             return text
         route = links.raw_message(page.query.room, exact[0] if len(exact) == 1 else "<seq>")
         return f"{text}# exact: the body of {', '.join(exact)} is at {PREFIX}{route}\n"
+
+
+def _comments(sentences: list[str]) -> bytes:
+    return "".join([f"# {each}\n" for each in sentences]).encode()
 
 
 @lru_cache(1024)
@@ -120,12 +137,16 @@ def mirror_notice(mirror: Mirror | None) -> str:
     return f"# mirrored: messages here are copied to a permanent {feed}\n"
 
 
-def as_json(page: RoomPage, lines: list[bytes], posted: bytes | None = None) -> bytes:
+def as_json(
+    page: RoomPage, lines: list[bytes], posted: bytes | None = None, notice: str = ""
+) -> bytes:
     """`posted` is the stored line of the message that this view answers."""
     optional = extras = b""
     if posted is not None:
         record = msgspec.json.format(posted, indent=1)
         optional = b' "posted": %b,\n' % indent(record, 1)
+        if notice:
+            optional += b' "notice": %b,\n' % msgspec.json.encode(notice)
     elif page.wait:
         optional = b' "wait_held": %b,\n' % _BOOLEANS[bool(page.wait.held)]
     if page.next_before is not None:
@@ -155,11 +176,6 @@ def as_json(page: RoomPage, lines: list[bytes], posted: bytes | None = None) -> 
         page.dropped,
         extras,
     )
-
-
-def receipt(said: Said) -> bytes:
-    written = said.written
-    return f"ok {said.command.room} seq {written.number} {timestamp(written.at)}\n".encode()
 
 
 async def export_lines(export: Export) -> AsyncGenerator[bytes, None]:

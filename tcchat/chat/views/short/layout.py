@@ -27,10 +27,17 @@ _SERIAL_RANGE = 10**10
 
 
 def head(label: object, message: Message, author: str) -> str:
-    """`to` and `re` come before the author, where no text can imitate them."""
-    to = f" to {','.join(message.to)}" if message.to else ""
-    re = f" re {message.re}" if message.re else ""
-    return f"[{label}]{to}{re} <{author}>"
+    """All that the server says of a message comes before its author, where no text can stand."""
+    if not (message.to or message.re):
+        return f"[{label}] <{author}>"
+    marks = f" to {','.join(message.to)}" if message.to else ""
+    if message.re:
+        marks += f" re {message.re}"
+    if kind := message.outcome or message.act or (message.comment and "comment"):
+        marks += f" {kind}"
+    if message.needs:
+        marks += f" needs {','.join(map(str, message.needs))}"
+    return f"[{label}]{marks} <{author}>"
 
 
 class ShortReply:
@@ -99,10 +106,10 @@ class Endings:
         self._serial = 0
 
     def finish(
-        self, reply: ShortReply, if_empty: str, notices: str, path: str, viewer: Viewer
+        self, reply: ShortReply, if_empty: str, notices: str, path: str | None, viewer: Viewer
     ) -> bytes:
-        text = f"{reply.text(if_empty)}{notices}next: {self.link(reply.short, path)}\n"
-        return with_prefix(text.encode(), viewer.prefix)
+        ending = f"next: {self.link(reply.short, path)}\n" if path else ""
+        return with_prefix(f"{reply.text(if_empty)}{notices}{ending}".encode(), viewer.prefix)
 
     def link(self, short: Short, path: str) -> str:
         return f"{link_start(short, path)}{self.serial(self._runtime.now())}"

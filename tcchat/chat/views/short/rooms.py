@@ -14,7 +14,7 @@ from tcchat.chat.rules.bodies import BodyInfo
 from tcchat.chat.rules.queries import Short
 from tcchat.chat.store.messages import decode_messages
 from tcchat.chat.store.store import Store
-from tcchat.chat.views import directory, links
+from tcchat.chat.views import directory, links, tasks
 from tcchat.chat.views.common import Viewer, age, wait_notice
 from tcchat.chat.views.lines import author_in
 from tcchat.chat.views.rendered import Rendered
@@ -66,7 +66,7 @@ class ShortRooms:
 
     def _render(self, page: RoomPage, short: Short, notice: str) -> bytes:
         query, seqs = page.query, page.seqs
-        notices = _notices(page) + wait_notice(page.wait, query.wait) + notice
+        notices = self._notices(page) + wait_notice(page.wait, query.wait) + notice
         is_backward = query.before is not None and query.cursor is None
         if page.next_before and query.before is None and page.next_before > page.floor:
             older = self._endings.link(short, links.room(query, "before", page.next_before))
@@ -97,7 +97,7 @@ class ShortRooms:
         reply = ShortReply(short, len(links.watch(query, cursors)) + len(notices))
         for page in news.pages:
             name, seqs = page.query.room, page.seqs
-            heading = f"# room {name}\n{_notices(page)}"
+            heading = f"# room {name}\n{self._notices(page)}"
             shown = self._fill(reply, page, seqs, heading) if seqs else reply.add(heading) - 1
             if shown < len(seqs):
                 has_more = True
@@ -108,6 +108,13 @@ class ShortRooms:
         notices += viewer.notice + (MORE if has_more else "")
         path = links.watch(query, cursors)
         return self._endings.finish(reply, _NO_MESSAGES, notices, path, viewer)
+
+    def _notices(self, page: RoomPage) -> str:
+        text = (DROPPED.format(page.dropped) if page.dropped else "") + mirror_notice(page.mirror)
+        if not page.room.last_confirm:
+            return text
+        seqs = tasks.unconfirmed_in(self._store.latest(), page.query.room, page.seqs)
+        return text + tasks.how_to_answer(seqs)
 
     def _fill(
         self,
@@ -176,7 +183,3 @@ class ShortRooms:
 
 def _size(items: list[_Item]) -> int:
     return sum([getsizeof(each.line) + _BYTES_PER_ITEM for each in items])
-
-
-def _notices(page: RoomPage) -> str:
-    return (DROPPED.format(page.dropped) if page.dropped else "") + mirror_notice(page.mirror)

@@ -1,0 +1,59 @@
+"""One message of an inbox, a thread or a listing of tasks: as short lines, or as JSON."""
+
+from functools import partial
+from typing import Any
+
+import msgspec
+
+from tcchat.chat.operations.items import Item
+from tcchat.chat.rules.bodies import as_text
+from tcchat.chat.rules.identity import author_label
+from tcchat.chat.views import links
+from tcchat.chat.views.short.layout import ShortReply, head
+from tcchat.web.waiters import Wait
+
+
+def author_of(item: Item) -> str:
+    return author_label(item.message.author, item.is_lookalike, item.message.verified)
+
+
+def entry(reply: ShortReply, item: Item, name_room: bool) -> str:
+    message = item.message
+    start = head(
+        f"{item.room}:{message.seq}" if name_room else message.seq, message, author_of(item)
+    )
+    text = f"{start} {message.text}\n"
+    if message.body:
+        route, load = links.raw_message(item.room, message.seq), partial(bytes, item.body or b"")
+        text = reply.entry(start, message.text, message.body, load, route)
+    if item.needed_answers:
+        text += f"# the answers that it needs: {','.join(map(str, item.needed_answers))}\n"
+    if item.ticket:
+        text += f"# ticket {item.ticket.id} try {item.ticket.attempt}\n"
+    return text
+
+
+def record(item: Item) -> dict[str, Any]:
+    fields: dict[str, Any] = msgspec.to_builtins(item.message)
+    if item.body is not None and (text := as_text(item.body)) is not None:
+        fields["content"] = text
+    if stored := item.record:
+        if stored.confirm:
+            fields["confirm"] = True
+        if stored.is_quiet:
+            fields["quiet"] = True
+        if stored.needs:
+            fields["needed_answers"] = item.needed_answers
+    return fields
+
+
+def with_room(item: Item) -> dict[str, Any]:
+    fields = {"room": item.room} | record(item)
+    if item.ticket:
+        fields |= {"ticket": item.ticket.id, "try": item.ticket.attempt}
+    return fields
+
+
+def as_json(fields: dict[str, Any], path: str | None, wait: Wait | None = None) -> bytes:
+    fields["next"] = path
+    return msgspec.json.encode(fields | {"wait_held": wait.held} if wait else fields) + b"\n"

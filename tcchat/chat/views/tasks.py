@@ -1,0 +1,79 @@
+"""What views say about tasks: how they stand, what a message did to one, and how to answer."""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+from tcchat.chat.operations.saying import Said
+from tcchat.chat.rules.names import EPHEMERAL, classes_of
+from tcchat.chat.rules.states import HELD, READ, describe
+from tcchat.chat.store import pending
+from tcchat.chat.store.layout import message_key
+from tcchat.chat.store.messages import Message, decode_message
+from tcchat.chat.store.pending import Pending
+from tcchat.chat.store.snapshot import Snapshot
+from tcchat.runtime import MICROSECONDS
+
+
+def states_line(seq: int, states: Mapping[str, str]) -> str:
+    return f"# task {seq} is {describe(states)}\n" if states else ""
+
+
+def how_to_answer(seqs: Sequence[object]) -> str:
+    """This is for open tasks with `confirm`, which a plain answer would not end."""
+    if not seqs:
+        return ""
+    which = ", ".join(map(str, seqs))
+    return f"# to answer {which}, add act=done or act=fail to re: any other re is a comment\n"
+
+
+def unconfirmed_in(snapshot: Snapshot, room: str, seqs: Sequence[int]) -> list[int]:
+    """Return the open tasks with `confirm` among some rising seqs."""
+    last = snapshot.room(room).last_confirm
+    if not seqs or seqs[0] > last:
+        return []
+    records = pending.records_in(snapshot, room, seqs[0], min(seqs[-1], last))
+    return [seq for seq, record in records if record.confirm and record.is_open and seq in seqs]
+
+
+def effects(snapshot: Snapshot, said: Said) -> Iterator[str]:
+    """Yield a sentence on what a message did, where its sender might expect something else."""
+    command, room = said.command, said.command.room
+    if (address := command.address) is None or command.finishes:
+        return
+    if not (line := pending.stored_line(snapshot, room, said.written.number)):
+        return
+    if address.re is not None and (task := pending.task(snapshot, room, address.re)):
+        message = decode_message(line)
+        if message.comment:
+            yield f"a comment, which ends nothing: {_standing(address.re, task)}{_way(task)}"
+        else:
+            yield _standing(address.re, task)
+    elif address.re is not None and (message := decode_message(line)).outcome:
+        yield f"task {address.re} is {describe(_ended(message))}"
+    mail = pending.read(snapshot, message_key(room, said.written.number))
+    if mail and mail.is_quiet:
+        yield "it wakes no one: to= without act=fyi would ask for an answer"
+
+
+def lifetime(snapshot: Snapshot, said: Said) -> Iterator[str]:
+    if said.written.created_room and classes_of(said.command.room) & EPHEMERAL:
+        minutes = snapshot.read_limits().ephemeral / MICROSECONDS / 60
+        yield f"its name starts with e-, so this room keeps each message for {minutes:.3g} minutes"
+
+
+def _ended(outcome: Message) -> dict[str, str]:
+    return dict.fromkeys(outcome.ended, str(outcome.outcome))
+
+
+def _standing(seq: int, task: Pending) -> str:
+    return f"task {seq} is {describe(task.states)}"
+
+
+def _way(task: Pending) -> str:
+    states = {each.state for each in task.deliveries.values() if each.state <= READ}
+    if not states:
+        return ""
+    if states == {HELD}:
+        return ". Only its ticket answers it: /inbox/<name>/done/<ticket>/<answer>"
+    who = " or ".join(task.trust or task.deliveries)
+    how = "re and act=done or act=fail" if task.confirm or task.unmet else "re"
+    return f". Only {who} answers it, with {how}"

@@ -3,10 +3,7 @@
 import asyncio
 import inspect
 from collections.abc import AsyncGenerator, AsyncIterator, Callable, Coroutine, Generator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager, closing
-from contextvars import copy_context
-from io import BytesIO
 from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 
 import aiohttp
@@ -18,9 +15,12 @@ from tcchat.client.base import BaseClient, described_as
 from tcchat.client.records import Lease
 from tcchat.client.session import Session
 from tcchat.client.steps import Emit, Handle, Pause, Request, Response, Step, Steps, Stream
+from tcchat.client.threads import in_thread
 
 P = ParamSpec("P")
 T = TypeVar("T")
+
+_PIECE_BYTES = 32 * 1024
 
 
 def _method(
@@ -144,11 +144,15 @@ class AsyncClient(BaseClient):
     async def _handle(self, step: Handle) -> object:
         """Whichever of the two ends first, the other is cancelled."""
         both = (
-            asyncio.create_task(_call(step.function)),
+            asyncio.create_task(_call(step)),
             asyncio.create_task(self.run(step.meanwhile)),
         )
         try:
-            await asyncio.wait(both, return_when=asyncio.FIRST_COMPLETED)
+            ended, _ = await asyncio.wait(
+                both, timeout=step.max_time, return_when=asyncio.FIRST_COMPLETED
+            )
+            if not ended:
+                raise step.overdue()
             return next(each for each in both if each.done()).result()
         finally:
             for each in both:
@@ -160,18 +164,22 @@ class AsyncClient(BaseClient):
             # No cap on connections, since every wait holds one.
             connector, proxy = aiohttp.TCPConnector(limit=0), self.session.settings.proxy
             self._http = aiohttp.ClientSession(connector=connector, proxy=proxy)
+        upload = _Upload(request)
         try:
             # No redirects: following one would turn a POST into a read that looks like success.
-            async with self._http.request(
-                "GET" if request.body is None else "POST",
-                URL(request.url, encoded=True),
-                allow_redirects=False,
-                data=None if request.body is None else BytesIO(request.body),
-                headers=request.headers,
-                timeout=aiohttp.ClientTimeout(
-                    sock_connect=request.timeout, sock_read=request.timeout
-                ),
-            ) as response:
+            async with (
+                upload.timer,
+                self._http.request(
+                    "GET" if request.body is None else "POST",
+                    URL(request.url, encoded=True),
+                    allow_redirects=False,
+                    **upload.arguments(),
+                    timeout=aiohttp.ClientTimeout(
+                        sock_connect=request.timeout, sock_read=request.timeout
+                    ),
+                ) as response,
+            ):
+                upload.answered()
                 return Response(response.status, response.headers, await response.read())
         except aiohttp.ClientConnectorCertificateError as error:
             raise self._unreachable(error.certificate_error, False, False) from None
@@ -181,17 +189,42 @@ class AsyncClient(BaseClient):
             was_sent = not isinstance(
                 error, aiohttp.ClientConnectorError | aiohttp.ConnectionTimeoutError
             )
-            raise self._unreachable(error, was_sent, isinstance(error, TimeoutError)) from None
+            cause = str(error) or "it timed out"
+            raise self._unreachable(cause, was_sent, isinstance(error, TimeoutError)) from None
 
 
-async def _call(function: Callable[[], object]) -> object:
-    result = function() if inspect.iscoroutinefunction(function) else await _in_thread(function)
+class _Upload:
+    """A body that times out if it stalls. aiohttp starts its own timer only once all is sent."""
+
+    def __init__(self, request: Request) -> None:
+        self.timer = asyncio.timeout(None)
+        self._request = request
+        self._is_answered = False
+
+    def arguments(self) -> dict[str, Any]:
+        body, headers = self._request.body, self._request.headers
+        if body is None or len(body) <= _PIECE_BYTES:  # This much is buffered, so it cannot stall.
+            return {"data": body, "headers": headers}
+        return {
+            "data": self._pieces(body),
+            "headers": {**headers, "Content-Length": str(len(body))},
+        }
+
+    async def _pieces(self, body: bytes) -> AsyncIterator[bytes]:
+        for start in range(0, len(body), _PIECE_BYTES):
+            if not (self._is_answered or self.timer.expired()):
+                self.timer.reschedule(asyncio.get_running_loop().time() + self._request.timeout)
+            yield body[start : start + _PIECE_BYTES]
+
+    def answered(self) -> None:
+        self._is_answered = True
+        if not self.timer.expired():
+            self.timer.reschedule(None)
+
+
+async def _call(step: Handle) -> object:
+    if inspect.iscoroutinefunction(step.function):
+        return await step.function()
+    # asyncio's own threads are few, and a renewal needs one of them to look up the host.
+    result = await asyncio.wrap_future(in_thread(step.function, step.max_time is not None))
     return await result if inspect.isawaitable(result) else result
-
-
-async def _in_thread(function: Callable[[], object]) -> object:
-    """A thread of its own: asyncio's are few, and a renewal needs one to look up the host."""
-    executor = ThreadPoolExecutor(1)
-    running = executor.submit(copy_context().run, function)
-    executor.shutdown(wait=False)
-    return await asyncio.wrap_future(running)

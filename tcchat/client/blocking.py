@@ -135,7 +135,7 @@ class Client(BaseClient):
                 return stop.wait(step.seconds)
             case Handle():
                 with self._meanwhile(step.meanwhile):
-                    return step.function()
+                    return step.function() if step.max_time is None else _call_in_time(step)
 
     @contextmanager
     def _meanwhile(self, steps: Steps[None]) -> Iterator[None]:
@@ -178,11 +178,28 @@ class Client(BaseClient):
             )
         except HTTPError as error:
             is_refused = isinstance(error, NewConnectionError)
-            was_sent = not isinstance(error, (ConnectTimeoutError, ProxyError))
             timed_out = isinstance(error, urllib3.exceptions.TimeoutError) and not is_refused
             cause = error.__cause__ or error.__context__ or error
-            raise self._unreachable(cause, was_sent, timed_out) from None
+            raise self._unreachable(cause, _may_have_arrived(error), timed_out) from None
         return Response(response.status, response.headers, response.data)
+
+
+def _call_in_time(step: Handle) -> object:
+    """Nothing can interrupt a function that hangs, so it gets a thread that can be left behind."""
+    from concurrent.futures import wait  # Hooks should not pay for these two imports.
+
+    from tcchat.client.threads import in_thread
+
+    running = in_thread(step.function, may_hang=True)
+    if not wait([running], step.max_time).done:
+        raise step.overdue()
+    return running.result()
+
+
+def _may_have_arrived(error: Exception) -> bool:
+    """urllib3 also raises ProxyError if a proxy hangs up after it has passed the request on."""
+    cause = error.original_error if isinstance(error, ProxyError) else error
+    return not (isinstance(cause, ConnectTimeoutError) or "Tunnel connection failed" in str(cause))
 
 
 def _indexed_authorities() -> str | None:

@@ -1,5 +1,6 @@
 """What the client raises. The type comes from a reply's status and headers, not its words."""
 
+import math
 from collections.abc import Mapping
 
 from tcchat.chat.rules.text import sweep
@@ -140,9 +141,22 @@ def refusal(status: int, headers: Mapping[str, str], text: str) -> Refused:
         return stale
     is_full = headers.get("x-error") == "inbox_full"
     error = (InboxFull if is_full else _BY_STATUS.get(status, Refused))(status, reason)
-    error.retry_after = _number(headers.get("retry-after", "")) or 0
+    error.retry_after = _seconds_until(headers.get("retry-after", "0"))
     error.may_have_applied = status >= 500
     return error
+
+
+def _seconds_until(retry_after: str) -> int:
+    if (seconds := _number(retry_after)) is not None:
+        return seconds
+    # Only a proxy sends a date, so the import is seldom paid for.
+    from urllib3 import Retry
+    from urllib3.exceptions import InvalidHeader
+
+    try:
+        return math.ceil(Retry().parse_retry_after(retry_after))
+    except (InvalidHeader, ValueError, OverflowError):
+        return 0
 
 
 def _number(text: str) -> int | None:

@@ -23,13 +23,13 @@ class _Mail(msgspec.Struct):
     next: str
 
 
-class Page(NamedTuple):
+class InboxPage(NamedTuple):
     messages: list[Message]
     cursor: str
     has_more: bool
 
 
-def senders_to_act_on(identity: Identity, named: Names) -> list[str]:
+def trust_for(identity: Identity, named: Names) -> list[str]:
     """The `trust` for a program that obeys what it reads. Empty means anyone."""
     names = [each.removeprefix("~") for each in listed(named)]
     if identity.private or identity.local:
@@ -54,12 +54,12 @@ def page(
     after: str = START,
     bodies: bool = True,
     retries: float | None = None,
-) -> Steps[Page]:
+) -> Steps[InboxPage]:
     """Clears nothing."""
     path = f"/inbox/{checked(inbox or (yield from session.name()))}"
     mail = yield from session.fetch(_Mail, path, {"limit": PAGE, **query, "after": after}, retries)
     yield from complete(session, mail.messages, "", bodies, retries)
-    return Page(mail.messages, "".join(in_link(mail.next, "after")) or after, mail.has_more)
+    return InboxPage(mail.messages, "".join(in_link(mail.next, "after")) or after, mail.has_more)
 
 
 def inbox(

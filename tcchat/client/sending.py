@@ -6,13 +6,39 @@ from collections.abc import Callable
 from typing import NamedTuple, Self
 from urllib.parse import quote
 
+import msgspec
+
 from tcchat.chat.rules.text import MAX_MESSAGE_CHARS, as_text, clean, sweep
+from tcchat.client.errors import BadReply, Refused
 from tcchat.client.records import Content
-from tcchat.client.session import Fields, Session, as_json, by_the_rules
+from tcchat.client.session import FOR_EVER, Fields, Session, as_json, by_the_rules
 from tcchat.client.steps import Steps
 
 MAX_JSON_BYTES = 250 * 1024
 """What the server takes on any route but a file's, less room for a signature."""
+MAX_BODY_BYTES = 8 * 2**20
+"""No server takes a larger body."""
+
+
+class _Limits(msgspec.Struct):
+    max_body_bytes: int
+
+
+class _Config(msgspec.Struct):
+    settings: _Limits
+
+
+def body_limit(session: Session) -> Steps[int]:
+    """Return the size of the largest body that this server takes."""
+    try:
+        reply = yield from session.send("/config", {}, None, FOR_EVER)
+        return min(session.decode(_Config, reply).settings.max_body_bytes, MAX_BODY_BYTES)
+    except (Refused, BadReply):  # A proxy may hide that page.
+        return MAX_BODY_BYTES
+
+
+def as_bytes(content: Content) -> bytes:
+    return content.encode(errors="replace") if isinstance(content, str) else content
 
 
 class Parts(NamedTuple):
@@ -33,7 +59,7 @@ class Parts(NamedTuple):
         line = sweep(text)
         if not body and line and (line != text or len(line) > max_chars):
             line, body = line if len(line) <= max_chars else "", text
-        data = body.encode(errors="replace") if isinstance(body, str) else body
+        data = as_bytes(body or b"")
         with by_the_rules():
             return cls(summary(data) if data and not line else clean(line, max_chars), data or None)
 

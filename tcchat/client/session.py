@@ -96,7 +96,7 @@ class Session:
                 error.may_have_applied = may_have_applied
                 if not _is_worth_repeating(error, allowed):
                     raise
-                was_announced = was_announced or self._announce(error)
+                was_announced = was_announced or self.announce(f"retrying: {error}")
                 pause = min(error.retry_after, _MAX_LONG_RETRY_AFTER) + next(backoff)
             else:
                 if was_announced:
@@ -105,12 +105,12 @@ class Session:
             allowed -= 1
             yield Pause(pause)
 
-    def _announce(self, error: ClientError) -> bool:
-        """Only now and then, or busy workers at a rate limit would fill their log."""
+    def announce(self, notice: str) -> bool:
+        """Log a notice unless another was just logged, since a busy worker would fill its log."""
         if time.monotonic() < self._quiet_until:
             return False
         self._quiet_until = time.monotonic() + _NOTICE_SECONDS
-        log.warning("retrying: %s", error)
+        log.warning("%s", notice)
         return True
 
     def sign(self, payload: Callable[[str], str], nonce: int | None = None) -> dict[str, str]:

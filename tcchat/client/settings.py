@@ -3,6 +3,8 @@
 import base64
 import os
 import re
+from contextlib import suppress
+from ipaddress import ip_address, ip_network
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple, Self
 from urllib.parse import unquote, urlsplit
@@ -83,13 +85,24 @@ class Settings(NamedTuple):
             return None
         from urllib.request import getproxies, proxy_bypass  # slow to import
 
-        proxy = None if proxy_bypass(parts.netloc) else getproxies().get(parts.scheme)
-        if not proxy:
+        proxies = getproxies()
+        if not (proxy := proxies.get(parts.scheme)) or proxy_bypass(parts.netloc):
+            return None
+        if _is_in_ranges(parts.hostname or "", proxies.get("no", "").split(",")):
             return None
         proxy = proxy if "://" in proxy else f"http://{proxy}"
         if not (proxy.startswith(("http://", "https://")) and _has_host(proxy)):
             raise ClientError(f"{parts.scheme}_proxy must be an http:// or https:// URL")
         return proxy
+
+
+def _is_in_ranges(host: str, ranges: list[str]) -> bool:
+    """urllib compares only names, so it misses an address in a range such as 10.0.0.0/8."""
+    for each in ranges:
+        with suppress(ValueError):
+            if ip_address(host) in ip_network(each.strip(), strict=False):
+                return True
+    return False
 
 
 def read_token(path: str | Path) -> str:

@@ -11,7 +11,7 @@ import time
 from collections.abc import Callable, Generator, Iterator, Mapping
 from typing import Any, Generic, NamedTuple, TypeAlias, TypeVar
 
-from tcchat.client.errors import ClientError
+from tcchat.client.errors import ClientError, Failed
 
 T = TypeVar("T")
 
@@ -56,6 +56,11 @@ class Handle(NamedTuple):
 
     function: Callable[[], object]
     meanwhile: "Steps[None]"
+    max_time: float | None
+    """After this long the function is cancelled or abandoned, and `overdue` is raised."""
+
+    def overdue(self) -> Failed:
+        return Failed(f"it ran for over {self.max_time:g} seconds")
 
 
 Step: TypeAlias = Request | Pause | Handle

@@ -156,3 +156,10 @@ async def issue(server, name, **terms):
 
 async def stored(server, room="lobby"):
     return (await server.json(f"/r/{room}?format=json&limit=200"))["messages"]
+
+
+async def add_tasks(server, count):
+    messages = [{"text": f"task {each}", "to": "jobs"} for each in range(count)]
+    assert (
+        await server.post("/r/lobby/batch", {"from": "ada", "messages": messages})
+    ).status == 200

@@ -165,7 +165,7 @@ async def test_ask_raises_if_no_answer_will_come(connect, server):
     with pytest.raises(client.TimedOut):
         await in_thread(chat.ask, "lobby", "nobody", "hello?", timeout=0)
     asking = in_thread(chat.ask, "lobby", "jobs", "divide", tries=2)
-    await in_thread(connect(server.url).work, "jobs", lambda task: 1 / 0, limit=2)
+    await in_thread(connect(server.url).work, "jobs", lambda task: 1 / 0, retry_delay=0, limit=2)
     with pytest.raises(client.GaveUp, match="2 tries: ZeroDivisionError"):
         await asking
 
@@ -226,24 +226,25 @@ async def test_tasks_by_hand(connect, server):
     assert (answer.data, answer.signed, answer.re) == (LARGE, True, 1)
 
 
-async def test_a_worker_gives_back_what_it_cannot_answer(connect, serve):
-    server = serve(max_body_bytes=10)
+async def test_a_worker_gives_back_what_it_cannot_answer(connect, server):
     chat = connect(server.url, token=(token := await issue(server, "w1")))
 
     def handle(task):
         if task.text == "leak":
             raise OSError(f"cannot fetch /t/{token}/rooms")
-        return {"large": "x\n" * 9, "number": 5, "none": None}[task.text]
+        return {"refused": f"use {token}", "number": 5, "none": None}[task.text]
 
     await in_thread(
         chat.say_many,
         "lobby",
-        [Draft(each, to="jobs", tries=1) for each in ("leak", "large", "number", "none")],
+        [Draft(each, to="jobs", tries=1) for each in ("leak", "refused", "number", "none")],
     )
     await in_thread(chat.work, "jobs", handle, limit=4)
-    leak, large, number, none = [each.text for each in await in_thread(chat.read, "lobby", after=4)]
+    leak, refused, number, none = [
+        each.text for each in await in_thread(chat.read, "lobby", after=4)
+    ]
     assert "/t/<token>/rooms" in leak
-    assert "the answer was refused: 413" in large
+    assert "the answer was refused: 400" in refused
     assert "not int" in number
     assert none == "done"
 

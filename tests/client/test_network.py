@@ -1,13 +1,16 @@
 """Restarts, rate limits, certificates and proxies."""
 
 import json
+import socket
+import time
 from asyncio import CancelledError
+from email.utils import formatdate
 
 import pytest
 from twisted.internet.ssl import Certificate
 
 from tcchat import client
-from tcchat.client import session, workers
+from tcchat.client import errors, session, workers
 from tcchat.client.steps import Request, Response
 from tests.bridge.test_tls import write_self_signed
 from tests.client.support import in_thread, stored
@@ -104,3 +107,50 @@ async def test_a_proxy_that_cannot_be_used_is_named_but_not_quoted(
     with pytest.raises(client.ClientError, match="http_proxy must be") as raised:
         await in_thread(connect(server.url).say, "lobby", "hi")
     assert "secret" not in str(raised.value)
+
+
+async def test_a_write_whose_reply_a_proxy_loses_may_have_applied(
+    connect, serve, server, lossy, monkeypatch
+):
+    """The proxy passes every request to `server`, whatever host it names."""
+    monkeypatch.setenv("http_proxy", lossy.url)
+    monkeypatch.setenv("no_proxy", "")
+    chat = connect(serve(listen="127.0.0.2:0").url, retries=0)
+    with pytest.raises(client.Unreachable) as raised:
+        await in_thread(chat.say, "lobby", "hi")
+    assert (raised.value.may_have_applied, len(await stored(server))) == (True, 1)
+
+
+@pytest.mark.parametrize(
+    ("ranges", "is_direct"), [("a.test, 127.0.0.0/8", True), ("::1/64", False)]
+)
+async def test_no_proxy_may_hold_a_range(connect, serve, monkeypatch, ranges, is_direct):
+    server = serve(listen="127.0.0.2:0")
+    with socket.socket() as refusing:
+        refusing.bind(("127.0.0.1", 0))
+        monkeypatch.setenv("http_proxy", f"127.0.0.1:{refusing.getsockname()[1]}")
+        monkeypatch.setenv("no_proxy", ranges)
+        saying = in_thread(connect(server.url, retries=0).say, "lobby", "hi")
+        if is_direct:
+            assert (await saying).seq == 1
+        else:
+            with pytest.raises(client.Unreachable) as raised:
+                await saying
+            assert not raised.value.may_have_applied
+
+
+async def test_an_upload_that_stalls_times_out(connect):
+    with socket.socket() as deaf:
+        deaf.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 4096)
+        deaf.bind(("127.0.0.1", 0))
+        deaf.listen()
+        chat = connect(f"http://127.0.0.1:{deaf.getsockname()[1]}", retries=0, timeout=0.2)
+        with pytest.raises(client.Unreachable, match="timed out"):
+            await in_thread(chat.say, "lobby", b"\0" * 2**23)
+
+
+def test_retry_after_may_be_a_date(monkeypatch):
+    monkeypatch.setattr(time, "time", lambda: 1_800_000_000)
+    soon, past = (formatdate(time.time() + each, usegmt=True) for each in (40, -40))
+    for header, seconds in {soon: 40, past: 0, "86400": 86_400, "soon": 0}.items():
+        assert errors.refusal(503, {"retry-after": header}, "").retry_after == seconds

@@ -10,12 +10,18 @@ from pathlib import Path
 import pytest
 
 from tcchat.chat.commands import RevokeToken
-from tests.client.support import issue, stored
+from tests.client.support import add_tasks, issue, stored
 from tests.support.client import Client, until
 from tests.support.keys import Key
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 HANG = "sh", "-c", 'sleep 600 & echo $! > "pid$TCCHAT_TRY-$TCCHAT_SEQ"; wait'
+OUTPUTS = "home/.local/state/tcchat/outputs"
+
+
+def tcchat_after(statement):
+    """The command, in a Python that has first run a statement."""
+    return sys.executable, "-c", f"{statement}\nfrom tcchat.cli.main import main\nexit(main())"
 
 
 async def pid_in(path):
@@ -54,7 +60,9 @@ async def test_the_rest_of_a_task_is_in_variables(tcchat, server):
 
 
 async def test_a_failure_gives_the_task_back_with_the_end_of_its_errors(tcchat, server):
-    tcchat("work", "jobs", "--", "sh", "-c", "seq 5000 >&2; echo the cause >&2; exit 3")
+    tcchat(
+        "work", "jobs", "--delay=0", "--", "sh", "-c", "seq 5000 >&2; echo the cause >&2; exit 3"
+    )
     ask = tcchat("ask", "lobby", "jobs", "try", "--tries=2")
     assert re.search("gave up after 2 tries: exit status 3: .* 5000 the cause$", await ask.fails())
     assert ask.output == b""
@@ -76,10 +84,12 @@ async def test_a_command_that_cannot_start_stops_the_worker(
     assert [each["try"] for each in taken] == [2, 1]
 
 
-async def test_endless_output_and_pipes_left_open_do_not_hang_a_worker(tcchat, server, tmp_path):
-    tcchat("work", "jobs", "--", "sh")
+async def test_endless_output_and_pipes_left_open_do_not_hang_a_worker(run, server, tmp_path):
+    lower_limit = "from tcchat.cli.client import running; running._MAX_OUTPUT_BYTES = 2**24"
+    run(*tcchat_after(lower_limit), "work", "jobs", "--", "sh")
     await server.post("/r/lobby", {"from": "ada", "text": "yes", "to": "jobs", "tries": 1})
-    assert "too much to post" in (await answer_to(server, 1))["text"]
+    assert "stopped after 16777216 bytes" in (await answer_to(server, 1))["text"]
+    assert not list((tmp_path / OUTPUTS).iterdir())
     await server.post("/r/lobby", {"from": "ada", "text": "sleep 600 & echo $!", "to": "jobs"})
     os.kill(int((await answer_to(server, 3))["text"]), signal.SIGKILL)
 
@@ -106,12 +116,90 @@ async def test_a_lease_is_renewed_until_its_worker_is_killed(tcchat, server, tmp
         await until(lambda before=writes["write"]: writes["write"] > before + 1)
     assert (await server.json("/inboxes?format=json"))["inboxes"][0]["held"] == 1
     worker.process.kill()
-    os.kill(pid, signal.SIGKILL)
-    await worker.status()
+    await until(lambda: not is_running(pid))
     tcchat("work", "jobs", "--", "sh", "-c", "echo try $TCCHAT_TRY")
     await server.parked(1)
     await server.advance(2)
     assert (await answer_to(server, 1))["text"] == "try 2"
+
+
+@pytest.mark.parametrize("is_pid_known", [True, False])
+async def test_all_that_a_command_started_dies_with_its_worker(run, server, tmp_path, is_pid_known):
+    script = """trap '' TERM; echo $$ > command; (sleep 600 & echo $! > orphan)
+        setsid sleep 600 & echo $! > detached; wait"""
+    never_tell_pid = (
+        "from tcchat.cli.client.guardian import Guardian as G; tell = G.tell\n"
+        "G.tell = lambda self, key, state: isinstance(state, int) or tell(self, key, state)"
+    )
+    await add_tasks(server, 1)
+    program = tcchat_after("" if is_pid_known else never_tell_pid)
+    worker = run(*program, "work", "jobs", "--", "sh", "-c", script)
+    pids = [await pid_in(tmp_path / name) for name in ("command", "orphan", "detached")]
+    worker.process.kill()
+    await until(lambda: not any(map(is_running, pids)))
+
+
+async def test_a_command_that_hangs_is_stopped_and_its_try_fails(tcchat, server, tmp_path):
+    assert "over 0" in await tcchat("work", "jobs", "--max-time=0", "--", "cat").fails()
+    await server.get("/r/lobby/say/ada/job?to=jobs&tries=1")
+    tcchat("work", "jobs", "--max-time=1", "--", *HANG)
+    pid = await pid_in(tmp_path / "pid1-1")
+    assert (await answer_to(server, 1))["text"].endswith("it ran for over 1 seconds")
+    await until(lambda: not is_running(pid))
+
+
+@pytest.mark.parametrize(
+    "lines", [400_000, 2_000_000], ids=["in memory", "past any server's limit"]
+)
+async def test_long_output_is_cut_and_kept(tcchat, tmp_path, lines):
+    tcchat("work", "jobs", "--", "sh", "-c", f"echo ran >> runs; seq {lines}")
+    shown = await (ask := tcchat("ask", "lobby", "jobs", "count")).succeeds()
+    [kept] = (tmp_path / OUTPUTS).iterdir()
+    assert kept.read_text().split() == [str(each + 1) for each in range(lines)]
+    assert (shown[0], shown[-1], kept.stat().st_mode & 0o777) == ("1", str(lines), 0o600)
+    assert f"in {kept}]".encode() in ask.output
+    assert (tmp_path / "runs").read_text() == "ran\n"
+
+
+@pytest.mark.parametrize(("limit", "jobs"), [("-n", 5), ("-Sn", 40)])
+async def test_jobs_fit_the_limit_on_descriptors(run, server, limit, jobs):
+    await add_tasks(server, 40)
+    limited = "sh", "-c", f'ulimit {limit} 64; exec "$@"', "-", *tcchat_after("")
+    worker = run(*limited, "work", "jobs", "--jobs=40", "--", "sh", "-c", "echo $TCCHAT_TRY")
+    assert {(await answer_to(server, seq + 1))["text"] for seq in range(40)} == {"1"}
+    assert ("running 5 jobs, not 40" in worker.errors) == (jobs == 5)
+
+
+async def test_a_command_waits_for_a_process_and_keeps_its_try(run, server, tmp_path):
+    """The kernel does not limit root's processes, so the refusal is made here."""
+    short_of_processes = """
+import os, subprocess
+fork_exec = subprocess._fork_exec
+def refuse(*arguments):
+    if os.path.exists("short"):
+        raise BlockingIOError(11, "Resource temporarily unavailable")
+    return fork_exec(*arguments)
+subprocess._fork_exec = refuse"""
+    (tmp_path / "short").touch()
+    await add_tasks(server, 1)
+    command = "sh", "-c", "echo try $TCCHAT_TRY"
+    worker = run(*tcchat_after(short_of_processes), "work", "jobs", "--", *command)
+    await until(lambda: "short of resources" in worker.errors)
+    (tmp_path / "short").unlink()
+    assert (await answer_to(server, 1))["text"] == "try 1"
+
+
+async def test_the_jobs_of_a_broken_worker_slow_down_together(tcchat, server):
+    await add_tasks(server, 200)
+    broken = tcchat("work", "jobs", "--jobs=4", "--nick=broken", "--", "false")
+    await until(lambda: broken.errors.count("failed") >= 4)
+    tcchat("work", "jobs", "--nick=good", "--", "cat")
+    await answer_to(server, 200)
+    broken.process.terminate()
+    await broken.status()
+    await server.advance(5)
+    assert {(await answer_to(server, seq + 1))["from"] for seq in range(200)} == {"good"}
+    assert broken.errors.count("failed") < 20
 
 
 async def test_a_command_is_stopped_once_its_task_is_lost(tcchat, server, tmp_path):

@@ -105,10 +105,10 @@ def _add_rooms(parser: _Parser) -> None:
     parser.add_argument("--room", action="append", default=[], help=meaning)
 
 
-def _add_senders(parser: _Parser) -> None:
+def _add_trust(parser: _Parser) -> None:
     meaning = "only this sender's messages. Repeatable, and required if strangers can write"
     parser.add_argument(
-        "--from", dest="senders", action="append", default=[], metavar="WHO", help=meaning
+        "--from", dest="trust", action="append", default=[], metavar="WHO", help=meaning
     )
 
 
@@ -132,12 +132,17 @@ def _add_work(parser: _Parser) -> None:
     add(
         "--delay",
         type=_seconds,
-        default=0,
         metavar="SECONDS",
-        help="before a failed task is taken again (default: 0)",
+        help="before a failed task is taken again (default: 1, doubling with each try)",
+    )
+    add(
+        "--max-time",
+        type=_seconds,
+        metavar="SECONDS",
+        help="stop a command that runs for longer, and fail that try (default: no limit)",
     )
     _add_rooms(parser)
-    _add_senders(parser)
+    _add_trust(parser)
 
 
 def _add_hook(parser: _Parser) -> None:
@@ -157,7 +162,7 @@ def _add_hook(parser: _Parser) -> None:
     )
     add("--timeout", type=_count, metavar="SECONDS", help="for each reply (default: 1.5)")
     _add_rooms(parser)
-    _add_senders(parser)
+    _add_trust(parser)
 
 
 def _count(text: str) -> int:

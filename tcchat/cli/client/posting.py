@@ -10,11 +10,9 @@ from typing import Any
 from tcchat.chat.rules.text import sweep_lines
 from tcchat.cli.client.terminal import connect, write
 from tcchat.cli.errors import CommandError
-from tcchat.client import Client, ClientError
+from tcchat.client import Client, ClientError, Refused
+from tcchat.client.sending import MAX_BODY_BYTES
 from tcchat.client.session import new_id
-
-MAX_BODY_BYTES = 8 * 2**20
-"""The most that any server takes."""
 
 
 def keygen(args: Namespace) -> None:
@@ -45,7 +43,8 @@ def _posting(args: Namespace) -> Iterator[tuple[Client, dict[str, Any]]]:
     try:
         yield chat, _content(args) | terms
     except ClientError as error:
-        if not error.is_passing:
+        # A proxy can fail with a status of its own, such as 520, after the message was stored.
+        if not (error.is_passing or (isinstance(error, Refused) and error.may_have_applied)):
             raise
         nonce = f" --nonce={chat.session.last_nonce}" if chat.session.settings.key else ""
         outcome = f"it may have been posted: to repeat it safely, add --id={id}{nonce}"

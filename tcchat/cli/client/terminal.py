@@ -17,6 +17,9 @@ from tcchat.client.steps import log
 
 C = TypeVar("C", bound=BaseClient)
 
+SAVED_TRUST = "senders"
+"""A file of options holds `--from` under this key."""
+
 
 def connect(kind: type[C], args: Namespace, timeout: float = 15) -> C:
     add_saved_options(args)
@@ -34,6 +37,7 @@ def add_saved_options(args: Namespace) -> None:
         saved = dict(json.loads(Path(args.options).read_bytes()))
     except (OSError, ValueError, TypeError):
         raise CommandError(f"cannot read {args.options}: run tcchat hook install again") from None
+    saved["trust"] = saved.pop(SAVED_TRUST, [])
     vars(args).update({name: each for name, each in saved.items() if not vars(args).get(name)})
 
 

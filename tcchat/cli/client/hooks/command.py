@@ -66,7 +66,7 @@ def _read_event(args: Namespace) -> _Event | None:
     if fields.get("agent_id") or fields["hook_event_name"] not in STOP_EVENTS + CONTEXT_EVENTS:
         return None
     connection = args.url, args.nick, args.token_file, os.environ.get("TCCHAT_URL")
-    session = states.name_for(fields.get("session_id"), *connection, args.room, args.senders)
+    session = states.name_for(fields.get("session_id"), *connection, args.room, args.trust)
     return _Event(fields["hook_event_name"], session, bool(fields.get("stop_hook_active")))
 
 

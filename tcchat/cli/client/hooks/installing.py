@@ -13,9 +13,9 @@ from typing import Any, NamedTuple
 
 from tcchat.cli.client.hooks import state
 from tcchat.cli.client.hooks.mail import TIMEOUT_SECONDS, WAKE_SECONDS, Mailbox, client_for, program
-from tcchat.cli.client.terminal import notify
+from tcchat.cli.client.terminal import SAVED_TRUST, notify
 from tcchat.cli.errors import CommandError
-from tcchat.client import ClientError
+from tcchat.client import ClientError, directories
 
 Json = dict[str, Any]
 
@@ -66,9 +66,7 @@ def change(args: Namespace) -> None:
     cli = _CLIS[names[0]]
     path = Path(cli.file).resolve()
     try:
-        options = (
-            state.directory("XDG_CONFIG_HOME", ".config") / f"hook-{state.name_for(str(path))}.json"
-        )
+        options = directories.for_config() / f"hook-{state.name_for(str(path))}.json"
         settings = _read(path)
         if action == "install":
             _install(args, cli, path, settings, options)
@@ -95,7 +93,7 @@ def _install(args: Namespace, cli: _Cli, path: Path, settings: Json, options: Pa
         "key": args.key and str(Path(args.key).absolute()),
         "timeout": args.timeout,
         "room": args.room,
-        "senders": args.senders,
+        SAVED_TRUST: args.trust,
     }
     _write(options, saved, 0o600)
     command = f"{shlex.quote(program())}{_MARK}{shlex.quote(str(options))}"

@@ -40,11 +40,11 @@ class Mailbox:
     def __init__(self, chat: Client, args: Namespace) -> None:
         self._chat = chat
         self._args = args
-        self._trust = inboxes.senders_to_act_on(chat.whoami(), ",".join(args.senders))
+        self._trust = inboxes.trust_for(chat.whoami(), ",".join(args.trust))
         self._query = {"r": listed(",".join(args.room)), "trust": self._trust}
         self._end = inboxes.START
 
-    def _page(self, after: str) -> inboxes.Page:
+    def _page(self, after: str) -> inboxes.InboxPage:
         return self._chat.run(inboxes.page(self._chat.session, None, self._query, after, False))
 
     def take_unshown(self, state: State) -> str:

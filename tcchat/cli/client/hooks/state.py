@@ -6,14 +6,13 @@ import os
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from pathlib import Path
 from typing import BinaryIO
 
 import msgspec
 
+from tcchat.client import directories
 from tcchat.client.inboxes import START
 
-_KEPT_SECONDS = 30 * 86_400
 _LOCK_RETRY_SECONDS = 0.01
 
 
@@ -33,24 +32,16 @@ class Busy(Exception):
     """Another hook of this session holds the lock."""
 
 
-def directory(variable: str, default: str) -> Path:
-    path = Path(os.environ.get(variable) or Path.home() / default) / "tcchat"
-    path.mkdir(mode=0o700, parents=True, exist_ok=True)
-    return path
-
-
 def name_for(*parts: object) -> str:
     return hashlib.sha256(repr(parts).encode()).hexdigest()[:24]
-
-
-def _sessions() -> Path:
-    return directory("XDG_STATE_HOME", ".local/state")
 
 
 @contextmanager
 def locked(name: str, patience: float) -> Iterator[BinaryIO]:
     ends = time.monotonic() + patience
-    with open(os.open(_sessions() / name, os.O_RDWR | os.O_CREAT, 0o600), "r+b") as file:
+    with open(
+        os.open(directories.for_state() / name, os.O_RDWR | os.O_CREAT, 0o600), "r+b"
+    ) as file:
         while not _try_to_lock(file):
             if time.monotonic() >= ends:
                 raise Busy
@@ -74,15 +65,8 @@ def editing(name: str, patience: float) -> Iterator[State]:
         with suppress(msgspec.DecodeError):
             state = msgspec.json.decode(stored, type=State)
         if not stored:
-            _forget_old_sessions()
+            directories.remove_old_files(directories.for_state())
         yield state
         file.seek(0)
         file.write(msgspec.json.encode(state))
         file.truncate()
-
-
-def _forget_old_sessions() -> None:
-    for path in _sessions().iterdir():
-        with suppress(OSError):
-            if path.stat().st_mtime < time.time() - _KEPT_SECONDS:
-                path.unlink()

@@ -142,7 +142,7 @@ class AsyncClient(BaseClient):
                 return await self._handle(step)
 
     async def _handle(self, step: Handle) -> object:
-        """Whichever of the two ends first, the other is cancelled."""
+        """Run the function beside its other steps. When either ends, cancel the other."""
         both = (
             asyncio.create_task(_call(step)),
             asyncio.create_task(self.run(step.meanwhile)),
@@ -161,12 +161,12 @@ class AsyncClient(BaseClient):
 
     async def _exchange(self, request: Request) -> Response:
         if self._http is None:
-            # No cap on connections, since every wait holds one.
+            # Connections have no cap, since every wait holds one.
             connector, proxy = aiohttp.TCPConnector(limit=0), self.session.settings.proxy
             self._http = aiohttp.ClientSession(connector=connector, proxy=proxy)
         upload = _Upload(request)
         try:
-            # No redirects: following one would turn a POST into a read that looks like success.
+            # Following a redirect would turn a POST into a read that looks like success.
             async with (
                 upload.timer,
                 self._http.request(
@@ -183,7 +183,7 @@ class AsyncClient(BaseClient):
                 return Response(response.status, response.headers, await response.read())
         except aiohttp.ClientConnectorCertificateError as error:
             raise self._unreachable(error.certificate_error, False, False) from None
-        except aiohttp.ClientHttpProxyError as error:  # whose own text has the proxy's password
+        except aiohttp.ClientHttpProxyError as error:  # Its own text has the proxy's password.
             raise self._unreachable(f"the proxy said {error.status}", False, False) from None
         except (aiohttp.ClientError, TimeoutError) as error:
             was_sent = not isinstance(
@@ -194,7 +194,7 @@ class AsyncClient(BaseClient):
 
 
 class _Upload:
-    """A body that times out if it stalls. aiohttp starts its own timer only once all is sent."""
+    """An upload times out if it stalls. aiohttp starts its own timer only once all is sent."""
 
     def __init__(self, request: Request) -> None:
         self.timer = asyncio.timeout(None)

@@ -1,4 +1,4 @@
-"""What the two clients share."""
+"""The base class of the two clients."""
 
 import inspect
 import ssl
@@ -29,9 +29,9 @@ class BaseClient:
         retries: int = 4,
         timeout: float = 15,
     ) -> None:
-        """The first four default to TCCHAT_URL, TCCHAT_TOKEN, TCCHAT_NICK and TCCHAT_KEY.
+        """`url`, `token`, `nick` and `key` default to the variables TCCHAT_URL and so on.
 
-        With a key, or its file, messages are signed. `timeout` is for a reply, beyond any wait.
+        With a key, or its file, messages are signed. A reply may take `timeout` beyond any wait.
         """
         self.session = Session(Settings.of(url, token, nick, key), retries, timeout)
 

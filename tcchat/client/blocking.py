@@ -100,7 +100,7 @@ class Client(BaseClient):
         self.close()
 
     def close(self) -> None:
-        if "_pool" in vars(self):  # it is made by the first request
+        if "_pool" in vars(self):  # The first request makes the pool.
             self._pool.clear()
 
     def run(self, steps: Steps[T]) -> T:
@@ -166,7 +166,7 @@ class Client(BaseClient):
 
     def _exchange(self, request: Request) -> Response:
         try:
-            # No redirects: following one would turn a POST into a read that looks like success.
+            # Following a redirect would turn a POST into a read that looks like success.
             response = self._pool.urlopen(
                 "GET" if request.body is None else "POST",
                 request.url,
@@ -203,7 +203,7 @@ def _may_have_arrived(error: Exception) -> bool:
 
 
 def _indexed_authorities() -> str | None:
-    """Where the system keeps each certificate of its bundle as a file too, as Debian does.
+    """Return the directory that has a file for each trusted certificate, as on Debian.
 
     OpenSSL then reads only the one that it needs. Reading the bundle would slow every hook.
     """

@@ -1,4 +1,4 @@
-"""What the client raises. The type comes from a reply's status and headers, not its words."""
+"""The client's errors. Their type comes from a reply's status and headers, not its words."""
 
 import math
 from collections.abc import Mapping
@@ -9,7 +9,7 @@ _MAX_QUOTED_CHARS = 500
 
 
 class ClientError(Exception):
-    """The base of them all, and itself for a setting or an argument that cannot be used."""
+    """Every error of the client is one of these. It is raised itself for a bad argument."""
 
     is_passing = False
     """The same request may well work later."""
@@ -34,7 +34,7 @@ class BadCertificate(Unreachable):
 
 
 class BadReply(ClientError):
-    """What came is not what a tcchat server sends."""
+    """The reply is not one that a tcchat server sends."""
 
 
 class Refused(ClientError):
@@ -74,7 +74,7 @@ class StaleTicket(Conflict):
 
 class StaleNonce(Refused):
     last: int
-    """The key's last nonce there."""
+    """This is the last nonce that the server has seen from the key."""
 
 
 class TooLarge(Refused):
@@ -102,7 +102,7 @@ class GaveUp(ClientError):
 
 
 class Failed(ClientError):
-    """For a handler to give its task back with exactly this reason, and no traceback in the log."""
+    """A handler raises this to give its task back with this reason, and log no traceback."""
 
 
 class LeaseLost(ClientError):
@@ -131,7 +131,7 @@ _BY_STATUS: dict[int, type[Refused]] = {
 
 
 def refusal(status: int, headers: Mapping[str, str], text: str) -> Refused:
-    """A server's words are swept, or they could drive a terminal."""
+    """Return the error for a reply. Its text is cleaned, or it could drive a terminal."""
     reason = sweep(text[: 2 * _MAX_QUOTED_CHARS]).removeprefix(f"{status} ")[:_MAX_QUOTED_CHARS]
     if location := headers.get("location"):
         return Refused(status, f"the server redirects to {sweep(location)}: correct its URL")

@@ -30,7 +30,7 @@ class InboxPage(NamedTuple):
 
 
 def trust_for(identity: Identity, named: Names) -> list[str]:
-    """The `trust` for a program that obeys what it reads. Empty means anyone."""
+    """Return the `trust` for a program that obeys what it reads. An empty list means anyone."""
     names = [each.removeprefix("~") for each in listed(named)]
     if identity.private or identity.local:
         return names + [f"~{each}" for each in names if not each.startswith("did:")]
@@ -55,7 +55,7 @@ def page(
     bodies: bool = True,
     retries: float | None = None,
 ) -> Steps[InboxPage]:
-    """Clears nothing."""
+    """Read one page of an inbox, and clear nothing."""
     path = f"/inbox/{checked(inbox or (yield from session.name()))}"
     mail = yield from session.fetch(_Mail, path, {"limit": PAGE, **query, "after": after}, retries)
     yield from complete(session, mail.messages, "", bodies, retries)
@@ -71,9 +71,10 @@ def inbox(
     wait: float | None = 0,
     bodies: bool = True,
 ) -> Steps[list[Message]]:
-    """All that is pending for you, or for `name`. It clears nothing. `wait` is for a first.
+    """Return all that is pending for you, or for `name`, and clear nothing.
 
-    An unlisted room counts only if it is in `rooms`, or the inbox is your token's.
+    If there is nothing, wait up to `wait` seconds. An unlisted room counts only if it is in
+    `rooms`, or the inbox is your token's.
     """
     query = {"r": listed(rooms), "trust": listed(trust)}
 
@@ -106,7 +107,7 @@ def _clear(
 def listen(
     session: Session, name: str | None = None, *, rooms: Names = (), trust: Names = ()
 ) -> Stream[Message]:
-    """Each message for you, or for `name`, as it comes.
+    """Yield each message for you, or for `name`, as it comes.
 
     One is cleared when the next is asked for, so a program that crashes sees it again.
     """

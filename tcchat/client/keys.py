@@ -17,11 +17,11 @@ _MAX_FILE_BYTES = 1024
 
 class Key:
     def __init__(self, seed: bytes | None = None) -> None:
-        """A new key, unless its 32 bytes are given."""
+        """Make a new key, unless the 32 bytes of its seed are given."""
         self._secret = SigningKey.generate() if seed is None else SigningKey(seed)
         self.did = did_of(bytes(self._secret.verify_key))
         self.namespace = namespace_of(self.did)
-        """The notes that only this key can write."""
+        """Only this key can write the notes in this namespace."""
 
     @classmethod
     def create(cls, path: str | Path) -> Self:

@@ -40,7 +40,7 @@ def note(
     version: int | None = None,
     wait: float | None = 0,
 ) -> Steps[Note | None]:
-    """A note, or None. With `wait`, as soon as it exists, or is no longer at `version`."""
+    """Return a note, or None. With `wait`, first wait for it to exist, or to leave `version`."""
     found: Note | None = None
     if version is None and wait != 0:
         version = 0
@@ -61,7 +61,7 @@ def note(
 
 
 def _load(session: Session, note: Note) -> Steps[bool]:
-    """False if it was rewritten between the two requests."""
+    """Fetch a note's body. Return False if the note has been rewritten since it was read."""
     note.data = note.value.encode()
     if note.body:
         note.data = yield from session.send(_path(note.namespace, note.key) + "/raw", {})
@@ -69,7 +69,7 @@ def _load(session: Session, note: Note) -> Steps[bool]:
 
 
 def notes(session: Session, namespace: str, prefix: str = "") -> Stream[Note]:
-    """A namespace's listed notes, in order of key."""
+    """Yield a namespace's listed notes, in order of key."""
     after: list[str] = []
     while True:
         query = {"prefix": prefix or None, "after": after, "values": 1, "limit": 1000}
@@ -93,8 +93,9 @@ def set_note(
     if_version: int | None = None,
     ttl: int | None = None,
 ) -> Steps[int]:
-    """Return its new version. Raises Conflict unless it is at `if_version`; 0 means absent.
+    """Write a note, and return its new version.
 
+    Raises Conflict unless the note is at `if_version`, where 0 means absent.
     A write to your key's own namespace, or about a room's owner, is signed.
     """
     parts = Parts.of(value, None, MAX_NOTE_CHARS)
@@ -106,7 +107,7 @@ def set_note(
 def delete_note(
     session: Session, namespace: str, key: str, *, if_version: int | None = None
 ) -> Steps[bool]:
-    """Return whether there was one. Raises Conflict unless it is at `if_version`."""
+    """Delete a note, and return whether it existed. Raises Conflict unless at `if_version`."""
     try:
         yield from _write(session, namespace, key, None, {"if_version": if_version})
     except NotFound:
@@ -117,7 +118,7 @@ def delete_note(
 def _write(
     session: Session, namespace: str, key: str, parts: Parts | None, terms: Fields
 ) -> Steps[int]:
-    """No parts deletes."""
+    """Write a note, or delete it if `parts` is None."""
     path, terms = _path(namespace, key), given({**terms, "id": new_id()})
 
     def send(signature: Fields) -> Steps[bytes]:
@@ -130,7 +131,7 @@ def _write(
         return session.send(f"{path}/{action}", {**terms, "format": "json"})
 
     if session.settings.key and (is_key_owned(namespace) or namespace in (OWNERS, ALLOW_LISTS)):
-        from tcchat.chat.rules.note_writes import payload  # slow to import
+        from tcchat.chat.rules.note_writes import payload  # It is slow to import.
 
         line = parts.line if parts else None
         reply = yield from session.send_signed(
@@ -142,7 +143,7 @@ def _write(
 
 
 class Holder:
-    """One holding of a lease. The note's value is its own, so every later write checks that."""
+    """A holder puts a unique value in the lease's note, and each later write checks for it."""
 
     lease: Lease
     _value: str
@@ -166,7 +167,7 @@ class Holder:
                 held = yield from note(self._session, *self._place, version=held.version, wait=left)
 
     def _set(self, condition: Fields) -> Steps[Lease]:
-        ends = time.monotonic() + self._ttl  # from before the request, so never too late
+        ends = time.monotonic() + self._ttl  # The server starts counting later than this.
         parts, terms = Parts(self._value, None), {**condition, "ttl": self._ttl}
         return Lease((yield from _write(self._session, *self._place, parts, terms)), ends)
 
@@ -188,6 +189,6 @@ class Holder:
         except Conflict:
             was_held = False
         except ClientError:
-            pass  # it will expire
+            pass  # The lease will expire by itself.
         if must_have_held and not was_held:
             raise LeaseLost(f"the lease {'/'.join(self._place)} ended before its block did")

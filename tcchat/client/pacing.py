@@ -1,4 +1,4 @@
-"""When a worker may take its next task.
+"""Deciding when a worker may take its next task.
 
 Each take uses one of a task's tries, and a worker cannot tell whether it or the task is at fault.
 So it goes by its record: a bad task fails again and again, but a broken worker fails every task.
@@ -48,7 +48,7 @@ def _doubled(first: float, times: int, most: float) -> float:
 
 
 class Pace:
-    """A worker's record. All of its jobs share it, so they slow down together."""
+    """All of a worker's jobs share one record of failures, so they slow down together."""
 
     def __init__(self, session: Session, inbox: str, terms: Callable[[], Steps[Fields]]) -> None:
         self.holding = 0

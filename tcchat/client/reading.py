@@ -13,21 +13,21 @@ from tcchat.client.steps import WAIT_SECONDS, Emit, Pause, Steps, Stream, log, p
 
 PAGE = 200
 
-# The least time between polls: a busy room must not spend the whole read budget, and a server that
-# does not hold waits must not be asked in a tight loop.
+# Polls are at least this far apart: a busy room must not spend the whole read budget, and a server
+# that does not hold waits must not be asked in a tight loop.
 _BUSY_SECONDS, _QUIET_SECONDS = 0.2, 1
 
 Cursors = Mapping[str, int | None]
 
 
-class _Page(msgspec.Struct):
+class _RoomPage(msgspec.Struct):
     room: str
     messages: list[Message]
     last_seq: int
 
 
 class _News(msgspec.Struct):
-    rooms: list[_Page]
+    rooms: list[_RoomPage]
     next: str
     has_more: bool
 
@@ -45,7 +45,7 @@ class _Rooms(msgspec.Struct):
 
 
 def in_link(link: str | None, name: str) -> list[str]:
-    """A cursor, from the link that a reply gives for going on."""
+    """Return a parameter's values from a reply's `next` link."""
     return parse_qs(urlsplit(link or "").query).get(name, [])
 
 
@@ -58,13 +58,16 @@ def read(
     wait: float = 0,
     bodies: bool = True,
 ) -> Steps[list[Message]]:
-    """A room's newest messages, or the oldest above `after`; at most 200. `wait` is for a first."""
+    """Return up to 200 of a room's newest messages, or of the oldest above `after`.
+
+    If there are none, wait up to `wait` seconds.
+    """
     path = f"/r/{checked(room)}"
 
     def look(seconds: float) -> Steps[list[Message]]:
         nonlocal after
         page = yield from session.fetch(
-            _Page, path, {"after": after, "limit": limit, "wait": seconds}
+            _RoomPage, path, {"after": after, "limit": limit, "wait": seconds}
         )
         after = page.last_seq
         return page.messages
@@ -75,7 +78,7 @@ def read(
 
 
 def thread(session: Session, room: str, seq: int) -> Steps[list[Message]]:
-    """A message, if it is still stored, and all the answers under it."""
+    """Return a message, if it is still stored, and all the answers under it."""
     path = f"/r/{checked(room)}/m/{seq:d}"
     page = yield from session.fetch(_Thread, path, {"limit": PAGE})
     messages = [page.message, *page.answers] if page.message else page.answers
@@ -88,7 +91,7 @@ def thread(session: Session, room: str, seq: int) -> Steps[list[Message]]:
 
 
 def rooms(session: Session, prefix: str = "") -> Stream[Room]:
-    """The listed rooms, last written first."""
+    """Yield the listed rooms, the last written first."""
     cursor: list[str] = []
     while True:
         query = {"prefix": prefix or None, "limit": PAGE, "cursor": cursor}
@@ -102,7 +105,7 @@ def rooms(session: Session, prefix: str = "") -> Stream[Room]:
 def follow(
     session: Session, rooms: Names | Cursors, *, backlog: int = 0, bodies: bool = True
 ) -> Stream[Message]:
-    """Every message of up to 64 rooms, once and in order, through restarts and network faults.
+    """Yield every message of up to 64 rooms, once and in order, through restarts and faults.
 
     To resume, map each room to the last seq that you saw. Others start with their last `backlog`.
     """
@@ -111,7 +114,7 @@ def follow(
     cursors, seen = {}, {}
     for room, seq in asked.items():
         cursors[room] = max(0, heads[room] - backlog) if seq is None else seq
-        seen[room] = heads[room] if seq is None else seq  # a short backlog has lost nothing
+        seen[room] = heads[room] if seq is None else seq  # A short backlog is no gap.
     wait = 0
     while True:
         started = time.monotonic()
@@ -134,7 +137,7 @@ def follow(
 
 
 def _watch(session: Session, cursors: Cursors, wait: int) -> Steps[tuple[_News, dict[str, int]]]:
-    """The news after these cursors, and the cursors after that news."""
+    """Return the news after these cursors, and the cursors after that news."""
     rooms = tuple(room if seq is None else f"{room}:{seq}" for room, seq in cursors.items())
     news = yield from session.fetch(
         _News, "/watch", {"r": rooms, "wait": wait, "limit": PAGE}, FOR_EVER
@@ -146,7 +149,7 @@ def _watch(session: Session, cursors: Cursors, wait: int) -> Steps[tuple[_News, 
     return news, moved
 
 
-def _note_gap(page: _Page, seen: int) -> None:
+def _note_gap(page: _RoomPage, seen: int) -> None:
     if page.messages and (first := page.messages[0].seq) > seen + 1:
         log.warning(
             "%s: %d messages were dropped before they could be read (seq %d to %d)",

@@ -11,7 +11,7 @@ from tcchat.client.steps import Steps
 
 
 def get(session: Session, room: str, seq: int) -> Steps[bytes]:
-    """A message's exact bytes: its body, or else its text."""
+    """Return a message's exact bytes: its body, or else its text."""
     return (yield from _raw(session, room, seq, None))
 
 
@@ -44,6 +44,6 @@ def complete(
 
 
 def _is_authentic(message: Message) -> bool:
-    from tcchat.chat.rules.authenticity import is_authentic  # slow to import
+    from tcchat.chat.rules.authenticity import is_authentic  # It is slow to import.
 
     return is_authentic(message.room, message, message.loaded)

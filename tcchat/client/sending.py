@@ -15,7 +15,7 @@ from tcchat.client.session import FOR_EVER, Fields, Session, as_json, by_the_rul
 from tcchat.client.steps import Steps
 
 MAX_JSON_BYTES = 250 * 1024
-"""What the server takes on any route but a file's, less room for a signature."""
+"""Any route but a file's takes a request of this size, with room left for a signature."""
 MAX_BODY_BYTES = 8 * 2**20
 """No server takes a larger body."""
 
@@ -48,7 +48,7 @@ class Parts(NamedTuple):
     @classmethod
     def of(cls, text: Content, body: Content | None, max_chars: int = MAX_MESSAGE_CHARS) -> Self:
         """A text that is not one short line becomes the body, so that it arrives exactly."""
-        from tcchat.chat.rules.bodies import summary  # slow to import
+        from tcchat.chat.rules.bodies import summary  # It is slow to import.
 
         if not (isinstance(text, Content) and isinstance(body, Content | None)):
             raise TypeError("a text or a body must be str or bytes: for other data, use json.dumps")
@@ -75,7 +75,7 @@ class Parts(NamedTuple):
 
     @property
     def is_file(self) -> bool:
-        """Whether it is too large for JSON."""
+        """Return whether the message is too large to send as JSON."""
         return len(self.body or b"") * 4 // 3 + 6 * len(self.line) + 4096 > MAX_JSON_BYTES
 
 

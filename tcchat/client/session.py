@@ -26,7 +26,7 @@ Fields = Mapping[str, object]
 
 ANONYMOUS = "anon"
 FOR_EVER = math.inf
-"""As a number of retries: for work that must outlast a restart of the server."""
+"""This number of retries is for requests that must outlast a restart of the server."""
 
 _MAX_RETRY_AFTER = 60
 _MAX_LONG_RETRY_AFTER = 3600
@@ -46,7 +46,7 @@ class Session:
         self.last_nonce = 0
 
     def whoami(self) -> Steps[Identity]:
-        """Your token's name and rights, and who else can reach the server."""
+        """Return your token's name and rights, and who else can reach the server."""
         return (yield from self.identify())
 
     def identify(self, retries: float | None = None) -> Steps[Identity]:
@@ -55,7 +55,7 @@ class Session:
         return identity
 
     def name(self) -> Steps[str]:
-        """Your nick: the one that was given, or else your token's name, or else anon."""
+        """Return your nick: the one that was given, or else your token's name, or else anon."""
         if self._name is None and self.settings.token:
             yield from self.identify()
         return self._name or ANONYMOUS
@@ -114,11 +114,11 @@ class Session:
         return True
 
     def sign(self, payload: Callable[[str], str], nonce: int | None = None) -> dict[str, str]:
-        """The fields that sign what `payload` makes of a nonce."""
+        """Return the fields that sign what `payload` makes of a nonce."""
         key = self.settings.key
         assert key is not None
         if nonce is None:
-            # Milliseconds, as the manual advises, so that other clients can use the same key.
+            # The manual advises milliseconds, so that other clients can use the same key.
             nonce = max(self.last_nonce + 1, time.time_ns() // 1_000_000)
         self.last_nonce = nonce
         return {"did": key.did, "sig": key.sign(payload(str(nonce))), "nonce": str(nonce)}
@@ -129,7 +129,7 @@ class Session:
         send: Callable[[Fields], Steps[T]],
         nonce: int | None = None,
     ) -> Steps[T]:
-        """Signs again if another user of the key got in first, unless the nonce was given.
+        """Sign and send. Sign again if another user of the key got in first, unless given a nonce.
 
         The server looks an id up before the nonce, so no earlier attempt can have been stored.
         """
@@ -149,7 +149,7 @@ def _body_of(response: Response) -> bytes:
 
 
 def _is_worth_repeating(error: ClientError, retries_left: float) -> bool:
-    if retries_left == FOR_EVER:  # which outlasts even a certificate that has expired
+    if retries_left == FOR_EVER:  # This outlasts even a certificate that has expired.
         return error.is_passing or isinstance(error, Unreachable)
     return error.is_passing and retries_left > 0 and error.retry_after <= _MAX_RETRY_AFTER
 
@@ -173,14 +173,14 @@ def listed(names: Names) -> list[str]:
 
 
 def checked(name: str) -> str:
-    """For a name that goes in a path, where a slash would make it another request."""
+    """Check a name that goes in a path, where a slash would make it another request."""
     with by_the_rules():
         return check_name(name)
 
 
 @contextmanager
 def by_the_rules() -> Iterator[None]:
-    """For applying the server's own rules before anything is sent."""
+    """Raise BadRequest if one of the server's own rules refuses something in the block."""
     try:
         yield
     except Refusal as refusal:

@@ -1,4 +1,4 @@
-"""Where a client connects, and as whom: from its arguments, or else from the environment."""
+"""A client's server and identity come from its arguments, or else from the environment."""
 
 import base64
 import os
@@ -22,16 +22,16 @@ _URL = re.compile(
     rf"(?:{URL_PREFIX}(?P<token>[\w-]+))?(?:/(?:mcp|humans|llms\.txt))?/*",
     re.ASCII,
 )
-"""A member is handed a link to one of those three, and may well paste it whole."""
+"""A member is handed a link to /mcp, /humans or /llms.txt, and may well paste it whole."""
 _LOOPBACK = ("localhost", "127.0.0.1", "::1")
 _MAX_FILE_BYTES = 4096
 
 
 class Settings(NamedTuple):
     url: str
-    """With no secret in it, so that an error may quote it."""
+    """The URL has no secret in it, so an error may quote it."""
     login: str | None
-    """The user and password for a proxy in front."""
+    """This is the user and password for a proxy in front of the server."""
     token: str | None
     nick: str | None
     key: "Key | None"
@@ -43,7 +43,7 @@ class Settings(NamedTuple):
         parts = _URL.fullmatch((url or _variable("URL") or LOCAL_DAEMON).strip())
         if not (parts and _has_host(base := parts["scheme"] + parts["place"])):
             raise ClientError("the URL must be an http:// or https:// one, without a query")
-        if re.search(SECRET_PATTERN, base):  # errors and hooks would quote it
+        if re.search(SECRET_PATTERN, base):  # Errors and hooks would quote the token.
             raise ClientError(f"the URL must end with its {URL_PREFIX}<token>: remove the rest")
         if token is None:
             token = parts["token"] or _variable("TOKEN")
@@ -62,7 +62,7 @@ class Settings(NamedTuple):
         return cls(base, parts["login"], token, _variable("NICK") if nick is None else nick, key)
 
     def credentials(self) -> tuple[str, dict[str, str]]:
-        """The base of every URL, and the headers. A proxy's log keeps URLs, but not headers."""
+        """Return the base URL and the headers. Proxies log URLs, so a header is preferred."""
         if self.login is None:
             return self.url, {"Authorization": f"Bearer {self.token}"} if self.token else {}
         basic = base64.b64encode(unquote(self.login).encode()).decode()
@@ -70,7 +70,7 @@ class Settings(NamedTuple):
 
     @property
     def whole_url(self) -> str:
-        """With its secrets, for a program that takes nothing but a URL."""
+        """Return the URL with its secrets, for a program that takes nothing but a URL."""
         url = self.url.replace("://", f"://{self.login}@", 1) if self.login else self.url
         return url + self._prefix
 
@@ -83,7 +83,7 @@ class Settings(NamedTuple):
         parts = urlsplit(self.url)
         if parts.hostname in _LOOPBACK:
             return None
-        from urllib.request import getproxies, proxy_bypass  # slow to import
+        from urllib.request import getproxies, proxy_bypass  # It is slow to import.
 
         proxies = getproxies()
         if not (proxy := proxies.get(parts.scheme)) or proxy_bypass(parts.netloc):

@@ -16,7 +16,7 @@ from tcchat.client.errors import ClientError, Failed
 T = TypeVar("T")
 
 WAIT_SECONDS = 30
-"""For one long-poll: short enough for a proxy that has its default timeouts."""
+"""One long poll lasts this long, which is within a proxy's default timeouts."""
 
 _FIRST_PAUSE_SECONDS, _MAX_PAUSE_SECONDS = 0.25, 10
 _QUIET_SECONDS = 1
@@ -25,19 +25,19 @@ log = logging.getLogger("tcchat.client")
 
 
 class Request(NamedTuple):
-    """Gives a Response, or raises Unreachable."""
+    """Send a request. The step gives a Response, or raises Unreachable."""
 
     url: str
     headers: Mapping[str, str]
     body: bytes | None
-    """None for a GET."""
+    """A request with no body is a GET."""
     timeout: float
 
 
 class Response(NamedTuple):
     status: int
     headers: Mapping[str, str]
-    """Found by a name in any case."""
+    """Their names are not case-sensitive."""
     body: bytes
 
 
@@ -46,7 +46,7 @@ class Pause(NamedTuple):
 
 
 class Emit(NamedTuple, Generic[T]):
-    """The next item of an iterator. It returns when the one after is asked for."""
+    """Give an iterator its next item. The step ends when the item after is asked for."""
 
     item: T
 
@@ -69,7 +69,7 @@ Stream: TypeAlias = Generator[Step | Emit[T], Any, None]
 
 
 def pauses(most: float = _MAX_PAUSE_SECONDS) -> Iterator[float]:
-    """Growing, and uneven so that a fleet does not come back all at once."""
+    """Yield pauses that double. They are uneven, so that clients do not all retry at once."""
     seconds = _FIRST_PAUSE_SECONDS
     while True:
         yield min(seconds, most) * random.uniform(0.75, 1.25)
@@ -77,7 +77,7 @@ def pauses(most: float = _MAX_PAUSE_SECONDS) -> Iterator[float]:
 
 
 def deadline(seconds: float | None) -> float:
-    """By `time.monotonic`. None waits for ever."""
+    """Return the `time.monotonic` at which a wait ends. A wait of None never ends."""
     return math.inf if seconds is None else time.monotonic() + seconds
 
 

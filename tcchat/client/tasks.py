@@ -37,7 +37,7 @@ def take(
     rooms: Names = (),
     trust: Names = (),
 ) -> Steps[Task | None]:
-    """One task, yours for `lease` seconds. You must renew it yourself: `work` does all that."""
+    """Take one task for `lease` seconds. You must renew it yourself, unless you use `work`."""
     terms = {"lease": lease, "r": listed(rooms), "trust": listed(trust)}
     return (yield from poll(lambda seconds: take_once(session, inbox, terms, seconds), wait))
 
@@ -77,7 +77,7 @@ def finish(
     terms: Fields,
     retries: float | None = None,
 ) -> Steps[Task | None]:
-    """With `wait` among the terms, it takes the next task in the same request."""
+    """Answer a task. With `wait` among the terms, take the next in the same request."""
     parts = Parts.of(text if body or text.strip() else _DEFAULT_ANSWER, body)
 
     def send(signature: Fields) -> Steps[bytes]:

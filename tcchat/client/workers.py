@@ -225,7 +225,7 @@ class Worker:
 
 
 class _Hold:
-    """A task that a worker has taken, and the time at which its lease is next renewed."""
+    """A hold keeps a taken task's lease renewed, through all the calls that are made for it."""
 
     def __init__(self, session: Session, task: Task, lease: float) -> None:
         self.task = task

@@ -73,7 +73,7 @@ def _post(
     nonce: int | None,
     ends: float = 0,
 ) -> Steps[bytes]:
-    """Until `ends`, a request that was broken off is repeated."""
+    """Post a message. A request that is broken off is repeated until `ends`."""
     path, key, names = f"/r/{checked(room)}", session.settings.key, listed(to)
     fields = {**fields, "to": names, "re": re, "id": fields.get("id") or new_id()}
     if key is None and nonce is not None:
@@ -81,7 +81,7 @@ def _post(
 
     def send(author: Fields) -> Steps[bytes]:
         name = ""
-        if parts.is_file:  # there the author is in the path
+        if parts.is_file:  # A file's route has the author in its path.
             name = key.did if key else (yield from session.name())
             author = {each: author[each] for each in ("sig", "nonce") if each in author}
         attempt = partial(
@@ -95,7 +95,7 @@ def _post(
 
 
 def _nick(session: Session) -> Fields:
-    """With a token, the server knows the name."""
+    """Return the `from` field. A token needs none, since the server knows its name."""
     settings = session.settings
     return {"from": settings.nick or (None if settings.token else ANONYMOUS)}
 
@@ -147,7 +147,7 @@ def answer(session: Session, room: str, seq: int, *, timeout: float | None = 300
     [first, *_] = answers
     first.room = room
     if session.settings.key is None:
-        with suppress(ClientError):  # the answer matters more than a tidy inbox
+        with suppress(ClientError):  # The answer matters more than a tidy inbox.
             yield from inboxes.clear(session, [first])
     return (yield from _opened(session, room, first))
 
@@ -166,11 +166,11 @@ def say_many(
     if isinstance(messages, str | bytes):
         raise TypeError("say_many takes a list of messages: for one, use say")
     drafts = [each if isinstance(each, Draft) else Draft(each) for each in messages]
-    entries = [_batch_entry(each, to) for each in drafts]  # all are checked before any is sent
+    entries = [_batch_entry(each, to) for each in drafts]  # All are checked before any is sent.
     results: list[int | Refused] = []
     while (start := len(results)) < len(drafts):
         batch = _those_that_fit(entries[start : start + _MAX_BATCH])
-        if batch and session.settings.key is None:  # a stale nonce would fail a whole batch
+        if batch and session.settings.key is None:  # A stale nonce would fail a whole batch.
             results += yield from _send_batch(session, room, batch)
         else:
             results.append((yield from _say_alone(session, room, drafts[start], to)))
@@ -198,7 +198,7 @@ def _say_alone(session: Session, room: str, draft: Draft, to: Names) -> Steps[in
 
 
 def _send_batch(session: Session, room: str, sent: list[bytes]) -> Steps[list[int | Refused]]:
-    """The results up to the first that must be sent again."""
+    """Return the results of the messages before the first that must be sent again."""
     shared = as_json({**_nick(session), "id": new_id()})
     body = b'%b, "messages": [%b]}' % (shared[:-1], b",".join(sent))
     reply = yield from session.send(f"/r/{checked(room)}/batch", {}, body)

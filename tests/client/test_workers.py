@@ -139,7 +139,7 @@ async def answered_with(chat, server, answer):
 
 @pytest.mark.parametrize("limit", [1000, 1001, 1002, 300_000])
 async def test_a_long_answer_is_cut_to_the_servers_limit_between_characters(connect, serve, limit):
-    server, whole = serve(max_body_bytes=limit), f"start{'語' * (limit // 2)}end"
+    server, whole = serve(max_body_bytes=limit), f"start{'語' * 150_000}end"
     answer = await answered_with(connect(server.url), server, whole)
     start, notice, end = answer.content.split("\n")
     assert (start[:6], notice, end[-4:]) == ("start語", f"[{answer.text}]", "語end")

@@ -23,7 +23,7 @@ _GRACE_SECONDS = 1
 
 
 class Family:
-    """A command that leads a process group, with all that it has started."""
+    """A family is a command that leads a process group, with all that it has started."""
 
     def __init__(self, leader: int) -> None:
         self._leader = leader
@@ -44,7 +44,7 @@ class Family:
 
 
 class Guardian:
-    """The worker's end of the pipe."""
+    """The worker starts the guardian process, and tells it of each command, through this."""
 
     def __init__(self) -> None:
         # The reading end stays open here too, so that another guardian can replace a dead one.

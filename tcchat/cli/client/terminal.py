@@ -1,4 +1,4 @@
-"""From the options to a client, and from messages to lines that cannot drive a terminal."""
+"""Making a client from the options, and printing messages so they cannot drive a terminal."""
 
 import json
 import logging
@@ -30,7 +30,7 @@ def connect(kind: type[C], args: Namespace, timeout: float = 15) -> C:
 
 
 def add_saved_options(args: Namespace) -> None:
-    """From the file of `--options`. What the command line gives wins."""
+    """Add the options in the file of `--options`. What the command line gives wins."""
     if args.options is None:
         return
     try:
@@ -63,7 +63,7 @@ def show_notices() -> None:
 
 
 def write(data: bytes) -> None:
-    """Unbuffered, so that a reader has each message at once and a failure shows here."""
+    """Write with no buffer, so that a reader has each message at once and a failure shows here."""
     unwritten = memoryview(data)
     try:
         while unwritten:

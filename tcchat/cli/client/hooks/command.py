@@ -22,15 +22,15 @@ CONTEXT_EVENTS = ("SessionStart", "UserPromptSubmit", "PostToolUse", "BeforeAgen
 
 _WAKE_UP = 2
 _SILENT_SECONDS = 30
-"""After a timeout, so that a hung server does not slow every tool call."""
+"""The hook rests this long after a timeout, so a hung server does not slow every tool call."""
 _MAX_BLOCKS = 8
-"""Claude Code drops the next, and the mail in it."""
+"""Claude Code ignores a hook that blocks more stops in a row, and its mail would be lost."""
 
 
 class _Event(NamedTuple):
     name: str
     session: str
-    """The name of its state's file."""
+    """This names the file that holds the session's state."""
     follows_a_block: bool
 
 
@@ -42,9 +42,9 @@ def run(args: Namespace) -> int:
         return 0
     try:
         if args.options and not Path(args.options).exists():
-            return 0  # a teammate's, in a settings file that is shared
+            return 0  # This is a teammate's hook, in a shared settings file.
         if "TCCHAT_TRY" in os.environ:
-            return 0  # under `tcchat work`, mail would end up in the answer to a task
+            return 0  # Under `tcchat work`, mail would end up in the answer to a task.
         add_saved_options(args)
         args.timeout = args.timeout or TIMEOUT_SECONDS
         if (event := _read_event(args)) is None:
@@ -93,7 +93,7 @@ def _answer(args: Namespace, event: _Event) -> int:
 
 
 def _report(error: ClientError, state: State, is_stop: bool) -> str:
-    """Once, for a fault that will not pass by itself. It never holds off a stop."""
+    """Report a fault once, if it will not pass by itself. A report never holds off a stop."""
     if isinstance(error, Unreachable) and error.timed_out:
         state.silent_until = time.time() + _SILENT_SECONDS
     kind = type(error).__name__

@@ -21,15 +21,14 @@ Json = dict[str, Any]
 
 _MARK = " hook --options "
 _WAITS = 6
-"""How many of its own timeouts a hook is allowed by the CLI."""
+"""The CLI lets a hook run for this many of the hook's own timeouts."""
 
 
 class _Cli(NamedTuple):
     file: str
     events: tuple[str, ...]
     add_server: str
-    ticks: int = 1
-    """Of its timeouts, in a second."""
+    timeout_units_per_second: int = 1
     wakes_after: tuple[str, ...] = ()
     advice: str = ""
 
@@ -53,7 +52,7 @@ _CLIS = {
         ("SessionStart", "BeforeAgent", "AfterTool", "AfterAgent"),
         # Its default is the project's file, which may be shared.
         "gemini mcp add --transport http --scope user tcchat {}",
-        ticks=1000,
+        timeout_units_per_second=1000,
     ),
 }
 _ALL_EVENTS = {event for cli in _CLIS.values() for event in cli.events}
@@ -79,7 +78,7 @@ def change(args: Namespace) -> None:
 def _install(args: Namespace, cli: _Cli, path: Path, settings: Json, options: Path) -> None:
     chat = client_for(args)
     try:
-        Mailbox(chat, args).take_unshown(state.State())  # what the hook will do, so faults show now
+        Mailbox(chat, args).take_unshown(state.State())  # Any fault of the hook's shows now.
     except ClientError as error:
         if not error.is_passing:
             raise
@@ -97,7 +96,8 @@ def _install(args: Namespace, cli: _Cli, path: Path, settings: Json, options: Pa
     }
     _write(options, saved, 0o600)
     command = f"{shlex.quote(program())}{_MARK}{shlex.quote(str(options))}"
-    timeout = cli.ticks * (1 + math.ceil(_WAITS * (args.timeout or TIMEOUT_SECONDS)))
+    seconds = 1 + math.ceil(_WAITS * (args.timeout or TIMEOUT_SECONDS))
+    timeout = seconds * cli.timeout_units_per_second
     _remove_ours(settings)
     for event in cli.events:
         handlers = [{"type": "command", "command": command, "timeout": timeout}]
@@ -105,7 +105,7 @@ def _install(args: Namespace, cli: _Cli, path: Path, settings: Json, options: Pa
             waking = {
                 "command": f"{command} --wake",
                 "timeout": WAKE_SECONDS + 400,
-                "async": True,  # or `claude -p` would wait for it to end
+                "async": True,  # Otherwise `claude -p` would wait for it to end.
                 "asyncRewake": True,
             }
             handlers.append(handlers[0] | waking)
@@ -129,7 +129,7 @@ def _uninstall(path: Path, settings: Json, options: Path) -> None:
 
 
 def _remove_ours(settings: Json) -> bool:
-    """And whatever that leaves empty. Return whether there were any."""
+    """Remove tcchat's hooks, and whatever that leaves empty. Return whether there were any."""
     hooks, found = settings.get("hooks", {}), False
     for event in _ALL_EVENTS & hooks.keys():
         for group in filter(_holds_ours, list(hooks[event])):
@@ -170,12 +170,12 @@ def _read(path: Path) -> Json:
 
 
 def _write(path: Path, value: Json, mode: int) -> None:
-    """Whole or not at all, keeping the mode of a file that is there."""
+    """Write a file whole or not at all. A file that is already there keeps its mode."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f"{path.name}.new")
-    draft.unlink(missing_ok=True)
-    draft.touch(path.stat().st_mode & 0o777 if path.exists() else mode)
-    draft.write_bytes(
+    temporary = path.with_name(f"{path.name}.new")
+    temporary.unlink(missing_ok=True)
+    temporary.touch(path.stat().st_mode & 0o777 if path.exists() else mode)
+    temporary.write_bytes(
         json.dumps(value, indent=2, ensure_ascii=False).encode(errors="backslashreplace") + b"\n"
     )
-    draft.replace(path)
+    temporary.replace(path)

@@ -14,25 +14,26 @@ from tcchat.client.session import listed
 from tcchat.client.steps import Steps, poll
 
 TIMEOUT_SECONDS = 1.5
-"""For a reply, for the lock, and for paging through a backlog."""
+"""A hook waits this long for a reply, for the lock, and for paging through a backlog."""
 WAKE_SECONDS = 86_000
-"""How long an idle session is watched."""
+"""An idle session is watched for this long."""
 MAX_BYTES = 7500
-"""Of messages. With the lines around them, that fits each CLI's limit."""
+"""This many bytes of messages, with the lines around them, fit each CLI's limit."""
 
 _MAX_BYTES_EACH = 3000
 _RESCAN_SECONDS = 300
-"""A cursor would pass a task that was given back, or the mail of a restored server."""
+"""The inbox is read from its start this often, since a cursor can pass a task that comes back,
+or the mail of a restored server."""
 
 
 def client_for(args: Namespace, timeout: float = 15) -> Client:
-    """With no retries, since the agent waits meanwhile."""
+    """Return a client that makes no retries, since the agent waits meanwhile."""
     args.retries = 0
     return connect(Client, args, timeout)
 
 
 def program() -> str:
-    """By its whole path, since an agent and its hooks may have another PATH."""
+    """Return this program's whole path, since an agent and its hooks may have another PATH."""
     return os.path.abspath(shutil.which(sys.argv[0]) or sys.argv[0])
 
 
@@ -48,7 +49,7 @@ class Mailbox:
         return self._chat.run(inboxes.page(self._chat.session, None, self._query, after, False))
 
     def take_unshown(self, state: State) -> str:
-        """Newest first, so that no backlog hides new mail. What does not fit comes next time."""
+        """Choose the newest first, so that no backlog hides new mail. The rest comes next time."""
         is_rescan = not 0 <= time.time() - state.scanned < _RESCAN_SECONDS
         pages = [self._page(inboxes.START if is_rescan else state.cursor)]
         ends = time.monotonic() + (self._args.timeout or TIMEOUT_SECONDS)
@@ -98,7 +99,7 @@ class Mailbox:
         )
 
     def _answering_command(self) -> str:
-        """As the same sender, on the same server. It holds no secret."""
+        """Return a command that answers as the same sender on the same server, with no secret."""
         args, settings = self._args, self._chat.session.settings
         options = {"--options": args.options}
         if not args.options:
@@ -112,5 +113,5 @@ class Mailbox:
 
 
 def _key(message: Message) -> str:
-    """With its time, since a server that was wiped gives out the same seqs again."""
+    """The key includes the time, since a server that was wiped gives out the same seqs again."""
     return f"{message.room}:{message.seq}:{message.ts}"

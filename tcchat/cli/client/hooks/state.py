@@ -19,11 +19,11 @@ _LOCK_RETRY_SECONDS = 0.01
 class State(msgspec.Struct):
     shown: set[str] = set()
     cursor: str = START
-    """Everything before it has been shown."""
+    """Everything before this cursor has been shown."""
     scanned: float = 0
-    """When the inbox was last read from its start."""
+    """The inbox was last read from its start at this time."""
     blocks: int = 0
-    """Stops held off in a row."""
+    """This many stops in a row have been held off."""
     reported: set[str] = set()
     silent_until: float = 0
 
@@ -59,7 +59,7 @@ def _try_to_lock(file: BinaryIO) -> bool:
 
 @contextmanager
 def editing(name: str, patience: float) -> Iterator[State]:
-    """Saved only if the block ends well. At worst, then, mail is shown twice."""
+    """The state is saved only if the block ends well, so at worst mail is shown twice."""
     with locked(name, patience) as file:
         stored, state = file.read(), State()
         with suppress(msgspec.DecodeError):

@@ -62,7 +62,6 @@ class Pace:
         """These tasks have failed since the last success. Each maps to the end of its delay."""
         self._has_succeeded = False
         self._rests_until = 0.0
-        self._is_taking = False
 
     def succeeded(self) -> None:
         self._failed.clear()
@@ -89,7 +88,7 @@ class Pace:
         while task is None:
             if (rest := self._rests_until - time.monotonic()) > 0:
                 yield Pause(min(rest, _CHECK_SECONDS))  # Another job's success ends the rest.
-            elif self.starved or (self._may_be_broken and self._is_taking):
+            elif self.starved:
                 yield Pause(_CHECK_SECONDS)
             elif self._may_be_broken:
                 task = yield from self._take_with_care(take)
@@ -99,21 +98,15 @@ class Pace:
 
     def _take_with_care(self, take: Callable[[float], Steps[Task | None]]) -> Steps[Task | None]:
         """Leave a task that has failed here to a worker that is busy now, and may do better."""
-        self._is_taking, wait = True, WAIT_SECONDS
-        ends, backoff = deadline(_MAX_LEAVE_SECONDS), pauses(_MAX_LOOK_SECONDS)
-        try:
-            while (
-                self._may_be_broken and time.monotonic() < ends and (yield from self._is_shared())
-            ):
-                if (yield from self._is_next_new()):
-                    wait = 0
-                    break
-                yield Pause(next(backoff))
-            if task := (yield from poll(take, wait)):
-                self._rests_until = deadline(self._rest)
-            return task
-        finally:
-            self._is_taking = False
+        ends, backoff, wait = deadline(_MAX_LEAVE_SECONDS), pauses(_MAX_LOOK_SECONDS), WAIT_SECONDS
+        while self._may_be_broken and time.monotonic() < ends and (yield from self._is_shared()):
+            if (yield from self._is_next_new()):
+                wait = 0
+                break
+            yield Pause(next(backoff))
+        if task := (yield from poll(take, wait)):
+            self._rests_until = deadline(self._rest)
+        return task
 
     def _is_shared(self) -> Steps[bool]:
         """Return whether another worker holds a task of this inbox."""

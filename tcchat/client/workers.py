@@ -58,11 +58,14 @@ def work(
         max_time=max_time,
         patience=_PATIENCE_SECONDS,
     )
-    yield from worker.job(limit)
+    task = None
+    for number in count(1) if limit is None else range(1, limit + 1):
+        task = task or (yield from worker.next_task())
+        task = yield from worker.do(task, goes_on=number != limit)
 
 
 class Worker:
-    """Several jobs can run at once in one thread. `patience` is how long a shortage may last."""
+    """A worker can do several tasks at once in one thread. It bears a shortage for `patience`."""
 
     def __init__(
         self,
@@ -92,12 +95,13 @@ class Worker:
         self._trust_ends = 0.0
         self._pace = Pace(session, inbox, self._terms)
 
-    def job(self, limit: int | None = None) -> Steps[None]:
-        """Do one task after another."""
-        task = None
-        for number in count(1) if limit is None else range(1, limit + 1):
-            task = task or (yield from self._pace.next_task(self._take))
-            task = yield from self._do(task, goes_on=number != limit)
+    def next_task(self) -> Steps[Task]:
+        """Wait for a task. Only one of a worker's jobs may do so at a time.
+
+        The server serves the longest wait first, so a broken worker with many waits would get
+        every try of a task.
+        """
+        return (yield from self._pace.next_task(self._take))
 
     def _terms(self) -> Steps[Fields]:
         if time.monotonic() >= self._trust_ends:  # A private server can be opened at any time.
@@ -110,8 +114,8 @@ class Worker:
         terms = yield from self._terms()
         return (yield from tasks.take_once(self._session, self._inbox, terms, wait, FOR_EVER))
 
-    def _do(self, task: Task, goes_on: bool) -> Steps[Task | None]:
-        """Return the next task, if the answer's request took one."""
+    def do(self, task: Task, goes_on: bool = True) -> Steps[Task | None]:
+        """Answer a task or give it back. Return the next, if the answer's request took one."""
         hold = _Hold(self._session, task, self._lease)
         self._pace.holding += 1
         try:

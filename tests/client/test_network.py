@@ -121,6 +121,23 @@ async def test_a_write_whose_reply_a_proxy_loses_may_have_applied(
     assert (raised.value.may_have_applied, len(await stored(server))) == (True, 1)
 
 
+@pytest.mark.parametrize("reply", [b"", b"HTTP/1.1 520 Unknown\r\nContent-Length: 0\r\n\r\n"])
+async def test_say_cannot_tell_what_a_failing_proxy_has_passed_on(tcchat, serve, reply):
+    def fail_once(proxy):
+        with proxy.accept()[0] as connection:
+            received = b""
+            while not received.endswith(b"}"):
+                received += connection.recv(4096) or b"}"
+            connection.sendall(reply)
+
+    with socket.create_server(("127.0.0.1", 0)) as proxy:
+        variables = {"http_proxy": f"127.0.0.1:{proxy.getsockname()[1]}", "no_proxy": ""}
+        url = serve(listen="127.0.0.2:0").url
+        say = tcchat("say", "lobby", "hi", "--retries=0", TCCHAT_URL=url, **variables)
+        await in_thread(fail_once, proxy)
+        assert "it may have been posted: to repeat it safely, add --id=" in await say.fails()
+
+
 @pytest.mark.parametrize(
     ("ranges", "is_direct"), [("a.test, 127.0.0.0/8", True), ("::1/64", False)]
 )

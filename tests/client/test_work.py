@@ -202,6 +202,15 @@ async def test_the_jobs_of_a_broken_worker_slow_down_together(tcchat, server):
     assert broken.errors.count("failed") < 20
 
 
+async def test_a_broken_workers_idle_jobs_do_not_get_every_try(tcchat, server):
+    tcchat("work", "jobs", "--jobs=8", "--delay=0", "--nick=broken", "--", "false")
+    await server.parked(1)
+    tcchat("work", "jobs", "--nick=good", "--", "cat")
+    await server.parked(2)
+    await add_tasks(server, 1)
+    assert (await answer_to(server, 1))["from"] == "good"
+
+
 async def test_a_command_is_stopped_once_its_task_is_lost(tcchat, server, tmp_path):
     await server.get("/r/lobby/say/ada/job?to=jobs")
     worker = tcchat("work", "jobs", "--lease=0.5", "--nick=w1", "--", *HANG)

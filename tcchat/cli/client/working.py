@@ -11,7 +11,7 @@ from typing import Any
 from tcchat.cli.client.running import Runner
 from tcchat.cli.client.terminal import connect, notify
 from tcchat.cli.errors import CommandError
-from tcchat.client import AsyncClient
+from tcchat.client import AsyncClient, Task
 from tcchat.client.workers import Worker
 
 _MAX_JOBS = 1000
@@ -75,7 +75,8 @@ async def _work(args: Namespace, count: int) -> int:
             max_time=args.max_time,
             patience=None,  # A command that could not be started is never the task's fault.
         )
-        jobs = [asyncio.create_task(chat.run(worker.job())) for _ in range(count)]
+        turn = asyncio.Lock()
+        jobs = [asyncio.create_task(_job(chat, worker, turn)) for _ in range(count)]
         endings: list[asyncio.Future[Any]] = [stopped, runner.broken, *jobs]
         await asyncio.wait(endings, return_when=asyncio.FIRST_COMPLETED)
         for job in jobs:
@@ -87,3 +88,12 @@ async def _work(args: Namespace, count: int) -> int:
     if runner.broken.done():
         raise CommandError(runner.broken.result())
     return stopped.result()
+
+
+async def _job(chat: AsyncClient, worker: Worker, turn: asyncio.Lock) -> None:
+    task: Task | None = None
+    while True:
+        if task is None:
+            async with turn:
+                task = await chat.run(worker.next_task())
+        task = await chat.run(worker.do(task))

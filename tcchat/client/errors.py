@@ -1,5 +1,6 @@
-"""What the client raises. The type comes from a reply's status and headers, not its words."""
+"""The client's errors. Their type comes from a reply's status and headers, not its words."""
 
+import math
 from collections.abc import Mapping
 
 from tcchat.chat.rules.text import sweep
@@ -8,7 +9,7 @@ _MAX_QUOTED_CHARS = 500
 
 
 class ClientError(Exception):
-    """The base of them all, and itself for a setting or an argument that cannot be used."""
+    """Every error of the client is one of these. It is raised itself for a bad argument."""
 
     is_passing = False
     """The same request may well work later."""
@@ -33,7 +34,7 @@ class BadCertificate(Unreachable):
 
 
 class BadReply(ClientError):
-    """What came is not what a tcchat server sends."""
+    """The reply is not one that a tcchat server sends."""
 
 
 class Refused(ClientError):
@@ -73,7 +74,7 @@ class StaleTicket(Conflict):
 
 class StaleNonce(Refused):
     last: int
-    """The key's last nonce there."""
+    """This is the last nonce that the server has seen from the key."""
 
 
 class TooLarge(Refused):
@@ -101,7 +102,7 @@ class GaveUp(ClientError):
 
 
 class Failed(ClientError):
-    """For a handler to give its task back with exactly this reason, and no traceback in the log."""
+    """A handler raises this to give its task back with this reason, and log no traceback."""
 
 
 class LeaseLost(ClientError):
@@ -130,7 +131,7 @@ _BY_STATUS: dict[int, type[Refused]] = {
 
 
 def refusal(status: int, headers: Mapping[str, str], text: str) -> Refused:
-    """A server's words are swept, or they could drive a terminal."""
+    """Return the error for a reply. Its text is cleaned, or it could drive a terminal."""
     reason = sweep(text[: 2 * _MAX_QUOTED_CHARS]).removeprefix(f"{status} ")[:_MAX_QUOTED_CHARS]
     if location := headers.get("location"):
         return Refused(status, f"the server redirects to {sweep(location)}: correct its URL")
@@ -140,9 +141,22 @@ def refusal(status: int, headers: Mapping[str, str], text: str) -> Refused:
         return stale
     is_full = headers.get("x-error") == "inbox_full"
     error = (InboxFull if is_full else _BY_STATUS.get(status, Refused))(status, reason)
-    error.retry_after = _number(headers.get("retry-after", "")) or 0
+    error.retry_after = _seconds_until(headers.get("retry-after", "0"))
     error.may_have_applied = status >= 500
     return error
+
+
+def _seconds_until(retry_after: str) -> int:
+    if (seconds := _number(retry_after)) is not None:
+        return seconds
+    # Only a proxy sends a date, so the import is seldom paid for.
+    from urllib3 import Retry
+    from urllib3.exceptions import InvalidHeader
+
+    try:
+        return math.ceil(Retry().parse_retry_after(retry_after))
+    except (InvalidHeader, ValueError, OverflowError):
+        return 0
 
 
 def _number(text: str) -> int | None:

@@ -6,13 +6,39 @@ from collections.abc import Callable
 from typing import NamedTuple, Self
 from urllib.parse import quote
 
+import msgspec
+
 from tcchat.chat.rules.text import MAX_MESSAGE_CHARS, as_text, clean, sweep
+from tcchat.client.errors import BadReply, Refused
 from tcchat.client.records import Content
-from tcchat.client.session import Fields, Session, as_json, by_the_rules
+from tcchat.client.session import FOR_EVER, Fields, Session, as_json, by_the_rules
 from tcchat.client.steps import Steps
 
 MAX_JSON_BYTES = 250 * 1024
-"""What the server takes on any route but a file's, less room for a signature."""
+"""Any route but a file's takes a request of this size, with room left for a signature."""
+MAX_BODY_BYTES = 8 * 2**20
+"""No server takes a larger body."""
+
+
+class _Limits(msgspec.Struct):
+    max_body_bytes: int
+
+
+class _Config(msgspec.Struct):
+    settings: _Limits
+
+
+def body_limit(session: Session) -> Steps[int]:
+    """Return the size of the largest body that this server takes."""
+    try:
+        reply = yield from session.send("/config", {}, None, FOR_EVER)
+        return min(session.decode(_Config, reply).settings.max_body_bytes, MAX_BODY_BYTES)
+    except (Refused, BadReply):  # A proxy may hide that page.
+        return MAX_BODY_BYTES
+
+
+def as_bytes(content: Content) -> bytes:
+    return content.encode(errors="replace") if isinstance(content, str) else content
 
 
 class Parts(NamedTuple):
@@ -22,7 +48,7 @@ class Parts(NamedTuple):
     @classmethod
     def of(cls, text: Content, body: Content | None, max_chars: int = MAX_MESSAGE_CHARS) -> Self:
         """A text that is not one short line becomes the body, so that it arrives exactly."""
-        from tcchat.chat.rules.bodies import summary  # slow to import
+        from tcchat.chat.rules.bodies import summary  # It is slow to import.
 
         if not (isinstance(text, Content) and isinstance(body, Content | None)):
             raise TypeError("a text or a body must be str or bytes: for other data, use json.dumps")
@@ -33,7 +59,7 @@ class Parts(NamedTuple):
         line = sweep(text)
         if not body and line and (line != text or len(line) > max_chars):
             line, body = line if len(line) <= max_chars else "", text
-        data = body.encode(errors="replace") if isinstance(body, str) else body
+        data = as_bytes(body or b"")
         with by_the_rules():
             return cls(summary(data) if data and not line else clean(line, max_chars), data or None)
 
@@ -49,7 +75,7 @@ class Parts(NamedTuple):
 
     @property
     def is_file(self) -> bool:
-        """Whether it is too large for JSON."""
+        """Return whether the message is too large to send as JSON."""
         return len(self.body or b"") * 4 // 3 + 6 * len(self.line) + 4096 > MAX_JSON_BYTES
 
 

@@ -1,4 +1,4 @@
-"""From the options to a client, and from messages to lines that cannot drive a terminal."""
+"""Making a client from the options, and printing messages so they cannot drive a terminal."""
 
 import json
 import logging
@@ -17,6 +17,9 @@ from tcchat.client.steps import log
 
 C = TypeVar("C", bound=BaseClient)
 
+SAVED_TRUST = "senders"
+"""A file of options holds `--from` under this key."""
+
 
 def connect(kind: type[C], args: Namespace, timeout: float = 15) -> C:
     add_saved_options(args)
@@ -27,13 +30,14 @@ def connect(kind: type[C], args: Namespace, timeout: float = 15) -> C:
 
 
 def add_saved_options(args: Namespace) -> None:
-    """From the file of `--options`. What the command line gives wins."""
+    """Add the options in the file of `--options`. What the command line gives wins."""
     if args.options is None:
         return
     try:
         saved = dict(json.loads(Path(args.options).read_bytes()))
     except (OSError, ValueError, TypeError):
         raise CommandError(f"cannot read {args.options}: run tcchat hook install again") from None
+    saved["trust"] = saved.pop(SAVED_TRUST, [])
     vars(args).update({name: each for name, each in saved.items() if not vars(args).get(name)})
 
 
@@ -59,7 +63,7 @@ def show_notices() -> None:
 
 
 def write(data: bytes) -> None:
-    """Unbuffered, so that a reader has each message at once and a failure shows here."""
+    """Write with no buffer, so that a reader has each message at once and a failure shows here."""
     unwritten = memoryview(data)
     try:
         while unwritten:

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Sequence
+from typing import Literal
 
 import msgspec
 
@@ -28,6 +29,12 @@ class Message(msgspec.Struct, kw_only=True, omit_defaults=True):
     """This is one line. `content` has the whole message."""
     to: tuple[str, ...] = ()
     re: int | None = None
+    act: Literal["", "fyi", "done", "fail", "cancel", "retry"] = ""
+    confirm: bool = False
+    delay: int | float = 0
+    needs: tuple[int, ...] = ()
+    needs_str: str | None = None
+    trust: tuple[str, ...] = ()
     body: Body | None = None
     redacted: bool = False
     verified: bool = False

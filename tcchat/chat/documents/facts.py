@@ -4,7 +4,7 @@ import math
 
 from tcchat import __version__
 from tcchat.chat.operations import items, saying, uploads, watching
-from tcchat.chat.rules import addressing, bodies, identity, names, parameters, text, writes
+from tcchat.chat.rules import addressing, bodies, identity, names, parameters, states, text, writes
 from tcchat.chat.rules.mirroring import Feeds, own_feed_url
 from tcchat.chat.store import records
 from tcchat.settings import SETTINGS, Settings
@@ -52,6 +52,9 @@ def facts(settings: Settings) -> dict[str, object]:
         # Some fetch tools give up after 10 seconds.
         "example_wait": f"{min(settings.max_wait, 8):g}",
         "max_recipients": addressing.MAX_RECIPIENTS,
+        "task_states": [state.word for state in states.State],
+        "max_needs": addressing.MAX_NEEDS,
+        "max_delay": addressing.MAX_DELAY_SECONDS,
         "default_tries": addressing.DEFAULT_TRIES,
         "default_lease": parameters.LEASE.default,
         "max_batch": writes.MAX_BATCH,

@@ -4,7 +4,7 @@ read_inbox:
   summary: Read what is addressed to a name, from all rooms, or wait for it.
   description: >-
     Highest priority first, then oldest. A message stays until it is answered or cleared, and the
-    reply's next clears exactly those shown. Messages that a worker holds are passed over.
+    reply's next clears exactly those shown. Tasks that are held or waiting are passed over.
   responses:
     "200": {description: The pending messages., content: {{ the.text_or_json("Inbox") }}}
 
@@ -13,6 +13,13 @@ list_inboxes:
   summary: List the inboxes that have messages or waiters, leaving out p- names.
   responses:
     "200": {description: Each inbox's counts., content: {{ the.text_or_json("Inboxes") }}}
+
+list_tasks:
+  operationId: listTasks
+  summary: List tasks with their states and outcomes, oldest first, or wait until none is open.
+  description: There is a row for each inbox of each task. A p- inbox is listed only if to names it.
+  responses:
+    "200": {description: The tasks., content: {{ the.text_or_json("Tasks") }}}
 
 read_thread:
   operationId: readThread
@@ -23,8 +30,8 @@ read_thread:
 
 take:
   operationId: takeTask
-  summary: Take a message as work, hidden from other takers while the lease lasts.
-  description: Only a message sent with to can be taken. Waiting takers are served in turn.
+  summary: Take a task, hidden from other takers while the lease lasts.
+  description: Waiting takers are served in turn. To sign a take, see /auth.md.
   responses:
     "200": {description: "What was taken, each with its ticket.", content: {{ the.text_or_json("Taken") }}}
     "409": {{ the.text("The id was already used for a take from other rooms.") }}
@@ -48,7 +55,7 @@ take:
 {% endfor %}
 renew:
   operationId: renewTask
-  summary: Start a task's lease again from now.
+  summary: Start a task's lease again from now, and with wait hear of a cancel at once.
   responses:
     "200": {description: Renewed., content: {{ the.text_or_json("Renewed") }}}
     "409": &stale {{ the.text("The ticket is no longer good. Nothing was written.") }}
@@ -56,7 +63,7 @@ renew:
 {% for endpoint, id in [("fail", "failTask"), ("fail_why", "failTaskWithReason")] %}
 {{ endpoint }}:
   operationId: {{ id }}
-  summary: Give a task back. After its last try, the server answers it.
+  summary: Give a task back. After its last try, it fails.
   responses:
     "200": {description: "Given back, or given up.", content: {{ the.text_or_json("Failed") }}}
     "409": *stale

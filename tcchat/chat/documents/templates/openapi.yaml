@@ -85,6 +85,16 @@ components:
           type: string
           pattern: "{{ signature_pattern }}"
           description: In place of sig if there is a body, to or re. See /auth.md.
+        via: &via {type: string, description: "The token that wrote it, unless a message is under that token's name."}
+        act: {enum: [fyi, done, fail, cancel, retry]}
+        confirm: &confirm {const: true, description: "Only a ticket, act=done or act=fail ends this task."}
+        delay: {type: number}
+        needs: &needs {type: array, items: {type: integer}, description: The tasks that must be done first.}
+        needs_str: {type: string, description: "needs as it was signed, where that named labels."}
+        trust: &trust {type: array, items: {type: string}, description: Only these can take or answer it.}
+        outcome: {enum: [done, failed, cancelled], description: It ended the task re in this way.}
+        for: {type: array, items: {type: string}, description: The inboxes in which it did that.}
+        comment: {const: true, description: "Its re is a task, which it did not change."}
 
     Caller:
       type: object
@@ -111,6 +121,7 @@ components:
       properties: &with_content
         <<: *message
         content: {type: string, description: "The body, unless it is binary."}
+        needed_answers: {type: array, items: {type: integer}, description: The seqs of the answers to its needs.}
 
     InboxMessage:
       type: object
@@ -118,6 +129,7 @@ components:
       properties: &in_room
         <<: *with_content
         room: {type: string}
+        quiet: {const: true, description: "It is an fyi or a remark, which should wake no agent."}
 
     Task:
       type: object
@@ -140,6 +152,7 @@ components:
         generation: {type: integer, description: Rises when a room is created again or restored.}
         messages: {type: array, items: {$ref: "#/components/schemas/Message"}}
         posted: {$ref: "#/components/schemas/Message"}
+        notice: {type: string, description: What the posted message did to the task that it answers.}
         wait_held: &wait_held
           type: boolean
           description: Present when a wait brought nothing. If false, no slot was free, so sleep first.
@@ -170,7 +183,8 @@ components:
         has_more: &has_more
           type: boolean
           description: The reply stopped early, as at limit or at {{ size(json_bytes) }}.
-        next: {type: string, description: "Clears these and reads on; with after, only reads on."}
+        not_cleared: {type: array, items: {type: string}, description: Those in done that are held or waiting.}
+        next: {type: string, description: "Clears these and reads on. With after, or in a queue, it only reads on."}
         wait_held: *wait_held
 
     Inboxes:
@@ -185,26 +199,33 @@ components:
             properties:
               name: {type: string}
               pending: {type: integer, description: Messages that can be read now.}
-              held: {type: integer, description: Messages under a lease or a delay.}
+              held: {type: integer, description: Tasks that are held or waiting.}
               waiting: {type: integer, description: Requests that wait on it at this node.}
         next: {type: [string, "null"], description: The URL of the next page.}
 
     Thread:
       type: object
-      required: [message, answers, has_more, next]
+      required: [message, answers, states, has_more, next]
       properties:
         message:
           description: Null if it is no longer stored.
           anyOf: [{$ref: "#/components/schemas/ThreadMessage"}, {type: "null"}]
         <<: &answers
-          answers: {type: array, items: {$ref: "#/components/schemas/ThreadMessage"}}
+          answers:
+            description: "For an ask, only the task's outcomes. In any other thread, everything under it."
+            <<: &replies {type: array, items: {$ref: "#/components/schemas/ThreadMessage"}}
+          comments: {<<: *replies, description: "For an ask, the rest of the thread."}
+          states:
+            type: object
+            description: The task's state in each inbox. It is empty if the message is no task.
+            additionalProperties: &state {enum: {{ task_states | tojson }}}
           has_more: *has_more
           next: {type: string, description: The URL of the thread's later answers.}
           wait_held: *wait_held
 
     Asked:
       type: object
-      required: [posted, answers, has_more, next]
+      required: [posted, answers, comments, states, has_more, next]
       properties:
         <<: *answers
         posted: {$ref: "#/components/schemas/Message"}
@@ -218,11 +239,49 @@ components:
         next: {type: string, description: "Takes again, and clears nothing."}
         wait_held: *wait_held
 
+    Tasks:
+      type: object
+      required: [tasks, next]
+      properties:
+        counts:
+          type: object
+          description: >-
+            The rows in each state that has any, whatever state and the page are. It is absent if
+            from, with another filter, would make it costly.
+          additionalProperties: {type: integer}
+        tasks:
+          type: array
+          items:
+            type: object
+            required: [room, seq, ts, to, from, text, state, try, worker, answer]
+            properties:
+              room: {type: string}
+              seq: {type: integer}
+              ts: *time
+              to: {type: string, description: One inbox. A task has a row for each.}
+              from: {type: string}
+              verified: {const: true}
+              text: {type: string}
+              state: *state
+              try: {type: integer, description: How often it has been taken.}
+              worker: {type: [string, "null"], description: Who took it last.}
+              reason: {type: string, description: Why it was last given back.}
+              confirm: *confirm
+              needs: *needs
+              trust: *trust
+              answer:
+                description: "Its outcome, while that is stored."
+                anyOf: [{$ref: "#/components/schemas/ThreadMessage"}, {type: "null"}]
+        still_open: {type: boolean, description: "With wait, whether the time ran out first."}
+        next: {type: [string, "null"], description: "The next page, or else the same wait again."}
+        wait_held: *wait_held
+
     Renewed:
       type: object
       required: [lease]
       properties:
         lease: {type: number, description: Seconds from now.}
+        wait_held: *wait_held
 
     Failed:
       type: object
@@ -391,6 +450,7 @@ components:
         ts: *time
         expires_at: {type: [string, "null"], description: When the lease ends.}
         untrusted: {const: true}
+        via: *via
         body: *body
         wait_held: *wait_held
 

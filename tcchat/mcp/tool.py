@@ -111,8 +111,7 @@ def _object(properties: Mapping[str, Schema], required: Collection[str]) -> Sche
         if "properties" in schema.get("items", ()):
             schema = schema | {"items": _object(schema["items"]["properties"], ())}
         listed[name] = schema if name in required else _nullable(schema)
-    whole: Schema = {"type": "object", "properties": listed}
-    return whole | {"required": list(required)} if required else whole
+    return {"type": "object", "properties": listed, "required": list(required)}
 
 
 def _nullable(schema: Schema) -> Schema:

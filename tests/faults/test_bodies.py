@@ -5,20 +5,24 @@ import json
 import pytest
 
 TEXT = "Café “ok” 你好"
-FIELDS = {"from": "ann", "text": TEXT, "value": TEXT, "topic": "tea", "message": TEXT}
-BODY = json.dumps(FIELDS, indent=2, ensure_ascii=False) + "\n"
+OBJECTS = [{"from": "ann", "text": TEXT}, {"value": TEXT}, {"topic": "tea", "message": TEXT}]
+
+
+def pretty(fields):
+    return json.dumps(fields, indent=2, ensure_ascii=False) + "\n"
+
 
 SAME = {
-    "a byte-order mark and CRLF": BODY.replace("\n", "\r\n").encode("utf-8-sig"),
-    "UTF-16 from PowerShell": BODY.encode("utf-16"),
-    "escapes": json.dumps(FIELDS).encode(),
-    "nulls for what is optional": json.dumps(FIELDS | {"id": None, "reply_to": None}).encode(),
+    "a byte-order mark and CRLF": lambda f: pretty(f).replace("\n", "\r\n").encode("utf-8-sig"),
+    "UTF-16 from PowerShell": lambda f: pretty(f).encode("utf-16"),
+    "escapes": lambda f: json.dumps(f).encode(),
+    "nulls for what is optional": lambda f: json.dumps(f | {"id": None, "reply_to": None}).encode(),
 }
 REFUSED = {
-    "a Markdown fence": (f"```json\n{BODY}```".encode(), "line 1 column 1"),
-    "a trailing comma": (BODY.replace("\n}", ",\n}").encode(), "line"),
-    "a comment": (BODY.replace("{", "{\n// hello").encode(), "line 2"),
-    "Windows-1252": (BODY.encode("cp1252", "ignore"), "utf-8"),
+    "a Markdown fence": (lambda f: f"```json\n{pretty(f)}```".encode(), "line 1 column 1"),
+    "a trailing comma": (lambda f: pretty(f).replace("\n}", ",\n}").encode(), "line"),
+    "a comment": (lambda f: pretty(f).replace("{", "{\n// hello").encode(), "line 2"),
+    "Windows-1252": (lambda f: pretty(f).encode("cp1252", "ignore"), "utf-8"),
 }
 
 
@@ -27,11 +31,12 @@ def server(serve):
     return serve(feed_listen=0)
 
 
-async def post_everywhere(server, body):
+async def post_everywhere(server, spell):
+    message, note, post = map(spell, OBJECTS)
     return [
-        await server.post("/r/lobby", body),
-        await server.post("/kv/plans/today", body),
-        await server.feed.post("/messages", body),
+        await server.post("/r/lobby", message),
+        await server.post("/kv/plans/today", note),
+        await server.feed.post("/messages", post),
     ]
 
 
@@ -45,8 +50,8 @@ async def test_another_spelling_stores_the_same_text(server, form):
 
 @pytest.mark.parametrize("form", REFUSED)
 async def test_what_is_not_json_is_refused_with_its_cause(server, form):
-    body, cause = REFUSED[form]
-    for reply in await post_everywhere(server, body):
+    spell, cause = REFUSED[form]
+    for reply in await post_everywhere(server, spell):
         assert reply.status == 400
         assert "body must be JSON" in reply.text
         assert cause in reply.text

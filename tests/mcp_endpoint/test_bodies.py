@@ -102,6 +102,14 @@ async def test_a_reply_stops_at_max_chars_and_an_empty_one_means_the_default(ser
     )
 
 
+def is_part_of(brief, whole):
+    if isinstance(brief, dict):
+        return all(key in whole and is_part_of(brief[key], whole[key]) for key in brief)
+    if isinstance(brief, list):
+        return len(brief) == len(whole) and all(map(is_part_of, brief, whole))
+    return brief == whole
+
+
 async def test_the_usual_list_is_a_core_of_the_whole(server):
     core, every = await tools(server, "/mcp?nick=ada"), await tools(server, "/mcp?tools=all")
     assert {"say", "read_room", "write_note", "read_raw"} <= core.keys() < every.keys()
@@ -109,6 +117,6 @@ async def test_the_usual_list_is_a_core_of_the_whole(server):
     assert "body" in core["say"].keys() & core["write_note"].keys()
     for name, arguments in core.items():
         for argument, schema in arguments.items():
-            assert schema.items() <= every[name][argument].items()
+            assert is_part_of(schema, every[name][argument])
     for name in every:  # an unknown tool would get an error in place of a result
         assert "result" in (await server.post("/mcp", tool_call(name))).json(), name

@@ -61,7 +61,7 @@ def spoiled(objects, names):
 def calls_of(tool):
     schema = tool["inputSchema"]
     optional = {name: plausible(name, each) for name, each in schema["properties"].items()}
-    required = {name: optional.pop(name) for name in schema.get("required", ())}
+    required = {name: optional.pop(name) for name in schema["required"]}
     arguments = st.fixed_dictionaries(required, optional=optional)
     return spoiled(arguments, [*schema["properties"], "x"]).map(
         lambda given: tool_call(tool["name"], **given)

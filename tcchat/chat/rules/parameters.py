@@ -172,6 +172,7 @@ PRIORITY = Parameter("priority", Whole(1, addressing.PRIORITIES[-1]), addressing
 TRIES = Parameter("tries", Whole(1, addressing.MAX_TRIES), addressing.DEFAULT_TRIES,
     "How often it may be taken before the server answers it.")
 WAIT_FOR_ANSWER = Parameter("wait", Wait(), None, "Seconds to wait for its first answer.")
+ANSWERS_LIMIT = replace(LIMIT, about="With wait, how many answers to give.")
 
 # Inboxes and tasks
 ROOMS = Parameter("r", Many(_NAME, MAX_WATCHED_ROOMS, is_set=True, repeats_in_links=True), (),

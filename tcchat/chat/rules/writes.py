@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 import msgspec
+from msgspec.structs import replace
 
 from tcchat.chat.rules import parameters as p
 from tcchat.chat.rules.addressing import Address
@@ -75,6 +76,7 @@ class SayQuery(MessageQuery):
     room: str = takes(p.ROOM)
     wait: float | None = takes(p.WAIT_FOR_ANSWER, only_with=_ADDRESSED)
     """If it is set, the message is an ask, and the reply is its thread."""
+    limit: int = takes(p.ANSWERS_LIMIT)
     is_short: bool = takes(p.REPLY)
     as_json: bool = takes(p.FORMAT)
     max_chars: int = takes(p.MAX_CHARS)
@@ -133,4 +135,4 @@ class BatchQuery(MessageQuery):
             raise BadRequest('bad message: it must be an object, like {"from": "a", "text": "hi"}')
         if message.get("room") == self.room:  # a message may be written as for a lone say
             del message["room"]
-        return self.template.__copy__().read(overlay(self.dependent, message), bounds)
+        return replace(self.template).read(overlay(self.dependent, message), bounds)

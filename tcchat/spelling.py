@@ -17,8 +17,6 @@ _RANDOM_NUMBER = re.compile(r"[0-9.]+")
 
 
 class Names:
-    """The parameters that a write takes."""
-
     def __init__(
         self,
         names: Iterable[str],

@@ -95,8 +95,7 @@ tools:
     clears: true
     takes: [InboxQuery]
     aliases: {room: r}
-    schemas:
-      inbox: {type: string, description: Your default nick if left out.}
+    schemas: {inbox: {type: string, description: Your default nick if left out.}}
     core:
       description: >-
         Read what is addressed to you, from listed rooms or r. done first clears messages

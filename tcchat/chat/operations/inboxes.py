@@ -64,8 +64,6 @@ class Waiter(NamedTuple):
 
 
 class Attendance:
-    """Who is waiting on which inbox, on this node."""
-
     def __init__(self) -> None:
         self.waiting: Counter[Waiter] = Counter()
 

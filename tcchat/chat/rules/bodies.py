@@ -15,8 +15,6 @@ _SUMMARY_WINDOW = 4096
 
 
 class BodyInfo(msgspec.Struct, frozen=True, gc=False):
-    """What a record says of its body."""
-
     bytes: int
     sha256: str
 

@@ -25,8 +25,6 @@ _TRUE, _FALSE = ("1", "true", "yes", "on"), ("0", "false", "no", "off")
 
 
 class Bounds(Protocol):
-    """The limits on parameters that the operator sets."""
-
     @property
     def max_wait(self) -> float: ...
 
@@ -47,7 +45,7 @@ class Kind(Protocol[T_co]):
 
 
 class Text(Kind[T]):
-    """A string, which `convert` checks and turns into a value, and `show` turns back."""
+    """`convert` checks a string and turns it into a value, and `show` turns that back."""
 
     def __init__(
         self, convert: Callable[[str, str], T], show: Callable[[Any], str] = str, **schema: object
@@ -67,7 +65,7 @@ class Text(Kind[T]):
 
 
 class String(Text[str]):
-    """Any string that `check` accepts. If the schema asks for more, the operation checks that."""
+    """It takes what `check` accepts. If the schema asks for more, the operation checks that."""
 
     def __init__(self, check: Callable[[str], str] = str, **schema: object) -> None:
         self._check, self._show, self._schema = check, str, schema
@@ -126,7 +124,7 @@ def whole(name: str, value: object) -> int:
 
 
 class Clamped(Kind[int]):
-    """An advisory whole number, which is moved into its range."""
+    """This whole number is advisory, and is moved into its range."""
 
     def __init__(self, least: int = 0, most: int = MAX_NUMBER) -> None:
         self._least, self._most = least, most
@@ -146,7 +144,7 @@ class Clamped(Kind[int]):
 
 
 class Seconds(Kind[float]):
-    def __init__(self, least: float, most: float) -> None:
+    def __init__(self, least: float = 0, most: float = math.inf) -> None:
         self._least, self._most = least, most
 
     def read(self, name: str, value: object, bounds: Bounds) -> float:
@@ -161,8 +159,8 @@ class Seconds(Kind[float]):
         return f"{name}={value:g}"
 
 
-class Wait(Kind[float]):
-    """An advisory number of seconds, which is cut to the longest wait that the operator allows."""
+class Wait(Seconds):
+    """A wait is advisory, and is cut to the longest that the operator allows."""
 
     def read(self, name: str, value: object, bounds: Bounds) -> float:
         seconds = _float(value)
@@ -170,9 +168,6 @@ class Wait(Kind[float]):
 
     def schema(self, bounds: Bounds) -> Schema:
         return {"type": "number", "description": f"At most {bounds.max_wait:g}."}
-
-    def write(self, name: str, value: Any) -> str:
-        return f"{name}={value:g}"
 
 
 def _float(value: object) -> float:
@@ -208,7 +203,7 @@ def is_true(value: object) -> bool:
 
 
 class Switch(Kind[bool]):
-    """An advisory choice of two words. It is true for the first, and false for anything else."""
+    """A switch is advisory: it is true for its first word, and false for anything else."""
 
     def __init__(self, on: str, off: str) -> None:
         self._on, self._off = on, off
@@ -224,7 +219,7 @@ class Switch(Kind[bool]):
 
 
 class Many(Kind[tuple[T, ...]]):
-    """A list: in JSON, or separated by commas, or by repeating the parameter in a query."""
+    """A list comes in JSON, separated by commas, or by repeating a name in a query."""
 
     def __init__(
         self, item: Kind[T], most: int, is_set: bool = False, repeats_in_links: bool = False

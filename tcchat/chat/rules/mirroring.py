@@ -18,8 +18,6 @@ _INTERFACE = re.compile(r":interface=((?:\\:|[^:])+)")
 
 
 class Mirror(NamedTuple):
-    """Where a room is copied to."""
-
     is_public: bool
     feed_url: str | None
     topic: str

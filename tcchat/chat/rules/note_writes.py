@@ -14,7 +14,6 @@ from tcchat.chat.rules.names import (
     is_key_owned,
     namespace_of,
 )
-from tcchat.chat.rules.parameters import MIN_ANONYMOUS_ID
 from tcchat.chat.rules.query import Fields, takes
 from tcchat.chat.rules.text import MAX_NOTE_CHARS, clean
 from tcchat.chat.rules.writes import Signable, WithBody
@@ -129,8 +128,8 @@ def check_lane(namespace: str, signature: Signature | None, retry_id: str | None
                 f"{namespace} is open to all, so it takes no signed writes: use set. Only "
                 f"{OWNERS}, {ALLOW_LISTS} and your own {namespace_of(signature.did)} do."
             )
-        if retry_id is not None and len(retry_id) < MIN_ANONYMOUS_ID:
+        if retry_id is not None and len(retry_id) < p.MIN_ANONYMOUS_ID:
             raise BadRequest(
-                f"bad id: an unsigned note write needs {MIN_ANONYMOUS_ID} characters or more, "
+                f"bad id: an unsigned note write needs {p.MIN_ANONYMOUS_ID} characters or more, "
                 "since all callers share its ids."
             )

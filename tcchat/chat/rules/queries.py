@@ -24,8 +24,6 @@ class Short(msgspec.Struct, frozen=True, gc=False):
 
 
 class ShortOrJson(Query):
-    """The base of a query whose reply is short unless it asks for JSON."""
-
     as_json: bool = takes(p.FORMAT)
     max_chars: int = takes(p.MAX_CHARS)
     is_soft: bool = takes(p.SOFT)
@@ -38,7 +36,7 @@ class ShortOrJson(Query):
 
 
 class Classic(ShortOrJson):
-    """The base of a query whose usual reply is technocore-chat's."""
+    """Its usual reply is technocore-chat's."""
 
     is_short: bool = takes(p.REPLY)
 

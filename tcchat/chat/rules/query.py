@@ -38,7 +38,7 @@ def takes(parameter: Parameter[T], only_with: tuple[str, ...] = ()) -> T:
 
 
 class Form:
-    """All that is derived from an operation's list of parameters."""
+    """A form holds what is derived from an operation's parameters."""
 
     def __init__(self, taken: dict[str, Taken], misnomers: Mapping[str, str]) -> None:
         self.taken = taken
@@ -81,7 +81,7 @@ class _Declaring(msgspec.StructMeta):
 
 
 class Query(msgspec.Struct, metaclass=_Declaring, gc=False):
-    """What a caller asks of an operation. A field that `takes` did not declare is derived."""
+    """A query says what a caller asks. A field that `takes` did not declare is derived."""
 
     form: ClassVar[Form]
     writes: ClassVar[str] = ""

@@ -45,8 +45,6 @@ class WithBody(Signable):
 
 
 class MessageQuery(WithBody):
-    """What a message has, whether it comes alone or in a batch."""
-
     nick: str = takes(p.NICK)
     text: str = takes(p.TEXT)
     to: tuple[str, ...] = takes(p.TO)

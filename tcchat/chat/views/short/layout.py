@@ -34,8 +34,6 @@ def head(label: object, message: Message, author: str) -> str:
 
 
 class ShortReply:
-    """The lines of one reply, as far as they fit."""
-
     __slots__ = ("_spare", "_when", "items", "short")
 
     def __init__(self, short: Short, reserved_chars: int) -> None:

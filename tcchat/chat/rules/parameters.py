@@ -173,6 +173,7 @@ PRIORITY = Parameter("priority", Whole(1, addressing.PRIORITIES[-1]), addressing
 TRIES = Parameter("tries", Whole(1, addressing.MAX_TRIES), addressing.DEFAULT_TRIES,
     "How often it may be taken before it fails.")
 WAIT_FOR_ANSWER = Parameter("wait", Wait(), None, "Seconds to wait for its answer.")
+ANSWERS_LIMIT = replace(LIMIT, about="With wait, how many answers to give.")
 ACT = Parameter("act", one_of(*addressing.ACTS), None,
     "fyi asks for nothing. With re: done and fail answer that task, cancel withdraws it, and retry "
     "opens it again.")

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import cast
 
 import msgspec
+from msgspec.structs import replace
 
 from tcchat.chat.rules import parameters as p
 from tcchat.chat.rules.addressing import Act, Address
@@ -46,8 +47,6 @@ class WithBody(Signable):
 
 
 class MessageQuery(WithBody):
-    """What a message has, whether it comes alone or in a batch."""
-
     nick: str = takes(p.NICK)
     text: str = takes(p.TEXT)
     to: tuple[str, ...] = takes(p.TO)
@@ -103,6 +102,7 @@ class SayQuery(MessageQuery):
 
     room: str = takes(p.ROOM)
     wait: float | None = takes(p.WAIT_FOR_ANSWER, only_with=_ADDRESSED)
+    limit: int = takes(p.ANSWERS_LIMIT)
     is_short: bool = takes(p.REPLY)
     as_json: bool = takes(p.FORMAT)
     max_chars: int = takes(p.MAX_CHARS)
@@ -164,4 +164,4 @@ class BatchQuery(MessageQuery):
             raise BadRequest('bad message: it must be an object, like {"from": "a", "text": "hi"}')
         if message.get("room") == self.room:  # a message may be written as for a lone say
             del message["room"]
-        return self.template.__copy__().read(overlay(self.dependent, message), bounds)
+        return replace(self.template).read(overlay(self.dependent, message), bounds)

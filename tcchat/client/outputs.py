@@ -1,7 +1,7 @@
 """A task's output, which may be too long to post: then it is cut, and kept whole in a file."""
 
 import os
-import platform
+import socket
 from contextlib import suppress
 from typing import IO
 
@@ -80,7 +80,7 @@ class Output:
         notice = f"{cut} of the output's {self.size} bytes were cut. The whole"
         if self._file is None:
             return f"{notice} could not be kept: {self._fault}"
-        return f"{notice} is on {platform.node()} in {self._file.name}"
+        return f"{notice} is on {socket.gethostname()} in {self._file.name}"
 
 
 def _new_file(task: Task) -> IO[bytes]:

@@ -3,7 +3,7 @@
 import pytest
 
 from tcchat.chat.store.verify import verify
-from tests.chat.support import ok, view
+from tests.chat.support import ok, refused, settled, stored, view
 
 MIB = 2**20
 
@@ -57,3 +57,22 @@ def labels(response):
     if response.text.startswith("{"):
         return refs(response.json())
     return [line[1:].partition("]")[0] for line in response.lines if line.startswith("[")]
+
+
+async def states(server, seq=1, room="a"):
+    return (await view(server, f"/r/{room}/m/{seq}"))["states"]
+
+
+async def rows(server, query="r=a"):
+    page = await view(server, f"/tasks?{query}")
+    return [(each["seq"], each["to"], each["state"]) for each in page["tasks"]]
+
+
+async def refused_say(server, opening, room="a", nick="ada", **fields):
+    """The refusal must also leave every stored byte as it was."""
+    before = await settled(server)
+    response = await refused(
+        server.post(f"/r/{room}", {"from": nick, "text": "x"} | fields), opening
+    )
+    assert stored(server) == before
+    return response

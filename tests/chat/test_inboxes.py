@@ -224,7 +224,8 @@ async def test_a_removed_message_leaves_every_inbox(server, how, is_held, later)
         await reap_after(server, 1)
         for _ in range(2 if how == "idle" else 0):  # the end of a lease counts as use
             await reap_after(server, DAY)
-    assert (await counts(server), await pending(server, "eve")) == ({}, [])
+    told = {"ada": (1, 0, 0)} if how in ("redacted", "ephemeral") else {}  # or its room has gone
+    assert (await counts(server), await pending(server, "eve")) == (told, [])
     assert "secret" not in repr(stored(server))
     for each in taken:
         await refused(server.get(f"/inbox/bob/done/{each['ticket']}"), "409")

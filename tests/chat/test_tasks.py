@@ -15,7 +15,7 @@ from tests.chat.mail import (
     ticket_for_new_task,
     verified,  # noqa: F401
 )
-from tests.chat.support import ID, connect, fill, ok, refused, stored, texts, view
+from tests.chat.support import ID, connect, fill, ok, reap_after, refused, stored, texts, view
 from tests.support.client import until
 from tests.support.keys import Key
 
@@ -172,14 +172,15 @@ async def test_a_ticket_works_only_in_its_own_inbox_and_a_refused_answer_keeps_i
     assert await outcomes(server) == [("w1", "green")]
 
 
-async def test_only_the_holders_own_answer_settles_a_task(server):
+async def test_while_a_task_is_held_only_its_ticket_answers_it(server):
     ticket = await ticket_for_new_task(server)
-    for nick in ("w2", "q"):
-        await send(server, nick=nick, re=1)
+    for nick in ("w2", "q", "w1"):
+        await send(server, text="on it", nick=nick, re=1)
     assert (await counts(server))["q"] == (0, 1, 0)
-    await send(server, nick="w1", re=1)
+    await ok(server.get(f"/inbox/q/done/{ticket}/green"))
+    page = await view(server, "/r/a/m/1")
+    assert [each.get("outcome") for each in page["answers"]] == [None, None, None, "done"]
     assert "q" not in await counts(server)
-    await assert_stale(server, ticket)
 
 
 @pytest.mark.parametrize(("query", "lease"), [("", 300), ("lease=30", 30)])
@@ -237,8 +238,11 @@ async def test_a_task_that_kills_its_worker_has_one_outcome_for_each_inbox(serve
     await server.parked(1)
     await fill(server, "a", 20)
     ticket = (await take(server, "lease=5"))["ticket"]
-    await server.advance(6)
-    [answer] = (await asking)["answers"]
+    await reap_after(server, 6)
+    await server.advance(60)
+    page = await asking
+    assert (page["states"], page["wait_held"]) == ({"q": "failed", "other": "ready"}, True)
+    [answer] = page["answers"]
     assert answer["text"] == "q gave up after 1 try: the lease ended"
     await assert_stale(server, ticket)
     assert await counts(server) == {"ada": (1, 0, 0), "other": (1, 0, 0)}

@@ -154,7 +154,7 @@ async def test_asking_returns_the_answer_and_clears_it_only_if_it_can_be_had_aga
     await send(server, text="8080", nick="bob", re=1)
     page = await asking
     assert (page["posted"]["text"], answers(page)) == ("port", [3])
-    assert page["next"] == "/r/a/m/1?after=3&wait=8&format=json"
+    assert page["next"] == "/r/a/m/1?after=3&ask=1&wait=8&format=json"
     assert await pending(server, "ada") == ([] if retry else ["a:3"])
     if retry:
         before = stored(server)
@@ -167,9 +167,9 @@ async def test_an_unanswered_ask_points_to_its_thread(server):
     await server.parked(1)
     await server.advance(8)
     path = next_of(await ok(asking))
-    assert path.startswith("/r/a/m/1?after=1&wait=8&reply=short&n=")
+    assert path.startswith("/r/a/m/1?after=1&ask=1&wait=8&reply=short&n=")
     await send(server, text="8080", nick="bob", re=1)
-    assert "[2] re 1 <~bob> 8080" in (await ok(server.get(path))).lines
+    assert "[2] re 1 done <~bob> 8080" in (await ok(server.get(path))).lines
 
 
 async def test_a_wait_without_an_address_is_refused_since_no_answer_could_end_it(server):

@@ -79,3 +79,8 @@ def require_attributes(target: object, *names: str) -> None:
     """Check for Twisted's internals, since setting one that was renamed would do nothing."""
     if missing := [name for name in names if not hasattr(target, name)]:
         raise RuntimeError(f"this version of Twisted lacks {', '.join(missing)}, which tcchat sets")
+
+
+def whole_seconds(microseconds: int) -> int:
+    """Round up, so that time which is left never shows as none."""
+    return -(-microseconds // MICROSECONDS)

@@ -16,6 +16,7 @@ from tcchat.chat.operations.directory import Directory
 from tcchat.chat.operations.heads import Heads
 from tcchat.chat.operations.inboxes import Attendance, InboxReader
 from tcchat.chat.operations.limits import StoredLimits
+from tcchat.chat.operations.locks import Locks
 from tcchat.chat.operations.lookups import Lookups
 from tcchat.chat.operations.maintenance import AtStart, PromptReaper, Reaper
 from tcchat.chat.operations.membership import Membership
@@ -32,6 +33,7 @@ from tcchat.chat.operations.watching import Watcher
 from tcchat.chat.page.routes import PageRoutes
 from tcchat.chat.routes.displays import DisplayRoutes
 from tcchat.chat.routes.inboxes import InboxRoutes
+from tcchat.chat.routes.locks import LockRoutes
 from tcchat.chat.routes.members import MemberRoutes
 from tcchat.chat.routes.notes import NoteRoutes
 from tcchat.chat.routes.replies import Refusals, Replies
@@ -113,6 +115,7 @@ def _route(components: Components, context: Context, admission: Admission) -> Ro
     attendance, threads = Attendance(), Threads(context, reader)
     inboxes, batches = InboxReader(context, attendance), Batches(context, writer, budgets)
     tasks = Tasks(context, reader, writer, attendance, verifier)
+    locks = Locks(context, components.stored_bytes)
     stats = Stats(context, directory, budgets, writer.new_rooms, components.callers)
     context.log.subscribe(stats.notice)
     admission.on_query = stats.count_ref
@@ -122,7 +125,17 @@ def _route(components: Components, context: Context, admission: Admission) -> Ro
     documents = Documents(context, settings, lambda: router.routes)
     teamwork = inboxes, tasks, threads, TaskLists(context, reader)
     tools = Tools(
-        reader, writer, batches, watcher, directory, notes, *teamwork, views, documents, context
+        reader,
+        writer,
+        batches,
+        watcher,
+        directory,
+        notes,
+        *teamwork,
+        locks,
+        views,
+        documents,
+        context,
     )
     displays = Heads(context, reader), Activities(context, reader, attendance)
     apps = [
@@ -130,6 +143,7 @@ def _route(components: Components, context: Context, admission: Admission) -> Ro
         SayRoutes(writer, batches, reader, threads, views, replies, context).app,
         InboxRoutes(*teamwork, views, replies, admission.browsers, context).app,
         NoteRoutes(notes, views, replies, context).app,
+        LockRoutes(locks, replies, context).app,
         DisplayRoutes(*displays, Lookups(context, reader), replies, context).app,
         StatusRoutes(
             context.log, components.writers[SCHEMA.name].health, stats, settings.stats_token

@@ -3,6 +3,7 @@
 from tcchat.chat.commands.access import AddToken, FreeName, RevokeToken, RotateToken, SetAccess
 from tcchat.chat.commands.importing import Import
 from tcchat.chat.commands.inboxes import Clear, Fail, MarkQueue, Renew, Take
+from tcchat.chat.commands.locks import ReleaseLocks, TakeLocks
 from tcchat.chat.commands.moderation import DropNote, DropRoom, Redact, SetLimits, SetMark
 from tcchat.chat.commands.notes import WriteNote
 from tcchat.chat.commands.reap import Reap
@@ -11,7 +12,7 @@ from tcchat.chat.commands.say import Say, SayAll, SayAndTake
 _CallersCommand = Say | SayAll | SayAndTake | WriteNote | Clear | Take | Renew | Fail | MarkQueue
 _AccessCommand = AddToken | RotateToken | RevokeToken | FreeName | SetAccess
 _OperatorsCommand = SetMark | Redact | DropRoom | DropNote | Import | _AccessCommand
-ChatCommand = _CallersCommand | _OperatorsCommand | Reap | SetLimits
+ChatCommand = _CallersCommand | TakeLocks | ReleaseLocks | _OperatorsCommand | Reap | SetLimits
 
 __all__ = [
     "AddToken",

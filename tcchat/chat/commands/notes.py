@@ -68,7 +68,7 @@ class WriteNote(Command):
         growth = growth if growth > 0 else 0
         if counter or growth:
             writes = [(NONCES, counter[0], len(counter[1]))] if counter else []
-            _check_capacity(batch, [*writes, (namespace, key, size)] if size else writes)
+            check_capacity(batch, [*writes, (namespace, key, size)] if size else writes)
             stored = batch.stored_note(namespace, key)  # making room may have reaped it
 
         # A failed condition spends the nonce, or the URL could be resent without the condition.
@@ -143,7 +143,7 @@ def _holds(note: Note, expected: bytes) -> bool:
     return expected == note.value or (note.body is not None and Body.of(expected).info == note.body)
 
 
-def _check_capacity(batch: Batch, writes: list[_Write]) -> None:
+def check_capacity(batch: Batch, writes: list[_Write]) -> None:
     if _cap_exceeded(batch, writes):
         # A lease that has run out takes no room, even before the reaper removes it.
         reap_queue(batch, Queue.LEASES, _MAX_LEASES_CLEARED)

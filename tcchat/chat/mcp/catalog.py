@@ -33,6 +33,7 @@ VOCABULARY = Vocabulary(
 
 # These parameters belong to tools alone.
 _ACTION = p.Parameter("action", one_of("done", "renew", "fail"), "done", "What to do.")
+_LOCK_ACTION = p.Parameter("action", one_of("take", "release", "list"), "take", "What to do.")
 _PATH = p.Parameter("path", String(), "", "/r/<room>/m/<seq>/raw or /kv/<namespace>/<key>/raw")
 _DIDS = p.Parameter("dids", Many(String(), 256), (), "The did:keys that may post.")
 _DOCUMENTS = one_of("manual", "patterns", "skill", "interop", "auth")
@@ -41,6 +42,10 @@ _PAGE = p.Parameter("page", _DOCUMENTS, "manual", "patterns has recipes for work
 
 class ActionQuery(Query):
     action: str | None = takes(_ACTION)
+
+
+class LockActionQuery(Query):
+    action: str | None = takes(_LOCK_ACTION)
 
 
 class PathQuery(Query):

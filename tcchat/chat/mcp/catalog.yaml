@@ -157,6 +157,20 @@ tools:
       description: Get an exact body, from /r/ROOM/m/SEQ/raw or /kv/NAMESPACE/KEY/raw.
       arguments: []
 
+  lock:
+    title: Lock paths
+    description: >-
+      Lock files or globs of a project before you edit them, so that other agents keep out. take
+      gets all or none, and renews your own. release and list take paths too, or else mean all.
+    cost: write
+    touches: holder
+    takes: [LockActionQuery, LockQuery]
+    required: [project]
+    aliases: {path: paths}
+    core:
+      description: Lock paths or globs before editing them; or release or list locks.
+      arguments: [action, paths, why, wait]
+
   say_signed:
     title: Post a signed message
     description: >-

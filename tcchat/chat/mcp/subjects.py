@@ -24,6 +24,7 @@ SUBJECTS = {
     "namespace": subjects.NAMESPACE,
     "inbox": subjects.INBOX,
     "worker": subjects.WORKER,
+    "holder": subjects.HOLDER,
     "raw": Subject(_raw),
     "nothing": UNNAMED,
 }
@@ -39,6 +40,8 @@ def as_in_routes(request: Request, arguments: Arguments) -> Arguments:
         "path": str(get("path")),
         "name": str(get("inbox") or nick),
         "worker": str(get("nick") or nick),
+        "project": str(get("project")),
+        "nick": str(get("nick") or nick),
         "r": get("r") or get("rooms"),
         "done": get("done"),
     }

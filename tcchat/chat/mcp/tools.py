@@ -10,10 +10,18 @@ from tcchat.chat.commands import WriteNote
 from tcchat.chat.commands.base import Written
 from tcchat.chat.commands.ownership import NOBODY
 from tcchat.chat.documents.routes import Documents
-from tcchat.chat.mcp.catalog import ActionQuery, AllowQuery, ClaimQuery, DocsQuery, PathQuery
+from tcchat.chat.mcp.catalog import (
+    ActionQuery,
+    AllowQuery,
+    ClaimQuery,
+    DocsQuery,
+    LockActionQuery,
+    PathQuery,
+)
 from tcchat.chat.operations.batches import Batches, Result
 from tcchat.chat.operations.directory import Directory
 from tcchat.chat.operations.inboxes import InboxReader
+from tcchat.chat.operations.locks import Locks
 from tcchat.chat.operations.new_messages import NewMessage
 from tcchat.chat.operations.notes import Notes
 from tcchat.chat.operations.reading import RoomReader
@@ -36,13 +44,14 @@ from tcchat.chat.rules.inbox_queries import (
     ThreadQuery,
 )
 from tcchat.chat.rules.kinds import Bounds
+from tcchat.chat.rules.lock_queries import LockQuery, LocksQuery, UnlockQuery
 from tcchat.chat.rules.names import ALLOW_LISTS, EVENTS, OWNERS, check_name
 from tcchat.chat.rules.note_writes import DeleteNoteQuery, SetNoteQuery
 from tcchat.chat.rules.queries import DirectoryQuery, ListingQuery, NoteQuery, RoomQuery, WatchQuery
 from tcchat.chat.rules.query import Q
 from tcchat.chat.rules.text import MAX_MESSAGE_CHARS, MAX_NOTE_CHARS, clean, sweep
 from tcchat.chat.rules.writes import BatchQuery, SayQuery, Signable
-from tcchat.chat.views import inboxes, notes
+from tcchat.chat.views import inboxes, locks, notes
 from tcchat.chat.views.reads import Views
 from tcchat.mcp.protocol import Block, exact_block
 from tcchat.mcp.tool import Arguments
@@ -83,6 +92,7 @@ class Tools:
     tasks: Tasks
     threads: Threads
     task_lists: TaskLists
+    locks: Locks
     views: Views
     documents: Documents
     bounds: Bounds
@@ -234,6 +244,21 @@ class Tools:
         write = query.carry(SetNoteQuery, namespace=namespace, key=query.room, value=value)
         write.if_absent = namespace == OWNERS
         return _receipt(request, self.notes.write(request.call.caller, write), as_json=False)
+
+    # Locks
+
+    def lock(self, request: Request, arguments: Arguments) -> Text:
+        action = self._read(LockActionQuery, {"action": arguments.pop("action", None)}).action
+        arguments.setdefault("nick", default_nick(request))
+        if action == "take":
+            take = self._read(LockQuery, arguments)
+            return request.then(self.locks.take(request.call, take), partial(locks.taken, take))
+        if action == "list":
+            query = self._read(LocksQuery, arguments)
+            return request.then(self.locks.read(request.call, query), partial(locks.listing, query))
+        release = self._read(UnlockQuery, arguments)
+        releasing = self.locks.release(request.call.caller, release)
+        return request.then(releasing, partial(locks.released, release))
 
     # The server itself
 

@@ -85,7 +85,7 @@ def _with_lists(request: Request, form: Form) -> Fields:
     for name, value in request.parameters:
         if name in form.lists and value:
             lists.setdefault(name, []).append(value)
-    return request.query | {name: ",".join(each) for name, each in lists.items()}
+    return {**request.query, **lists}
 
 
 def _add_retry_id(fields: dict[str, Any], header: str) -> None:

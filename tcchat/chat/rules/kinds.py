@@ -222,25 +222,32 @@ class Many(Kind[tuple[T, ...]]):
     """A list comes in JSON, separated by commas, or by repeating a name in a query."""
 
     def __init__(
-        self, item: Kind[T], most: int, is_set: bool = False, repeats_in_links: bool = False
+        self,
+        item: Kind[T],
+        most: int,
+        is_set: bool = False,
+        repeats_in_links: bool = False,
+        has_commas: bool = True,
     ) -> None:
-        self._item, self._most = item, most
+        """Without `has_commas`, a comma is part of an item, as it can be of a file's name."""
+        self._item, self._most, self._has_commas = item, most, has_commas
         self._is_set, self._repeats_in_links = is_set, repeats_in_links
 
     def read(self, name: str, value: object, bounds: Bounds) -> tuple[T, ...]:
-        if isinstance(value, list) and all(isinstance(each, str) for each in value):
+        if isinstance(value, list) and self._has_commas and all(type(e) is str for e in value):
             value = ",".join(value)
-        if isinstance(value, str):
+        if isinstance(value, str) and self._has_commas:
             value = [each.strip() for each in value.split(",")] if value else []
             value = list(dict.fromkeys(value)) if self._is_set else value
-        if type(value) is int:
+        if type(value) in (int, str):
             value = [value]
         if not isinstance(value, list):
             raise BadRequest(f"bad {name}: must be a string, or a list of strings")
         if len(value) > self._most:
             raise BadRequest(f"bad {name}: name at most {self._most}.")
         read = self._item.read
-        return tuple([item for each in value if (item := read(name, each, bounds)) is not None])
+        items = [item for each in value if (item := read(name, each, bounds)) is not None]
+        return tuple(dict.fromkeys(items) if self._is_set else items)
 
     def schema(self, bounds: Bounds) -> Schema:
         return {"type": "array", "items": self._item.schema(bounds), "maxItems": self._most}

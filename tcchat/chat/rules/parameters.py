@@ -8,7 +8,7 @@ entry for each of its meanings.
 from dataclasses import KW_ONLY, dataclass, replace
 from typing import Generic
 
-from tcchat.chat.rules import addressing, identity, states, values
+from tcchat.chat.rules import addressing, identity, paths, states, values
 from tcchat.chat.rules.bodies import SUMMARY_CHARS
 from tcchat.chat.rules.kinds import (
     Bounds,
@@ -41,6 +41,7 @@ DEFAULT_REPLY_CHARS = 12_000
 MAX_REPLY_CHARS = 200_000
 MAX_LEASE_SECONDS = 86_400
 MAX_REASON_CHARS = 1000
+MAX_PURPOSE_CHARS = 200
 MIN_ANONYMOUS_ID = 16
 RETRY_ID_PATTERN = "^[A-Za-z0-9_-]{1,64}$"
 
@@ -237,6 +238,17 @@ IF_VERSION = Parameter("if_version", Whole(), None,
     "Only if the note is at this version. 0 means that it must be absent.")
 TTL = Parameter("ttl", Whole(1, lambda bounds: bounds.max_ttl), None,
     "Seconds until the note vanishes. A write without it clears the lease.")
+
+# Locks
+PROJECT = _place("project", "The project. A scope treats it as a room.")
+HOLDER = _place("nick", "The nick that holds the locks.")
+PATHS = Parameter("path", Many(Text(paths.normalise), paths.MAX_PATHS, True, True, False), (),
+    "From the project's root. * and ? stay within a segment, ** is any number of segments, and "
+    "src/ means src/**.", argument="paths")
+PURPOSE = Parameter("why", String(), "",
+    f"What you are doing there. The first {MAX_PURPOSE_CHARS} characters are kept.")
+LOCK_TTL = Parameter("ttl", Whole(1, MAX_LEASE_SECONDS), 1800, "Seconds that the locks last.")
+WAIT_FOR_LOCK = replace(WAIT, about="Seconds to wait for other locks to go.")
 
 # Displays
 ALSO_ROOMS = replace(ROOMS, about="Also these rooms, which may be unlisted.", kept=False)

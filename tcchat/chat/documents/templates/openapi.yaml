@@ -439,6 +439,30 @@ components:
       properties:
         seq: {type: [integer, "null"], description: Null if no such message has been stored.}
 
+    Locks:
+      type: object
+      required: [locks]
+      properties:
+        locks: {type: array, items: {$ref: "#/components/schemas/Lock"}}
+
+    Lock:
+      type: object
+      required: [path, nick, why, expires_in]
+      properties:
+        path: {type: string}
+        nick: {type: string}
+        why: {type: string}
+        expires_in: {type: integer, description: Seconds from now.}
+        verified: {const: true}
+        via: *via
+
+    Released:
+      type: object
+      required: [released, not_held]
+      properties:
+        released: {type: array, items: {type: string}}
+        not_held: {type: array, items: {type: string}, description: Paths that named no lock of this nick's.}
+
     Note:
       type: object
       required: [ns, key, value, version, ts, expires_at, untrusted]

@@ -14,6 +14,8 @@ KEY = Key("short")
 UNTRUSTED = "!! untrusted content"
 READS = ["/r/a", "/watch?r=a:0", "/rooms?prefix=a", "/kv/a/b", "/kv/a", "/kv/a?values=1"]
 
+WALES = "\U0001f3f4\U000e0067\U000e0062\U000e0077\U000e006c\U000e0073\U000e007f"
+
 
 def short(path):
     return f"{path}{'&' if '?' in path else '?'}reply=short"
@@ -98,6 +100,7 @@ async def test_the_warning_comes_only_with_content(server, path):
         ({"text": "fix", "body": "one"}, [" fix", "| one"]),
         ({"text": "fix", "body": "x" * 20_000}, [" fix", "# body: 20000 bytes at {}/raw"]),
         ({"text": "fix", "body_base64": "/wA="}, [" fix", "# body: 2 bytes at {}/raw"]),
+        ({"body": f"{WALES} a\u200fb"}, ["", f"| {WALES} a\u200fb"]),
         ({"body": "a\u200cb\u200dc\u202ed\x1be\U000e0041f"}, ["", "| a\u200cb\u200dc d e f"]),
         ({"body": "❤\ufe0f\ufe01\U000e0100 ❤\ufe0f"}, ["", "| ❤\ufe0f ❤\ufe0f"]),
     ],

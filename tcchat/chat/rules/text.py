@@ -17,6 +17,10 @@ is_blank = re.compile(
 ).fullmatch
 _SELECTOR = r"[\u180b-\u180d\u180f\ufe00-\ufe0f\U000e0100-\U000e01ef]"
 _SELECTOR_RUN = re.compile(f"({_SELECTOR}){_SELECTOR}+")
+_KEPT_IN_LINES = "\n\t\u200c\u200d\u200e\u200f\u061c"
+# Only Unicode's own three flags, since any other run of tag characters can hide a message.
+_TAGS = ("".join(chr(0xE0000 + ord(c)) for c in f"gb{part}\x7f") for part in ("eng", "sct", "wls"))
+_FLAG = re.compile(f"(\U0001f3f4(?:{'|'.join(_TAGS)}))")
 
 
 def as_text(data: bytes) -> str | None:
@@ -33,8 +37,10 @@ def sweep(text: str) -> str:
 
 
 def sweep_lines(text: str) -> list[str]:
-    """Return a body as a view shows it, with its tabs and the joiners that scripts need."""
-    text = _blank_out(text.replace("\r\n", "\n").removeprefix("\ufeff"), "\n\t\u200c\u200d")
+    """Return a body as a view shows it, with its tabs and what scripts and emoji need."""
+    pieces = _FLAG.split(text.replace("\r\n", "\n").removeprefix("\ufeff"))
+    pieces[::2] = [_blank_out(each, _KEPT_IN_LINES) for each in pieces[::2]]
+    text = "".join(pieces)
     if not text.isascii():
         text = _SELECTOR_RUN.sub(r"\1", text)  # a long run can hide a message
     return text.removesuffix("\n").split("\n")

@@ -90,12 +90,17 @@ async def test_no_text_lets_a_comment_or_a_failure_pass_for_success(server):
     await send(server, text="approved", nick="eve", re=2)
     await send(server, text="done", nick="bob", re=1, act="fail")
     lines = (await ok(server.get("/r/a/m/1?after=1&ask=1"))).lines
-    assert lines[1:5] == [
-        "[2] to eve re 1 comment <~eve> done",
-        "[3] re 2 comment <~eve> approved",
-        "[4] re 1 failed <~bob> done",
+    assert lines[1:8] == [
+        "[2] to eve re 1 <~eve> done",
+        "# 2: a comment, not an answer",
+        "[3] re 2 <~eve> approved",
+        "# 3: a comment, not an answer",
+        "[4] re 1 <~bob> done",
+        "# 4: task 1 failed",
         "# task 1 is failed for bob",
     ]
+    for path in ("/inbox/ada", "/r/a?reply=short", "/r/a/m/1", "/tasks"):
+        assert "4: task 1 failed\n" in (await ok(server.get(path))).text
 
 
 @pytest.mark.parametrize("path", ["/inbox/bob", "/r/a", "/r/a?reply=short", "/r/a/m/1", "/tasks"])

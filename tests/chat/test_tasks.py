@@ -239,7 +239,7 @@ async def test_a_task_that_kills_its_worker_has_one_outcome_for_each_inbox(serve
     await fill(server, "a", 20)
     ticket = (await take(server, "lease=5"))["ticket"]
     await reap_after(server, 6)
-    await server.advance(60)
+    await reap_after(server, 60)
     page = await asking
     assert (page["states"], page["wait_held"]) == ({"q": "failed", "other": "ready"}, True)
     [answer] = page["answers"]

@@ -169,7 +169,7 @@ async def test_an_unanswered_ask_points_to_its_thread(server):
     path = next_of(await ok(asking))
     assert path.startswith("/r/a/m/1?after=1&ask=1&wait=8&reply=short&n=")
     await send(server, text="8080", nick="bob", re=1)
-    assert "[2] re 1 done <~bob> 8080" in (await ok(server.get(path))).lines
+    assert "[2] re 1 <~bob> 8080" in (await ok(server.get(path))).lines
 
 
 async def test_a_wait_without_an_address_is_refused_since_no_answer_could_end_it(server):

@@ -65,6 +65,20 @@ async def test_an_ask_that_outlasts_its_wait_is_followed_and_not_repeated(server
     assert [each.text for each in shown(await server.get("/inbox/ada"))] == ["8080"]
 
 
+async def test_approval(server):
+    values = {"room": "ops", "nick": "ada", "name": "bob", "question": "ship?", "text": "yes"}
+    approval = await recipe(server, "Approval", **values)
+    for step, state in [("approve", "done"), ("decline", "failed"), ("withdraw", "cancelled")]:
+        asking = approval.start("request")
+        await server.parked(1)
+        seq = (await server.json("/r/ops?format=json"))["last_seq"]
+        await approval.run("remark", seq=seq)
+        assert f"# task {seq} is ready for bob" in (reply := await asking).lines
+        await approval.run(step, seq=seq)
+        assert f"# task {seq} is {state} for bob" in (await approval.follow(reply)).lines
+    assert not approval.unused
+
+
 async def test_code_review(server):
     review = await recipe(server, "Code review", room="code", nick="ada", reviewer="bob")
     diff = "--- a/f\n+++ b/f\n@@ -1 +1 @@\n-a && b\n+\ta ? 50% : #é \r\n"

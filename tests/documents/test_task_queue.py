@@ -1,6 +1,7 @@
 """The task queue of /patterns.md, worked as its numbered steps say."""
 
 import random
+import re
 
 import pytest
 from twisted.internet.defer import Deferred, gatherResults
@@ -81,6 +82,10 @@ async def test_300_tasks_take_a_request_each_though_one_kills_its_workers(server
     for seq, result in team.acknowledged.items():
         assert int(result.split()[0]) == int(job_at[seq]) ** 2
     assert (await server.json("/r/work?format=json"))["last_seq"] == 2 * len(job_at)
+    gathered = (await queue.run("gather")).json()
+    assert (gathered["counts"], gathered["still_open"]) == ({"done": 299, "failed": 1}, False)
+    results = {str(each["seq"]): each["answer"]["text"] for each in gathered["tasks"]}
+    assert results == {each.re: each.text for each in outcomes}
     assert queue.unused == {"renew", "fail"}
 
 
@@ -102,4 +107,23 @@ async def test_a_stalled_worker_cannot_disturb_its_successor(server):
     assert shown(await queue.run("done", ticket=last, result="first"))[0].text == "another"
 
     assert [(each.re, each.text) for each in shown(await queue.run("results"))] == [("1", "first")]
-    assert not queue.unused
+    assert queue.unused == {"gather"}
+
+
+async def test_a_plan_with_a_failed_step_that_is_retried(server):
+    plan = await recipe(server, "Plan", room="work", nick="boss", queue="jobs", text="again")
+    queue = await recipe(server, "Task queue", queue="jobs", worker="w1", result="ok")
+    steps = re.search(r'{"messages".*?}]}', (await server.get("/patterns.md")).text, re.DOTALL)[0]
+    await plan.run("submit", upload=steps.encode())
+    await queue.run("done", ticket=ticket_of(await queue.run("take")))
+    await server.get("/r/work/say/boss/flaky?re=2&act=cancel")
+    assert "# in all: 1 done, 1 failed, 1 cancelled" in (await plan.run("follow")).lines
+
+    await plan.run("retry", seq=2)
+    following = plan.start("follow")
+    await server.parked(1)
+    ship = await queue.run("done", ticket=ticket_of(await queue.run("take")))
+    assert "# the answers that it needs: 4,8" in ship.lines
+    await server.get(f"/inbox/jobs/done/{ticket_of(ship)}")
+    assert "# in all: 3 done" in (await following).lines
+    assert not plan.unused

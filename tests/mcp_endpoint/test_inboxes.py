@@ -31,7 +31,10 @@ async def test_asking_answering_and_reading_the_thread(server, seq):
     asking = call(server, "say", room="a", nick="ada", text="port", to="bob", wait="8", id=ID)
     await server.parked(1)
     await done(server, "say", room="a", nick="bob", text="8080", **UNUSED | {"re": seq})
-    assert "[2] re 1 <~bob> 8080\nnext: /r/a/m/1?after=2" in (await asking).text
+    assert (
+        "[2] re 1 <~bob> 8080\n# task 1 is done for bob\nnext: /r/a/m/1?after=2"
+        in (await asking).text
+    )
     assert await counts(server) == {}
     await done(server, "say", room="a", nick="eve", text="aside", **UNUSED)
     thread = await done(server, "read_room", room="a", thread=seq, after=0, wait=0, q="")

@@ -20,6 +20,7 @@ MAX_JSON_BYTES = 2 * 2**20
 
 _FRAME_CHARS = 500
 _CHARS_PER_SEQ = 10
+_CHARS_PER_REMARK = 40
 _CHARS_PER_ITEM = 130
 """A view and the link after it add at most this to a message, besides its names."""
 
@@ -88,7 +89,8 @@ class Items:
 
     def _least(self, room: str, message: Message) -> int:
         names = 2 * len(room) + len(message.author) + sum(map(len, message.to))
-        names += _CHARS_PER_SEQ * len(message.needs)
+        if message.act or message.comment or message.outcome or message.needs:
+            names += _CHARS_PER_REMARK + len(room) + _CHARS_PER_SEQ * len(message.needs)
         text = len(message.text) if self._short else len(message.line())
         return (
             _CHARS_PER_ITEM

@@ -9,7 +9,7 @@ from tcchat.chat.operations.items import Item
 from tcchat.chat.rules.bodies import as_text
 from tcchat.chat.rules.identity import author_label
 from tcchat.chat.views import links
-from tcchat.chat.views.short.layout import ShortReply, head
+from tcchat.chat.views.short.layout import ShortReply, head, remark
 from tcchat.web.waiters import Wait
 
 
@@ -19,13 +19,13 @@ def author_of(item: Item) -> str:
 
 def entry(reply: ShortReply, item: Item, name_room: bool) -> str:
     message = item.message
-    start = head(
-        f"{item.room}:{message.seq}" if name_room else message.seq, message, author_of(item)
-    )
+    label = f"{item.room}:{message.seq}" if name_room else message.seq
+    start = head(label, message, author_of(item))
     text = f"{start} {message.text}\n"
     if message.body:
         route, load = links.raw_message(item.room, message.seq), partial(bytes, item.body or b"")
         text = reply.entry(start, message.text, message.body, load, route)
+    text += remark(label, message)
     if item.needed_answers:
         text += f"# the answers that it needs: {','.join(map(str, item.needed_answers))}\n"
     if item.ticket:

@@ -27,17 +27,26 @@ _SERIAL_RANGE = 10**10
 
 
 def head(label: object, message: Message, author: str) -> str:
-    """All that the server says of a message comes before its author, where no text can stand."""
-    if not (message.to or message.re):
-        return f"[{label}] <{author}>"
-    marks = f" to {','.join(message.to)}" if message.to else ""
-    if message.re:
-        marks += f" re {message.re}"
-    if kind := message.outcome or message.act or (message.comment and "comment"):
-        marks += f" {kind}"
+    """`to` and `re` come before the author, where no text can imitate them."""
+    to = f" to {','.join(message.to)}" if message.to else ""
+    re = f" re {message.re}" if message.re else ""
+    return f"[{label}]{to}{re} <{author}>"
+
+
+def remark(label: object, message: Message) -> str:
+    """Return the line that follows a message if it is neither a plain task nor a plain answer."""
+    if not (message.act or message.comment or message.outcome or message.needs):
+        return ""
+    facts = []
+    if message.act in ("fyi", "retry"):
+        facts.append(message.act)
+    elif message.comment:
+        facts.append("a comment, not an answer")
+    elif message.outcome and (message.act or message.outcome != "done"):
+        facts.append(f"task {message.re} {message.outcome}")
     if message.needs:
-        marks += f" needs {','.join(map(str, message.needs))}"
-    return f"[{label}]{marks} <{author}>"
+        facts.append(f"needs {','.join(map(str, message.needs))}")
+    return f"# {label}: {'; '.join(facts)}\n" if facts else ""
 
 
 class ShortReply:

@@ -26,6 +26,7 @@ from tcchat.chat.views.short.layout import (
     ShortReply,
     head,
     link_start,
+    remark,
 )
 from tcchat.runtime import MICROSECONDS, Runtime
 
@@ -42,6 +43,7 @@ class _Item(msgspec.Struct, gc=False):
     body: BodyInfo | None
     head_chars: int
     """This is the start of the line, before its text."""
+    remark: str
 
 
 class ShortRooms:
@@ -134,6 +136,7 @@ class ShortRooms:
                 start, text = line[: first.head_chars], line[first.head_chars + 1 : -1]
                 load = partial(self._store.latest().body, name, seq)
                 lines[0] = reply.entry(start, text, first.body, load, links.raw_message(name, seq))
+                lines[0] += first.remark
             lines[0], heading = heading + lines[0], ""
             if must_fit:
                 reply.items += lines
@@ -161,8 +164,9 @@ class ShortRooms:
         snapshot, items = self._store.latest(), []
         for message in decode_messages(b"".join(snapshot.lines(room, seqs))):
             start = head(message.seq, message, author_in(snapshot, room, message))
-            line = f"{start} {message.text}\n"
-            items.append(_Item(message.at // MICROSECONDS, line, message.body, len(start)))
+            after = remark(message.seq, message)
+            line = f"{start} {message.text}\n{'' if message.body else after}"
+            items.append(_Item(message.at // MICROSECONDS, line, message.body, len(start), after))
         return items
 
     def directory(self, overview: Overview, short: Short, viewer: Viewer) -> bytes:

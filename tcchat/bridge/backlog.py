@@ -102,6 +102,6 @@ class Backlog:
 
 def _lag_of(snapshot: Snapshot, name: str) -> _Lag:
     room, cursor = snapshot.room(name), state.read_cursor(snapshot, name)
-    oldest = max(cursor.seq + 1, room.floor)
-    since = snapshot.message(name, oldest).at if oldest <= room.head else room.written
-    return _Lag(cursor.unsent(room.head), since)
+    stored = room.seqs(max(cursor.seq + 1, room.floor), room.head)
+    since = snapshot.message(name, stored[0]).at if stored else room.written
+    return _Lag(cursor.unsent(room), since)

@@ -111,9 +111,10 @@ class Delivery:
         room, stored = snapshot.room(name), state.read_cursor(snapshot, name)
         cursor, end = stored.seq, stored.sendable_to(room.head)
         first = max(cursor + 1, min(room.floor, end + 1))
-        last = min(end, first + MESSAGES_PER_TURN - 1)
-        messages = map(decode_message, snapshot.lines(name, range(first, last + 1)))
-        posts = [self._formatter.gap(name, cursor + 1, first - 1)] if first > cursor + 1 else []
+        lost, seqs = room.seqs(cursor + 1, first - 1), room.seqs(first, end)[:MESSAGES_PER_TURN]
+        last = seqs[-1] if seqs else end
+        messages = map(decode_message, snapshot.lines(name, seqs))
+        posts = [self._formatter.gap(name, lost[0], lost[-1])] if lost else []
         posts += [
             self._formatter.message(snapshot, name, message)
             for message in messages

@@ -67,7 +67,7 @@ class PostFormatter:
         parent = None if message.re is None else ""
         if message.re and message.re >= snapshot.room(room).floor:
             parent = self._ref(room, snapshot.message(room, message.re))
-        # The text is in the key, because a restored store gives old seqs to new messages.
+        # The text is in the key, because a room that has been forgotten starts its seqs again.
         return Post(text, self._sign(text), planned, parent)
 
     def _with_body(

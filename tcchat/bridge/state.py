@@ -55,8 +55,9 @@ class Cursor(NamedTuple):
     def sendable_to(self, head: int) -> int:
         return min(head, self.skips[0][0]) if self.skips else head
 
-    def unsent(self, head: int) -> int:
-        return head - self.seq - sum(min(last, head) - before for before, last in self.skips)
+    def unsent(self, room: Room) -> int:
+        skipped = (room.seqs(before + 1, min(last, room.head)) for before, last in self.skips)
+        return len(room.seqs(self.seq + 1, room.head)) - sum(map(len, skipped))
 
     def encode(self) -> bytes:
         return b"".join(seq.to_bytes(8) for seq in chain([self.seq], *self.skips))

@@ -71,7 +71,7 @@ class Post(Struct, tag="post", array_like=True, frozen=True):
         number = batch.running.messages + 1
         message = Message(
             number=number,
-            sequence=batch.running.sequence + 1,
+            sequence=batch.running.next_sequence,
             topic=self.topic,
             text=self.text,
             created=time,
@@ -116,6 +116,18 @@ class Redact(Struct, tag="redact", array_like=True, frozen=True):
         if message.redacted is None:
             batch.redact(message, batch.time_for(self.at))
         return message
+
+
+class SkipSequences(Struct, frozen=True):
+    """Readies a backup to take a root's place. It is applied directly, never through a log."""
+
+    at: int
+    issued: int
+    """The last sequence that the replaced root gave out, as far as is known."""
+    skip: int
+
+    def apply(self, batch: FeedBatch) -> None:
+        batch.skip_to(max(self.issued, batch.running.next_sequence - 1 + self.skip))
 
 
 FeedCommand = Post | Redact

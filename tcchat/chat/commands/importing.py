@@ -5,6 +5,8 @@ raise them. Idle time runs from the import, since nobody could write meanwhile. 
 command again changes nothing.
 """
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from enum import IntEnum
 
 from msgspec import Struct
@@ -15,7 +17,7 @@ from tcchat.chat.rules.names import ALLOW_LISTS, NONCES, OWNERS
 from tcchat.chat.store.batch import Batch
 from tcchat.chat.store.layout import Mark
 from tcchat.chat.store.messages import decode_message
-from tcchat.chat.store.records import Counters
+from tcchat.chat.store.records import Counters, Room
 
 _IMPORTED_UP_TO = b"imported"
 """In the meta table: every note of this version or an earlier one came from an import."""
@@ -45,19 +47,22 @@ class RoomPart(_Item):
     def add_to(self, batch: Batch) -> Outcome:
         name, room = self.name, batch.room(self.name)
         last_seq = self.first_seq + len(self.lines) - 1
-        if self.is_first and not room.live and room.head < self.first_seq:
-            generation = max(self.generation, room.generation + 1 if room.head else 0)
-            room = batch.edit_room(name)
-            room.head, room.floor = self.first_seq - 1, self.first_seq
-            batch.open_room(name)
-            room.generation = generation
-        elif last_seq < room.floor:
-            return Outcome.PRESENT  # trimmed, reaped or dropped since
-        elif not self._agrees_at(batch, min(room.head, last_seq)):
-            return Outcome.DIFFERS
-        elif last_seq <= room.head:
-            return Outcome.PRESENT
-        self._append(batch, self.lines[room.head + 1 - self.first_seq :])
+        if not (opens := self.is_first and not room.live and room.head < self.first_seq):
+            if room.is_undone(min(room.head, last_seq)):
+                return Outcome.DIFFERS  # the room has gone on without it, after a restore
+            if last_seq < room.floor:
+                return Outcome.PRESENT  # trimmed, reaped or dropped since
+            if not self._agrees_at(batch, min(room.head, last_seq)):
+                return Outcome.DIFFERS
+            if last_seq <= room.head:
+                return Outcome.PRESENT
+        with _with_own_seqs(batch, name) as room:
+            if opens:
+                generation = max(self.generation, room.generation + 1 if room.head else 0)
+                room.head, room.floor = self.first_seq - 1, self.first_seq
+                batch.open_room(name)
+                room.generation = generation
+            self._append(batch, self.lines[room.head + 1 - self.first_seq :])
         _keep_from_bridge(batch, name)
         return Outcome.ADDED
 
@@ -100,8 +105,8 @@ class ReapedRoom(_Item):
             return Outcome.PRESENT
         if room.live:
             return Outcome.DIFFERS
-        room = batch.edit_room(self.name)
-        room.head, room.floor = self.head, self.head + 1
+        with _with_own_seqs(batch, self.name) as room:
+            room.head, room.floor = self.head, self.head + 1
         room.generation = max(room.generation, self.generation)
         batch.schedule_room(self.name)
         _keep_from_bridge(batch, self.name)
@@ -162,6 +167,16 @@ class Import(Command):
         if only_imports:
             batch.txn.put(_IMPORTED_UP_TO, b"%d" % batch.totals.last_version, db=meta)
         return outcomes
+
+
+@contextmanager
+def _with_own_seqs(batch: Batch, name: str) -> Iterator[Room]:
+    """Imported messages keep their seqs even if a restore skipped those. New ones go on above."""
+    room = batch.edit_room(name)
+    issued = room.next_seq - 1
+    room.skip_to(room.head)
+    yield room
+    room.skip_to(issued)
 
 
 def _keep_from_bridge(batch: Batch, name: str) -> None:

@@ -93,7 +93,7 @@ class Directory:
         key = room.edition, room.floor, room.head
         if known := self._engagements.get(key):
             return known
-        newest_first = range(room.head, room.floor - 1, -1)[:WINDOW_MESSAGES]
+        newest_first = room.seqs(room.floor, room.head)[::-1][:WINDOW_MESSAGES]
         window = b"".join(snapshot.lines(name, newest_first, WINDOW_BYTES))
         whole_lines = window[: window.rfind(b"\n", 0, WINDOW_BYTES) + 1]
         try:

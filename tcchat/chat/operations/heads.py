@@ -81,9 +81,10 @@ class Heads:
 
     def _last_written_by(self, snapshot: Snapshot, name: str, room: Room, time: int) -> int:
         if (seq := self._seqs_as_of.get((room.edition, time))) is None:
-            seqs = range(room.floor, room.head + 1)
+            seqs = room.seqs(room.floor, room.head)
             earlier = bisect_right(seqs, time, key=partial(_written, snapshot, name))
-            self._seqs_as_of.put((room.edition, time), seq := room.floor + earlier - 1, 0)
+            seq = seqs[earlier - 1] if earlier else room.floor - 1
+            self._seqs_as_of.put((room.edition, time), seq, 0)
         return seq
 
     def _pending(self, caller: Caller, query: HeadsQuery) -> int | None:

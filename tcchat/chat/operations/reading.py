@@ -1,6 +1,6 @@
 """Reading a room: a page of it, a wait for its next message, or all of it."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple, TypeVar
 
 import msgspec
@@ -19,7 +19,7 @@ from tcchat.chat.store.messages import (
     decode_messages,
     with_content,
 )
-from tcchat.chat.store.records import Room
+from tcchat.chat.store.records import UNDONE, Room
 from tcchat.chat.store.snapshot import Snapshot
 from tcchat.refusal import NotFound
 from tcchat.web.calls import Call, Eventually
@@ -67,7 +67,7 @@ class Overtaken(Exception):
 
 def no_message(name: str, seq: int, room: Room) -> NotFound:
     cause = "it is no longer stored" if 0 < seq <= room.head else f"see /r/{name}"
-    return NotFound(f"no message {seq} in /r/{name}: {cause}")
+    return NotFound(f"no message {seq} in /r/{name}: {UNDONE if room.is_undone(seq) else cause}")
 
 
 class RoomReader:
@@ -122,24 +122,22 @@ class RoomReader:
         first = floor if cursor is None or cursor < floor else min(cursor, head) + 1
         last = head if query.before is None else min(head, query.before - 1)
         if cursor is not None and cursor < floor:
-            page.dropped = floor - cursor - 1
+            page.dropped = len(room.seqs(cursor + 1, floor - 1))
 
-        if first > last:
+        if first > last or not (seqs := room.seqs(first, last)):
             page.last_seq = _end_of_empty_page(query, room, first)
         elif query.filter:
-            _search(snapshot, page, query.filter, range(first, last + 1))
+            _search(snapshot, page, query.filter, seqs)
         else:
-            surplus = max(0, last - first + 1 - query.limit)
-            if query.lossless:
-                last -= surplus
-                page.has_more = surplus > 0
-            else:
-                first += surplus
-                if cursor is not None:
+            if (surplus := len(seqs) - query.limit) > 0:
+                seqs = seqs[: query.limit] if query.lossless else seqs[surplus:]
+                if query.lossless or (cursor is None and query.before is not None):
+                    page.has_more = True
+                elif cursor is not None:
                     page.skipped = surplus
-                elif query.before is not None:
-                    page.has_more, page.next_before = surplus > 0, first
-            page.seqs, page.last_seq = range(first, last + 1), last
+            if cursor is None and query.before is not None and not query.lossless:
+                page.next_before = seqs[0]
+            page.seqs, page.last_seq = seqs if isinstance(seqs, range) else list(seqs), seqs[-1]
         return page
 
     def page_up_to(self, query: RoomQuery, seq: int) -> RoomPage:
@@ -147,8 +145,8 @@ class RoomReader:
         snapshot = self._store.latest()
         room = snapshot.room(query.room)
         floor = self.floor(snapshot, query.room, room)
-        first, last = seq + 1 - query.limit, seq if seq < room.head else room.head
-        seqs = range(first if first > floor else floor, last + 1)
+        newest = room.seqs(floor, seq if seq < room.head else room.head)[-query.limit :]
+        seqs = newest if isinstance(newest, range) else list(newest)
         return RoomPage(
             query, room, floor, self._context.mirror_of(query.room), seqs, seq, seq < room.head
         )
@@ -173,7 +171,7 @@ class RoomReader:
     def find(self, snapshot: Snapshot, name: str, seq: int) -> Message | None:
         """Return a message that may be shown, whether its ring holds it or only an inbox."""
         room = snapshot.room(name)
-        if self.floor(snapshot, name, room) <= seq <= room.head:
+        if self.floor(snapshot, name, room) <= seq <= room.head and not room.is_undone(seq):
             return snapshot.message(name, seq)
         record = pending.read(snapshot, message_key(name, seq))
         cutoff = self._context.ephemeral_cutoff()
@@ -188,7 +186,7 @@ class RoomReader:
         return self._context.waiters.caught_up(call, self._context.log, is_ahead, proceed)
 
     def export(self, call: Call, name: str, after: int, with_bodies: bool) -> Eventually[Export]:
-        def read(seqs: range) -> list[bytes]:
+        def read(seqs: Sequence[int]) -> list[bytes]:
             snapshot = self._store.latest()
             lines = snapshot.lines(name, seqs, _EXPORT_SLICE_BYTES)
             return _add_bodies(snapshot, name, seqs, lines) if with_bodies else lines
@@ -196,7 +194,7 @@ class RoomReader:
         def begin() -> Export:
             snapshot = self._store.latest()
             room = snapshot.room(name)
-            seqs = range(max(self.floor(snapshot, name, room), after + 1), room.head + 1)
+            seqs = room.seqs(max(self.floor(snapshot, name, room), after + 1), room.head)
             # Read now: in a full, busy room the oldest message may be gone after the next commit.
             return Export(room.generation, room.head, _slices(read, seqs, read(seqs)))
 
@@ -204,7 +202,7 @@ class RoomReader:
 
 
 def _slices(
-    read: Callable[[range], list[bytes]], seqs: range, lines: list[bytes]
+    read: Callable[[Sequence[int]], list[bytes]], seqs: Sequence[int], lines: list[bytes]
 ) -> Iterator[list[bytes]]:
     while lines:
         seqs = seqs[len(lines) :]
@@ -214,7 +212,9 @@ def _slices(
         raise Overtaken
 
 
-def _add_bodies(snapshot: Snapshot, name: str, seqs: range, lines: list[bytes]) -> list[bytes]:
+def _add_bodies(
+    snapshot: Snapshot, name: str, seqs: Sequence[int], lines: list[bytes]
+) -> list[bytes]:
     """Return as many of the lines as fill a slice once they hold their bodies."""
     spare = _EXPORT_SLICE_BYTES
     for index, line in enumerate(lines):
@@ -225,7 +225,7 @@ def _add_bodies(snapshot: Snapshot, name: str, seqs: range, lines: list[bytes]) 
     return lines
 
 
-def _search(snapshot: Snapshot, page: RoomPage, wanted: Filter, seqs: range) -> None:
+def _search(snapshot: Snapshot, page: RoomPage, wanted: Filter, seqs: Sequence[int]) -> None:
     """Scan a bounded amount: up from a cursor, so as to pass no match, or else down."""
     query = page.query
     forward = query.cursor is not None

@@ -1,6 +1,6 @@
 """Following several rooms in one request."""
 
-from collections.abc import AsyncGenerator, Iterable
+from collections.abc import AsyncGenerator, Iterable, Sequence
 from dataclasses import dataclass, field
 
 from msgspec.structs import replace
@@ -108,7 +108,7 @@ class Watcher:
             room = snapshot.room(name)
             if room.head > news.cursors[name]:
                 floor = self._reader.floor(snapshot, name, room)
-                if seqs := range(max(floor, news.cursors[name] + 1), room.head + 1):
+                if seqs := room.seqs(max(floor, news.cursors[name] + 1), room.head):
                     unread.append((name, room, floor, seqs))
         spare = MAX_REPLY_BYTES - _BYTES_PER_REPLY
         # A filter is given as much to scan as could be shown.
@@ -122,7 +122,7 @@ class Watcher:
                 news.cursors, news.has_more = {name: 0} | news.cursors, True
                 continue
             spare -= size
-            limit, end = (query.limit, seqs[0] + count) if query.filter else (count, None)
+            limit, end = (query.limit, seqs[count - 1] + 1) if query.filter else (count, None)
             asked = RoomQuery(room=name, cursor=news.cursors[name], before=end, lossless=True)
             asked.as_json, asked.limit, asked.filter = query.as_json, limit, query.filter
             page = self._reader.page_in(snapshot, asked, room, floor)
@@ -133,7 +133,7 @@ class Watcher:
             news.has_more |= page.has_more
 
 
-def _fitting(snapshot: Snapshot, name: str, seqs: range, share: int) -> tuple[int, int]:
+def _fitting(snapshot: Snapshot, name: str, seqs: Sequence[int], share: int) -> tuple[int, int]:
     """Return how many messages fit in the share, though at least one, and the bytes they take."""
     count, size = 0, _BYTES_PER_PAGE
     for line in snapshot.lines(name, seqs, share):

@@ -26,6 +26,7 @@ from tcchat.chat.store.records import MAIL_SHARE, Limits, NonceUse, Note, Queue,
 from tcchat.chat.store.snapshot import decode_nonce_use
 from tcchat.chat.store.transaction import Transaction
 from tcchat.storage.database import Txn, overwrite, scan_back
+from tcchat.storage.gaps import following
 
 SIG_START_CHARS = 12
 LIMITS_CHANGED = ("limits",)
@@ -90,7 +91,7 @@ class Batch(Transaction):
         tables = self.tables
         for name, (recent, size) in self._edited.items():
             room = self.rooms[name]
-            if room.live or room.head:
+            if room.live or room.head or room.queue is not None:
                 self.txn.put(layout.room_key(name), encode(room), db=tables.messages)
             else:
                 self.txn.delete(layout.room_key(name), db=tables.messages)
@@ -103,7 +104,7 @@ class Batch(Transaction):
         room = self.edit_room(name)
         room.live = True
         room.generation = max(room.generation, self.totals.generation_floor) + 1
-        room.first_seq = room.head + 1
+        room.first_seq = room.next_seq
         self.renew_edition(name)
         self.totals.rooms_by_classes[classes_of(name)] += 1
         self.move_entry(self.tables.listed, None, layout.listed_key(name))
@@ -117,7 +118,7 @@ class Batch(Transaction):
 
     def forget_room(self, name: str) -> None:
         self._requeue_room(name, None, 0)
-        self.rooms[name] = Room()
+        self.rooms[name] = self.unused_room()
         self.put_mark(Mark.BRIDGE, name, None)  # its seqs start again, so a cursor must too
 
     def renew_edition(self, name: str) -> None:
@@ -125,9 +126,12 @@ class Batch(Transaction):
         self.edit_room(name).edition = self.totals.last_edition
 
     def append(self, name: str, line: bytes, body: Body | None = None) -> None:
-        """Store the line as the seq after the head."""
+        """Store the line as the room's next seq."""
         room, totals, classes = self.edit_room(name), self.totals, classes_of(name)
-        room.head += 1
+        seq = room.next_seq
+        if room.floor > room.head:
+            room.floor = seq
+        room.head = seq
         room.written, room.active = self.now + self.skew, self.uptime
         if classes & EPHEMERAL and room.skew_at(room.head) != self.skew:
             later = [each for each in room.skews if each[0] > room.floor]
@@ -158,7 +162,7 @@ class Batch(Transaction):
     def drop_oldest(self, name: str, most: int = 1, enough_bytes: float = math.inf) -> int:
         """Drop at least one message, and return how many."""
         room, pop, table = self.edit_room(name), self.txn.pop, self.tables.messages
-        seq, freed = room.floor, 0
+        seq, dropped, freed = room.floor, 0, 0
         while True:
             key = layout.message_key(name, seq)
             line = pop(key, table) or b""
@@ -168,10 +172,11 @@ class Batch(Transaction):
                 self.drop_parts(name, seq, line)
             if line.find(b'"nonce"') > 0:
                 self._retire_nonce(name, decode_message(line))
-            seq, freed = seq + 1, freed + size
-            if freed >= enough_bytes or seq - room.floor == most:
+            seq = following(room.gaps, seq) if room.gaps and seq < room.head else seq + 1
+            dropped, freed = dropped + 1, freed + size
+            if freed >= enough_bytes or dropped == most:
                 break
-        dropped, room.floor = seq - room.floor, seq
+        room.floor = seq
         self._resize(name, room, -freed, room.newest_bytes if seq <= room.head else 0)
         return dropped
 
@@ -191,7 +196,7 @@ class Batch(Transaction):
             return
         limits, room, totals = self.limits, self.room(name), self.totals
         steps = _MAX_TRIMMED + added_bytes // _MIN_LINE_BYTES
-        if (excess := room.bytes - limits.room_bytes) > 0 and (spare := room.head - room.floor) > 0:
+        if (excess := room.bytes - limits.room_bytes) > 0 and (spare := room.count - 1) > 0:
             steps -= self.drop_oldest(name, spare if spare < steps else steps, excess)
         while steps and totals.mail_bytes > limits.room_bytes_total // MAIL_SHARE:
             self._drop_oldest_mail(0)

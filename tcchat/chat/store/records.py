@@ -5,6 +5,7 @@ Records are positional: the order of their fields is part of the stored format, 
 last, with a default.
 """
 
+from collections.abc import Sequence
 from enum import IntEnum
 
 import msgspec
@@ -12,11 +13,14 @@ import msgspec
 from tcchat.chat.rules.bodies import BodyInfo
 from tcchat.chat.rules.names import ALL_CLASS_SETS
 from tcchat.runtime import CLOCK_TOLERANCE, MICROSECONDS
+from tcchat.storage.gaps import Gaps, between, following, is_in_gap, skipping_to
 
 RECEIPT_SECONDS = 86_400
 FOREVER = 2**62
 MAIL_SHARE, TASK_SHARE = 4, 2
 """Pending mail may take a quarter of the space for rooms, and open tasks half."""
+
+UNDONE = "it was undone when the server was restored from a backup"
 
 _MAX_LINE_BYTES = 17 * 1024
 
@@ -189,7 +193,10 @@ class Totals(Record):
 
 
 class Room(Record):
-    """It holds the messages `floor` to `head`. The record outlives them, so that seqs go on."""
+    """It holds the messages `floor` to `head`, except in `gaps`. Neither end lies in a gap.
+
+    The record outlives them, so that seqs go on.
+    """
 
     head: int = 0
     floor: int = 1
@@ -223,10 +230,27 @@ class Room(Record):
     """The seqs of the server's last few answers to tasks that ran out of tries."""
     last_confirm: int = 0
     """No task above this seq has `confirm`, so that most reads need not look for one."""
+    gaps: Gaps = ()
+    """The seqs that restores undid or skipped. They are never given out again."""
 
     @property
     def count(self) -> int:
-        return self.head - self.floor + 1
+        return len(self.seqs(self.floor, self.head)) if self.gaps else self.head - self.floor + 1
+
+    @property
+    def next_seq(self) -> int:
+        return following(self.gaps, self.head) if self.gaps else self.head + 1
+
+    def seqs(self, first: int, last: int) -> Sequence[int]:
+        """Those from `first` to `last` that are in no gap."""
+        return between(self.gaps, first, last) if self.gaps else range(first, last + 1)
+
+    def is_undone(self, seq: int) -> bool:
+        return bool(self.gaps) and is_in_gap(self.gaps, seq)
+
+    def skip_to(self, seq: int) -> None:
+        """Make the next seq the first above both this one and the head."""
+        self.gaps = skipping_to(self.gaps, self.head, seq)
 
     def generation_of(self, seq: int) -> int:
         """The one that a stored message was said in."""

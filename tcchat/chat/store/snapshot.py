@@ -1,7 +1,7 @@
 """Reading the store, inside one transaction."""
 
 from bisect import bisect_left
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import islice, takewhile
 
 from msgspec.msgpack import Decoder
@@ -21,6 +21,8 @@ decode_nonce_use = Decoder(NonceUse).decode
 decode_receipt = Decoder(Receipt).decode
 _decode_totals = Decoder(Totals).decode
 _decode_limits = Decoder(Limits).decode
+
+SEQ_FLOOR_KEY = b"seq floor"
 
 _LINES_PER_STEP = 16
 _PAST_ANY_NONCE = b"\xff"
@@ -48,7 +50,15 @@ class Snapshot(Reading[Tables]):
     def room(self, name: str) -> Room:
         """A room that never existed is an empty one of generation 0."""
         stored = self.txn.get(layout.room_key(name), None, self.tables.messages)
-        return decode_room(stored) if stored else Room()
+        return decode_room(stored) if stored else self.unused_room()
+
+    def unused_room(self) -> Room:
+        floor = self.seq_floor()
+        return Room(gaps=((1, floor),)) if floor else Room()
+
+    def seq_floor(self) -> int:
+        """A room without a record starts above this, in case a restore has undone its record."""
+        return int(self.txn.get(SEQ_FLOOR_KEY, b"0", self.tables.meta))
 
     def room_names(self, prefix: str = "", after: str = "") -> Iterator[str]:
         """In order, every room that has a record, reaped ones included."""
@@ -68,7 +78,7 @@ class Snapshot(Reading[Tables]):
     def message(self, name: str, seq: int) -> Message:
         return decode_message(self.line(name, seq) or b"")
 
-    def lines(self, name: str, seqs: range, enough_bytes: int = 2**62) -> list[bytes]:
+    def lines(self, name: str, seqs: Sequence[int], enough_bytes: int = 2**62) -> list[bytes]:
         """Stored lines for `seqs`, rising or falling, stopping soon after `enough_bytes`.
 
         Empty if they begin at a seq that is not stored, or rise past the head.
@@ -77,8 +87,8 @@ class Snapshot(Reading[Tables]):
         if seqs and seqs[-1] > self.room(name).head:
             return lines
         cursor = self.txn.cursor(self.tables.messages)
-        if seqs and cursor.set_key(layout.message_key(name, seqs.start)):
-            walk = cursor.iternext if seqs.step > 0 else cursor.iterprev
+        if seqs and cursor.set_key(layout.message_key(name, seqs[0])):
+            walk = cursor.iternext if seqs[0] <= seqs[-1] else cursor.iterprev
             values = islice(walk(keys=False, values=True), len(seqs))
             while enough_bytes > 0 and (step := list(islice(values, _LINES_PER_STEP))):
                 lines += step
@@ -107,7 +117,9 @@ class Snapshot(Reading[Tables]):
 
         if is_fresh(room.floor):
             return room.floor
-        return room.floor + bisect_left(range(room.floor, room.head + 1), True, key=is_fresh)
+        seqs = room.seqs(room.floor, room.head)
+        expired = bisect_left(seqs, True, key=is_fresh)
+        return seqs[expired] if expired < len(seqs) else room.head + 1
 
     def said_at(self, name: str, room: Room, seq: int) -> int:
         """The steady time of a message in an e- room."""

@@ -76,8 +76,10 @@ class _Audit(Audit):
     def _room_record(self, name: str, room: Room) -> Faults:
         classes, counted = classes_of(name), self._counted
         counted.rooms_by_classes[classes] += room.live
-        if room.count < 0 or (room.count and not room.live):
+        if room.floor > room.head + 1 or (room.count and not room.live):
             yield f"it cannot hold seqs {room.floor} to {room.head}"
+        if room.is_undone(room.head) or (room.count and room.is_undone(room.floor)):
+            yield "its head or its floor lies in a gap"
         if room.edition > self._stated.last_edition or room.rank > self._stated.last_rank:
             yield "its edition or rank is ahead of the store's"
         if room.live and bool(room.rank) == bool(classes & UNLISTED):
@@ -98,7 +100,9 @@ class _Audit(Audit):
                 newest = size_of(line)
             size += newest
             self._found["messages"] += 1
-            if room.floor <= seq <= room.head:
+            if room.is_undone(seq):
+                yield f"message {seq} has a seq that a restore undid"
+            elif room.floor <= seq <= room.head:
                 count += 1
             else:
                 yield f"message {seq} is outside seqs {room.floor} to {room.head}"

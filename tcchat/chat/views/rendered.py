@@ -51,10 +51,12 @@ class Rendered(Generic[T]):
             block = self._blocks.get(key) or _Block()
             items = block.items[offset : offset + last - first + 1]
             if not all(items):
-                gap, end = first + items.index(None), first + len(items)
+                miss, end = first + items.index(None), first + len(items)
                 if ahead:
                     end = min(page.room.head + 1, start + _BLOCK_SLOTS)
-                self._fill(block, gap - start, self._render(page.query.room, range(gap, end)))
+                    for undone, _ in page.room.gaps:
+                        end = undone if miss < undone < end else end
+                self._fill(block, miss - start, self._render(page.query.room, range(miss, end)))
                 self._blocks.put(key, block, block.size)
                 items = block.items[offset : offset + len(items)]
             found += items

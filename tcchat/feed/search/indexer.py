@@ -20,6 +20,7 @@ from tcchat.feed.search.index import MAX_UNCOMMITTED, Checkpoint, Found, SearchI
 from tcchat.feed.store.store import FeedStore
 from tcchat.refusal import Refusal, Unavailable
 from tcchat.runtime import Runtime
+from tcchat.storage.gaps import between, is_in_gap
 
 T = TypeVar("T")
 
@@ -169,26 +170,30 @@ class Indexer(Service):
         index = self._index or await self._open()
         head = self._head()
         while self.running and self.indexed < head:
-            added = await self._add_changes(index, min(head, self.indexed + MAX_UNCOMMITTED))
+            added = await self._add_changes(index, head)
             await self._on(self._writing, index.commit)
             self.indexed = added
             self._wake()
 
-    async def _add_changes(self, index: SearchIndex, last: int) -> int:
+    async def _add_changes(self, index: SearchIndex, head: int) -> int:
         """Add a commit's worth of changes, a few at a step, and return the last sequence.
 
         On the reactor, because a thread running Python would fight it for the GIL.
         """
         sequence, characters = self.indexed, 0
+        with self._store.read() as snapshot:
+            gaps = snapshot.totals().gaps
+        last = between(gaps, sequence + 1, head)[:MAX_UNCOMMITTED][-1]
         while self.running and sequence < last and characters < _CHARACTERS_PER_COMMIT:
-            end, enough = min(last, sequence + _CHANGES_PER_STEP), characters + _CHARACTERS_PER_STEP
+            step = between(gaps, sequence + 1, last)[:_CHANGES_PER_STEP]
+            enough = characters + _CHARACTERS_PER_STEP
             with self._store.read() as snapshot:
-                while sequence < end and characters < enough:
-                    sequence += 1
+                for sequence in step:
                     change = snapshot.change(sequence)
                     message = snapshot.message(change.number)
                     index.add(sequence, change, message)
-                    characters += len(message.text)
+                    if (characters := characters + len(message.text)) >= enough:
+                        break
             await self._runtime.scheduler.turn("indexer")
         return sequence
 
@@ -213,9 +218,10 @@ class Indexer(Service):
     def _is_ours(self, checkpoint: Checkpoint) -> bool:
         """Return whether the store once stood where the index does. A restored one may not have."""
         sequence, checksum = checkpoint
-        if sequence > self._head():
-            return False
         with self._store.read() as snapshot:
+            totals = snapshot.totals()
+            if sequence > totals.sequence or is_in_gap(totals.gaps, sequence):
+                return False
             return sequence == 0 or snapshot.change(sequence).checksum == checksum
 
     async def _close(self) -> None:

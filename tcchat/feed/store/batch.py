@@ -11,6 +11,7 @@ from tcchat.feed.store.records import Change, Message, Retry, Topic, digest, pac
 from tcchat.feed.store.snapshot import FeedSnapshot
 from tcchat.runtime import CLOCK_TOLERANCE
 from tcchat.storage.database import Txn, overwrite, scan
+from tcchat.storage.gaps import skipping_to
 
 
 def changed(topic: str | None = None) -> Hashable:
@@ -52,6 +53,11 @@ class FeedBatch(FeedSnapshot):
         message.text, message.redacted = "", time
         self._record_change(message, time)
 
+    def skip_to(self, sequence: int) -> None:
+        totals = self.running
+        totals.gaps = skipping_to(totals.gaps, totals.sequence, sequence)
+        self.txn.put(TOTALS_KEY, encode(totals), db=self.tables.meta)
+
     def _record_change(self, message: Message, time: int) -> tuple[bytes, Topic]:
         """Store the message as it now is, log the change, and return its topic to be updated."""
         txn, tables, totals = self.txn, self.tables, self.running
@@ -61,7 +67,7 @@ class FeedBatch(FeedSnapshot):
         else:
             overwrite(txn, tables.messages, pack(message.number), record)
 
-        totals.sequence += 1
+        totals.sequence = totals.next_sequence
         totals.time = max(time, totals.time)
         totals.lead = totals.time - time
         totals.checksum = crc32(record, totals.checksum)

@@ -7,7 +7,7 @@ from tcchat.storage.database import Database, Schema
 
 SCHEMA = Schema(
     "feed",
-    version=2,
+    version=3,
     tables=(
         "messages",  # number -> Message
         "changes",  # sequence -> Change
@@ -21,8 +21,9 @@ SCHEMA = Schema(
         "recency_counts",  # see recency.py
         "retries",  # digest of topic and Idempotency-Key -> Retry
     ),
-    # Format 2 lets times go back, and adds fields whose defaults are right for old records.
-    migrate=lambda _database, _txn: 2,
+    # Format 2 lets times go back, and 3 lets sequences have gaps. Each adds only fields whose
+    # defaults are right for old records.
+    migrate=lambda _database, _txn: 3,
 )
 
 TOTALS_KEY = b"totals"

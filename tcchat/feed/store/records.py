@@ -9,6 +9,8 @@ from hashlib import blake2b
 
 from msgspec import Struct
 
+from tcchat.storage.gaps import Gaps, following
+
 _ID = re.compile(r"[0-9a-f]{12}([0-9a-f]{10})")
 
 OVERHEAD_BYTES = 256
@@ -82,6 +84,12 @@ class Totals(Struct, array_like=True, gc=False):
     checksum: int = 0
     lead: int = 0
     """How far `time` is ahead of the last change's own time."""
+    gaps: Gaps = ()
+    """The sequences that restores undid or skipped. They are never given out again."""
+
+    @property
+    def next_sequence(self) -> int:
+        return following(self.gaps, self.sequence)
 
 
 def number_in(message_id: str) -> int | None:

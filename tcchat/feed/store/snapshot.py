@@ -26,6 +26,7 @@ from tcchat.feed.store.records import (
     unpack,
 )
 from tcchat.storage.database import Reading, Table, scan, scan_back
+from tcchat.storage.gaps import Gaps, number_at, position_of
 
 
 class Listing(NamedTuple):
@@ -39,6 +40,8 @@ class Listing(NamedTuple):
     scope: bytes = b""
     first: int = 1
     """Where a list without a table counts from."""
+    gaps: Gaps = ()
+    """The numbers that such a list leaves out."""
 
 
 class FeedSnapshot(Reading[Tables]):
@@ -118,15 +121,17 @@ class FeedSnapshot(Reading[Tables]):
 
     def messages_at(self, sequence: int, topic: str | None) -> Listing:
         """Return the messages that existed once change `sequence` was made."""
-        listing = self.messages(topic)
-        if sequence >= self.totals().sequence:
+        listing, totals = self.messages(topic), self.totals()
+        if sequence >= totals.sequence:
             return listing
+        sequence = number_at(totals.gaps, position_of(totals.gaps, sequence))
         newest = self.change(sequence).message_count if sequence else 0
         return listing._replace(length=self.count_up_to(listing, newest))
 
     def changes(self, topic: str | None = None) -> Listing:
         if topic is None:
-            return Listing(self.totals().sequence)
+            totals = self.totals()
+            return Listing(position_of(totals.gaps, totals.sequence), gaps=totals.gaps)
         found = self.find_topic(topic)
         return Listing(found.change_count if found else 0, self.tables.topic_changes, digest(topic))
 
@@ -140,7 +145,7 @@ class FeedSnapshot(Reading[Tables]):
 
     def entry(self, listing: Listing, position: int) -> int:
         if listing.table is None:
-            return listing.first + position
+            return number_at(listing.gaps, listing.first + position)
         return unpack(self.txn.get(listing.scope + pack(position), b"", listing.table))
 
     def count_up_to(self, listing: Listing, most: int) -> int:

@@ -11,6 +11,7 @@ from tcchat.feed.store.snapshot import FeedSnapshot, Listing
 from tcchat.feed.store.store import FeedStore
 from tcchat.storage.audit import Audit, Faults, Progress, compare
 from tcchat.storage.database import scan
+from tcchat.storage.gaps import following
 
 
 def verify(store: FeedStore, progress: Progress) -> Faults:
@@ -83,16 +84,17 @@ class _Audit(Audit):
 
     def changes(self) -> Faults:
         snapshot = self._snapshot
-        found = created = checksum = 0
-        for found, (key, stored) in enumerate(self.entries(self._tables.changes), 1):
+        totals = snapshot.totals()
+        found = sequence = created = checksum = 0
+        for key, stored in self.entries(self._tables.changes):
+            found, sequence = found + 1, following(totals.gaps, sequence)
             change = decode_change(stored)
             message, checksum = snapshot.message(change.number), change.checksum
-            created += message.sequence == found
-            accounted = message.sequence == found or message.redacted is not None
-            if unpack(key) != found or change.message_count != created or not accounted:
+            created += message.sequence == sequence
+            accounted = message.sequence == sequence or message.redacted is not None
+            if unpack(key) != sequence or change.message_count != created or not accounted:
                 yield f"change {unpack(key)} does not fit its message"
-        totals = snapshot.totals()
-        yield from compare("the last sequence", totals.sequence, found)
+        yield from compare("the last sequence", totals.sequence, sequence)
         yield from compare("the checksum", totals.checksum, checksum)
         yield from self._check_length("topic_changes", found)
 

@@ -24,6 +24,7 @@ class _RoomPage(msgspec.Struct):
     room: str
     messages: list[Message]
     last_seq: int
+    dropped: int
 
 
 class _News(msgspec.Struct):
@@ -150,8 +151,9 @@ def _watch(session: Session, cursors: Cursors, wait: int) -> Steps[tuple[_News, 
 
 
 def _note_gap(page: _RoomPage, seen: int) -> None:
-    if page.messages and (first := page.messages[0].seq) > seen + 1:
+    # A gap that a restore left is no loss, and the server does not count it.
+    if page.dropped and page.messages and (first := page.messages[0].seq) > seen + 1:
         log.warning(
             "%s: %d messages were dropped before they could be read (seq %d to %d)",
-            *(page.room, first - seen - 1, seen + 1, first - 1),
+            *(page.room, min(page.dropped, first - seen - 1), seen + 1, first - 1),
         )

@@ -13,7 +13,7 @@ from tcchat.chat.store import layout, pending, threads
 from tcchat.chat.store.batch import Batch
 from tcchat.chat.store.messages import Message, decode_message, size_of
 from tcchat.chat.store.pending import Pending
-from tcchat.chat.store.records import MAIL_SHARE, TASK_SHARE
+from tcchat.chat.store.records import MAIL_SHARE, TASK_SHARE, UNDONE
 from tcchat.refusal import BadRequest, Conflict, InboxFull
 from tcchat.runtime import MICROSECONDS
 
@@ -59,8 +59,16 @@ class Dispatch:
         task = batch.inboxes.task(layout.message_key(room, seq))
         return None if task and pending.has_expired(room, task, batch.ephemeral_cutoff) else task
 
+    def _check_not_undone(self, parameter: str, seq: int) -> None:
+        if self._batch.room(self._room).is_undone(seq):
+            raise BadRequest(
+                f"bad {parameter}: /r/{self._room} has no message {seq}: {UNDONE}. "
+                "Nothing was written."
+            )
+
     def _judge(self, re: int, held: Held | None) -> None:
         batch, room, message, address = self._batch, self._room, self._message, self._address
+        self._check_not_undone("re", re)
         if not 1 <= re <= batch.room(room).head:
             raise BadRequest(f"bad re: /r/{room} has had no message {re}.")
         if (task := held.record if held else self._stored_task(re)) is None:
@@ -121,6 +129,7 @@ class Dispatch:
             raise BadRequest(
                 f"bad needs: no earlier message of this batch was stored with the label {given}."
             )
+        self._check_not_undone("needs", seq)
         if not (task := seq <= self._batch.room(self._room).head and self._stored_task(seq)):
             raise BadRequest(
                 f"bad needs: message {seq} of /r/{self._room} is no task, or is no longer stored."

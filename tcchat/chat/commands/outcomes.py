@@ -59,7 +59,7 @@ def end_by_server(
     """Post the outcome, and return its seq."""
     name, seq = layout.split_message_key(key)
     room, store = batch.room(name), batch.inboxes
-    outcome = Message.of(room.head + 1, batch.wall, SERVER, text, None, Address(re=seq))
+    outcome = Message.of(room.next_seq, batch.wall, SERVER, text, None, Address(re=seq))
     outcome.outcome, outcome.ended = OUTCOMES[how.target], tuple(inboxes)
     line = outcome.line()
 

@@ -50,6 +50,6 @@ def post(
             batch.totals.counters.rooms_created += 1
             if not classes_of(name) & UNLISTED:
                 events = batch.room(EVENTS)
-                notice = Message.of(events.head + 1, batch.wall, SERVER, f"created {name}")
+                notice = Message.of(events.next_seq, batch.wall, SERVER, f"created {name}")
                 post(batch, EVENTS, events, notice.line())
     return size

@@ -91,7 +91,7 @@ class Say(Command):
 
         address, body = self.address, self.body.info if self.body else None
         message = Message.of(
-            room.head + 1, now, author, self.text, body, address, self.is_verified, self.token
+            room.next_seq, now, author, self.text, body, address, self.is_verified, self.token
         )
         if address is None:
             line, deliver = message.line(), None

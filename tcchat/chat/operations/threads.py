@@ -57,9 +57,10 @@ class Threads:
     def read(self, call: Call, query: ThreadQuery) -> Eventually[Thread]:
         def begin() -> Eventually[Thread]:
             snapshot, name = self._context.store.latest(), query.room
-            is_unknown = not 0 < query.seq <= snapshot.room(name).head
+            room = snapshot.room(name)
+            is_unknown = not 0 < query.seq <= room.head or room.is_undone(query.seq)
             if is_unknown or (query.after is None and self._is_gone(query)):
-                raise no_message(name, query.seq, snapshot.room(name))
+                raise no_message(name, query.seq, room)
             return self._wait_for_answers(call, query, not query.short or query.after is None)
 
         return self._reader.once_stored(call, query.room, max(query.seq, query.after or 0), begin)

@@ -35,6 +35,7 @@ def _head(head: Head) -> Json:
         "exists": room.live,
         "head_seq": room.head,
         "floor_seq": head.floor,
+        "gaps": room.gaps,
         "seq_as_of": head.seq_as_of,
         "first_ts": None if first is None else timestamp(first),
         "last_ts": None if first is None else timestamp(room.written),

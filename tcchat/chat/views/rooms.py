@@ -109,7 +109,7 @@ def header(page: RoomPage) -> bytes:
 def _notices(page: RoomPage) -> str:
     query, text = page.query, ""
     if page.skipped:
-        after = page.seqs[0] - page.skipped - 1
+        after = max(query.cursor or 0, page.floor - 1)
         limit = min(page.skipped, MAX_LIMIT)
         text += (
             f"# skipped: {page.skipped} older messages above your cursor are still stored; "

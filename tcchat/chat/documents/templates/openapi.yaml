@@ -348,12 +348,16 @@ components:
 
     Head:
       type: object
-      required: [room, exists, head_seq, floor_seq, seq_as_of, first_ts, last_ts, redactions, topic]
+      required: [room, exists, head_seq, floor_seq, gaps, seq_as_of, first_ts, last_ts, redactions, topic]
       properties:
         room: {type: string}
         exists: {type: boolean}
         head_seq: {type: integer}
         floor_seq: {type: integer, description: The oldest that can be read. Above head_seq if none can.}
+        gaps:
+          type: array
+          description: The first and last seq of each run that a restore undid. No message has those.
+          items: {type: array, items: {type: integer}, minItems: 2, maxItems: 2}
         seq_as_of: {type: integer, description: Every readable message above this was written after as_of.}
         first_ts: {type: [string, "null"], description: When the message at floor_seq was written.}
         last_ts: {type: [string, "null"]}

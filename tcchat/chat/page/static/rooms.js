@@ -77,7 +77,17 @@ export class Rooms extends EventTarget {
 
   unread(name) {
     if (name === EVENTS) return 0;
-    return Math.max(0, (this.#known.get(name)?.head_seq ?? 0) - this.seen(name));
+    return this.unreadUpTo(name, this.#known.get(name)?.head_seq ?? 0);
+  }
+
+  /** A restore leaves a gap in a room's seqs, which holds no messages. */
+  unreadUpTo(name, head) {
+    const seen = this.seen(name);
+    let unread = Math.max(0, head - seen);
+    for (const [first, last] of this.#known.get(name)?.gaps ?? []) {
+      unread -= Math.max(0, Math.min(last, head) - Math.max(first - 1, seen));
+    }
+    return unread;
   }
 
   enter(name) {

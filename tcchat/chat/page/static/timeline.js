@@ -266,7 +266,7 @@ export class Timeline {
 
   #renderEdges() {
     const isEmpty = !this.#list.children.length;
-    const unread = this.#head - this.#rooms.seen(this.#room);
+    const unread = this.#rooms.unreadUpTo(this.#room, this.#head);
     const isStart = this.#first <= this.#floor;
     byId("empty-room").hidden = !isEmpty || this.#last < this.#head;
     byId("older").hidden = isStart;

@@ -1,6 +1,8 @@
 import json
 import re
 
+import pytest
+
 from tests.documents.recipes import next_of, recipe, shown
 from tests.support.keys import Key
 
@@ -101,6 +103,23 @@ async def test_code_review(server):
     await review.run("paste", title="from a fetch tool", diff=diff)
     await receive(diff)
     assert not review.unused
+
+
+@pytest.mark.parametrize("header", ["X-GitHub-Delivery", "webhook-id"])
+async def test_webhook(server, header):
+    hook = await recipe(server, "Webhook", room="ci", nick="github", title="CI failed", name="bob")
+    payload = {"action": "completed", "workflow_run": {"conclusion": "failure"}}
+    for delivery in ("72d3162e.1", "72d3162e.1", "72d3162e.2"):
+        assert (await server.post(hook.url("deliver"), payload, {header: delivery})).status == 200
+    first, _ = shown(await hook.run("listen"))
+    assert (await hook.run("payload", seq=first.seq)).json() == payload
+    assert not hook.unused
+
+    advice = "/r/<room>/file/<nick>/<text>"
+    for body, headers in [(payload, {}), ({"after": "a1"}, {}), (b"payload=x", {header: "1"})]:
+        refusal = await server.post("/r/ci", body, headers)
+        assert (refusal.status, advice in refusal.text) == (400, True)
+    assert advice not in (await server.post("/r/ci", {"from": "ada"})).text
 
 
 async def test_signed_mailbox(server):

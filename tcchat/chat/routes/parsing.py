@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any, Protocol, TypeVar
 
+from tcchat.chat.routes.webhooks import delivery_id
 from tcchat.chat.rules import mangling
 from tcchat.chat.rules.kinds import Bounds
 from tcchat.chat.rules.query import Fields, Form, Q, Query, check_agree, overlay
@@ -37,6 +38,8 @@ def parses(
                 fields = _gather(request, route, kind, path, example)
             if is_write and b"idempotency-key" in request.headers:
                 _add_retry_id(fields, request.header(b"idempotency-key"))
+            elif is_write and request.method == b"POST" and (delivery := delivery_id(request)):
+                fields["id"] = fields.get("id") or delivery
             query = kind().read(fields, routes.bounds)
             if route.takes_file:
                 assert isinstance(query, WithBody)

@@ -11,6 +11,7 @@ from tcchat.chat.operations.threads import Threads
 from tcchat.chat.routes import subjects
 from tcchat.chat.routes.parsing import parses
 from tcchat.chat.routes.replies import Replies, asks_json
+from tcchat.chat.routes.webhooks import advises_webhooks
 from tcchat.chat.rules.kinds import Bounds
 from tcchat.chat.rules.queries import RoomQuery
 from tcchat.chat.rules.writes import BatchQuery, SayQuery
@@ -41,6 +42,7 @@ class SayRoutes:
     @app.route("/r/<room>", methods=["POST"], endpoint="post_message")
     @writes
     @touches(subjects.ROOM)
+    @advises_webhooks
     @parses(SayQuery, _EXAMPLE)
     def say(self, request: Request, query: SayQuery) -> Eventually[Reply]:
         return self._say(request, query)

@@ -1,7 +1,6 @@
 """What lets another system's webhook post here, though it knows nothing of this protocol."""
 
 from contextlib import suppress
-from functools import wraps
 from hashlib import sha256
 from typing import Any
 
@@ -25,7 +24,6 @@ def delivery_id(request: Request) -> str | None:
 def advises_webhooks(handler: Handler) -> Handler:
     """If what is refused was never meant for this route, say which one takes any payload."""
 
-    @wraps(handler)
     def advising(routes: object, request: Request, *values: str) -> Any:
         try:
             return handler(routes, request, *values)
@@ -37,6 +35,8 @@ def advises_webhooks(handler: Handler) -> Handler:
                 "a message's body, POST it to /r/<room>/file/<nick>/<text>"
             ) from None
 
+    advising.__name__ = handler.__name__
+    vars(advising).update(vars(handler))
     return advising
 
 

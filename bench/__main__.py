@@ -18,6 +18,7 @@ USUAL = (
     "slow_disk",
     "operations",
     "inboxes",
+    "plans",
     "tokens",
     "private",
     "clients",

@@ -15,7 +15,7 @@ from tcchat.chat.commands import AddToken, Say, Take, WriteNote
 from tcchat.chat.rules.addressing import Address
 from tcchat.chat.rules.bodies import Body
 from tcchat.chat.store.formats import SCHEMA
-from tcchat.chat.store.pending import LISTED_ROOMS, Selection
+from tcchat.chat.store.ready import LISTED_ROOMS, Selection
 from tcchat.chat.store.records import Time
 from tcchat.chat.store.store import Store
 from tcchat.storage.database import Database, recache

@@ -107,10 +107,12 @@ async def test_code_review(server):
 
 @pytest.mark.parametrize("header", ["X-GitHub-Delivery", "webhook-id"])
 async def test_webhook(server, header):
-    hook = await recipe(server, "Webhook", room="ci", nick="github", title="CI failed", name="bob")
+    hook = await recipe(server, "Webhook", room="ci", nick="github", name="bob")
     payload = {"action": "completed", "workflow_run": {"conclusion": "failure"}}
     for delivery in ("72d3162e.1", "72d3162e.1", "72d3162e.2"):
-        assert (await server.post(hook.url("deliver"), payload, {header: delivery})).status == 200
+        assert (
+            await server.post(hook.url("deliver", title="CI failed"), payload, {header: delivery})
+        ).status == 200
     first, _ = shown(await hook.run("listen"))
     assert (await hook.run("payload", seq=first.seq)).json() == payload
     assert not hook.unused

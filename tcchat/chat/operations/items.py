@@ -20,6 +20,7 @@ MAX_JSON_BYTES = 2 * 2**20
 
 _FRAME_CHARS = 500
 _CHARS_PER_SEQ = 10
+_CHARS_PER_REMARK = 40
 _CHARS_PER_ITEM = 130
 """A view and the link after it add at most this to a message, besides its names."""
 
@@ -37,7 +38,14 @@ class Item(msgspec.Struct, gc=False):
 
 
 class Items:
-    def __init__(self, snapshot: Snapshot, short: Short | None, reserved_chars: int = 0) -> None:
+    def __init__(
+        self,
+        snapshot: Snapshot,
+        short: Short | None,
+        reserved_chars: int = 0,
+        no_bodies: bool = False,
+    ) -> None:
+        self._no_bodies = no_bodies
         self.found: list[Item] = []
         self._snapshot = snapshot
         self._short = short
@@ -73,13 +81,16 @@ class Items:
         return Item(room, message, is_lookalike, body, None, record, needed)
 
     def _shown_bytes(self, message: Message) -> int | None:
+        if self._no_bodies:
+            return None
         if message.body and not (self._short and message.body.bytes > self._short.max_body_bytes):
             return message.body.bytes
         return None
 
     def _least(self, room: str, message: Message) -> int:
         names = 2 * len(room) + len(message.author) + sum(map(len, message.to))
-        names += _CHARS_PER_SEQ * len(message.needs)
+        if message.act or message.comment or message.outcome or message.needs:
+            names += _CHARS_PER_REMARK + len(room) + _CHARS_PER_SEQ * len(message.needs)
         text = len(message.text) if self._short else len(message.line())
         return (
             _CHARS_PER_ITEM

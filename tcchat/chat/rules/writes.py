@@ -78,6 +78,10 @@ class MessageQuery(WithBody):
             self.address = self._address()
 
     def _address(self) -> Address:
+        if not (self.act or self.confirm or self.delay or self.needs or self.trust):
+            return Address(
+                self.to, self.re, self.priority, self.tries, is_ask=self.wait is not None
+            )
         act, delay, is_ask = cast(Act, self.act or ""), self.delay, self.wait is not None
         terms = self.confirm, int(delay) if delay % 1 == 0 else delay, self.needs, self.trust
         address = Address(self.to, self.re, self.priority, self.tries, act, *terms, is_ask)

@@ -66,7 +66,7 @@ def _give_states(batch: Batch) -> None:
             places = places_of(room, record, inbox)
             batch.indexes.count(batch, key, record, inbox, places, 1)
             if delivery.is_task:
-                batch.indexes.relist(batch, key, delivery.row, places, None, delivery.state)
+                batch.indexes.relist(key, delivery.row, places, None, delivery.state)
         batch.totals.mail_bytes += 0 if record.is_task else record.size
         txn.put(key, encode(record), db=tables.pending)
 

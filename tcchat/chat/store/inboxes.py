@@ -10,7 +10,7 @@ from msgspec.msgpack import encode
 from tcchat.chat.rules import states
 from tcchat.chat.rules.addressing import DEFAULT_PRIORITY
 from tcchat.chat.rules.names import is_name
-from tcchat.chat.rules.states import READY, WAITING, Transition
+from tcchat.chat.rules.states import DONE, READY, WAITING, Transition
 from tcchat.chat.store import layout, pending
 from tcchat.chat.store.indexes import Indexes, places_of
 from tcchat.chat.store.messages import size_of
@@ -20,6 +20,8 @@ from tcchat.chat.store.task_lists import status_of
 from tcchat.chat.store.transaction import Transaction
 
 Records = dict[bytes, Pending]
+
+_EPHEMERAL = Queue.EPHEMERAL_PENDING
 
 
 class Inboxes:
@@ -65,15 +67,16 @@ class Inboxes:
             places = places_of(room, record, inbox)
             indexes.count(batch, key, record, inbox, places, 1)
             if is_task:
-                indexes.relist(batch, key, row, places, None, state)
+                indexes.relist(key, row, places, None, state)
             if state is WAITING:
                 self.advance(key, record, inbox)
+        is_open = state is READY or bool(record.open_inboxes)
         self._add(key, room, record)
-        self.save(key, record)
+        self._retain(key, record, is_open, 0, False)
 
     def _add(self, key: bytes, room: str, record: Pending) -> None:
         self._records[key] = record
-        if pending.queue_of(room) is Queue.EPHEMERAL_PENDING:
+        if pending.queue_of(room) is _EPHEMERAL:
             self._batch.enqueue(Queue.EPHEMERAL_PENDING, record.queued, key)
 
     # States
@@ -94,7 +97,7 @@ class Inboxes:
             batch.totals.last_delivery = delivery.order = batch.totals.last_delivery + 1
         delivery.state, delivery.until, record.active = how.target, until, batch.uptime
         indexes.count(batch, key, record, inbox, places, 1)
-        indexes.relist(batch, key, delivery.row, places, before, status_of(record, delivery))
+        indexes.relist(key, delivery.row, places, before, status_of(record, delivery))
         batch.changed.add(pending.topic(key))
 
     def advance(self, key: bytes, record: Pending, inbox: str) -> None:
@@ -141,7 +144,7 @@ class Inboxes:
         record.confirm = True
         for old, (inbox, each) in zip(before, record.deliveries.items(), strict=True):
             places, new = places_of(room, record, inbox), status_of(record, each)
-            self._indexes.relist(self._batch, key, each.row, places, old, new)
+            self._indexes.relist(key, each.row, places, old, new)
         self.save(key, record)
 
     def meet_need(self, key: bytes, record: Pending, need: int) -> None:
@@ -152,10 +155,15 @@ class Inboxes:
     # Keeping
 
     def save(self, key: bytes, record: Pending) -> None:
-        is_open, confirm = False, record.confirm
         for delivery in record.deliveries.values():
-            is_open = is_open or states.is_open(delivery.state, confirm)
-        self._retain(key, record, is_open, record.needed_by, record.is_kept)
+            if is_open := states.is_open(delivery.state, record.confirm):
+                break
+        else:
+            is_open = False
+        if is_open and record.is_open:
+            self._store(key, record)
+        else:
+            self._retain(key, record, is_open, record.needed_by, record.is_kept)
 
     def remove(self, key: bytes) -> bool:
         """Take a message out of every inbox and list. Return whether it was in any."""
@@ -193,7 +201,7 @@ class Inboxes:
             if not (is_kept and (line := batch.line(room, seq))):
                 return
             record = self.new_record(room, size_of(line), DEFAULT_PRIORITY, 0, "")
-            if pending.queue_of(room) is Queue.EPHEMERAL_PENDING:
+            if pending.queue_of(room) is _EPHEMERAL:
                 record.queued = batch.said_at(room, batch.room(room), seq)
             self._add(key, room, record)
         if record.is_kept != is_kept:
@@ -210,18 +218,17 @@ class Inboxes:
     ) -> None:
         """Set the reasons to keep a message, and store or delete its record to match."""
         batch, opened, is_task = self._batch, is_open - record.is_open, record.is_task
-        kept_answers, was_retained = record.keeps_answers, record.is_retained
+        kept_answers, keeps_answers = record.keeps_answers, is_open or needed_by > 0
+        is_retained, room = keeps_answers or is_kept, key[:-9].decode()
+        batch.totals.pending_bytes += record.size * (is_retained - (kept_answers or record.is_kept))
         record.is_open, record.needed_by, record.is_kept = is_open, needed_by, is_kept
-        is_retained = record.is_retained
-        batch.totals.pending_bytes += record.size * (is_retained - was_retained)
-        room = key[:-9].decode()
         if opened:
-            batch.totals.mail_bytes += 0 if is_task else opened * record.size
-            if pending.queue_of(room) is Queue.IDLE_PENDING:
+            if not is_task:
+                batch.totals.mail_bytes += opened * record.size
+            if (queue := pending.queue_of(room)) is not _EPHEMERAL:
                 if is_open:
                     record.queued = record.active = batch.uptime
-                step = batch.enqueue if is_open else batch.dequeue
-                step(Queue.IDLE_PENDING, record.queued, key)
+                (batch.enqueue if is_open else batch.dequeue)(queue, record.queued, key)
         if is_retained or (is_task and not (record.line or must_go)):
             self._store(key, record)
         else:
@@ -230,9 +237,10 @@ class Inboxes:
         for seq in record.needs if opened else ():
             if need := self.task(need_key := layout.message_key(room, seq)):
                 self._retain(need_key, need, need.is_open, need.needed_by + opened, need.is_kept)
-        if is_task and record.keeps_answers != kept_answers:
-            for seq in record.answers:
-                self.keep_answer(room, seq, not kept_answers)
+        if is_task and keeps_answers != kept_answers:
+            for delivery in record.deliveries.values():
+                if delivery.state is DONE:
+                    self.keep_answer(room, delivery.outcome, keeps_answers)
 
     def _store(self, key: bytes, record: Pending) -> None:
         self._batch.txn.put(key, encode(record), db=self._batch.tables.pending)
@@ -244,14 +252,14 @@ class Inboxes:
             places = places_of(room, record, inbox)
             indexes.count(batch, key, record, inbox, places, -1)
             if delivery.is_task:
-                indexes.relist(batch, key, delivery.row, places, status_of(record, delivery), None)
+                indexes.relist(key, delivery.row, places, status_of(record, delivery), None)
                 self.set_ticket(delivery, None)
                 batch.changed.add(pending.topic(key))
         for need in record.unmet:
             batch.txn.delete(pending.need_key(room, need, seq), db=batch.tables.needs)
         del self._records[key]
         batch.txn.delete(key, db=batch.tables.pending)
-        if pending.queue_of(room) is Queue.EPHEMERAL_PENDING:
+        if pending.queue_of(room) is _EPHEMERAL:
             batch.dequeue(Queue.EPHEMERAL_PENDING, record.queued, key)
         batch.store_time()
         if record.line:

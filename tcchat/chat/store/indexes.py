@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable
 from functools import lru_cache
+from operator import add
 from typing import NamedTuple
 
 from msgspec.msgpack import encode
@@ -11,9 +12,11 @@ from tcchat.chat.store import pending, ready, task_lists
 from tcchat.chat.store.pending import Pending
 from tcchat.chat.store.ready import Load
 from tcchat.chat.store.records import Queue
-from tcchat.chat.store.task_lists import GROUPS
+from tcchat.chat.store.task_lists import GROUPS, STATUSES
 from tcchat.chat.store.transaction import Transaction
 from tcchat.storage.database import scan_back
+
+_HOLDS, _DELAYS = Queue.HOLDS, Queue.DELAYS
 
 
 class Places(NamedTuple):
@@ -56,15 +59,17 @@ def _places(
 
 
 class Indexes:
-    """Counts are written once, however many of a batch's commands changed them."""
+    """Counts and lists are written once, however many of a batch's commands changed them."""
 
-    __slots__ = ("_loads", "_piles", "_tallies")
+    __slots__ = ("_changes", "_loads", "_piles", "_rows")
 
     def __init__(self) -> None:
         self._loads: dict[tuple[str, str], Load] = {}
         self._piles: dict[tuple[str, str], bytes | None] = {}
         """This has the key that each of those loads still has in `piles`."""
-        self._tallies: dict[bytes, list[int]] = {}
+        self._changes: dict[tuple[bytes, ...], list[int]] = {}
+        """This has what to add to each of some tallies. No command reads a tally or a list."""
+        self._rows: dict[bytes, bytes | None] = {}
 
     def load(self, batch: Transaction, source: str, inbox: str) -> Load:
         if (load := self._loads.get((source, inbox))) is None:
@@ -92,48 +97,42 @@ class Indexes:
             elif not record.trust:
                 load.free_tasks += change
         if state is READY:
-            table, starts = batch.tables.ready, at.runs
+            txn, table = batch.txn, batch.tables.ready
             end = ready.position(record.priority, delivery.order)
             if change > 0:
                 batch.changed |= at.topics
-        else:
-            if delivery.until:
-                step = batch.enqueue if change > 0 else batch.dequeue
-                queue = Queue.HOLDS if state is HELD else Queue.DELAYS
-                step(queue, delivery.until, pending.timer_subject(inbox, key))
-            if state is WAITING:
-                return
-            table, starts = batch.tables.tasks, (task_lists.held_by(delivery.worker),)
-            end = task_lists.row_suffix(HELD, delivery.row)
-        txn = batch.txn
-        for start in starts:
-            if change > 0:
-                txn.put(start + end, key, db=table)
+                for start in at.runs:
+                    txn.put(start + end, key, db=table)
             else:
-                txn.delete(start + end, db=table)
-
-    def relist(
-        self, batch: Transaction, key: bytes, row: int, at: Places, old: int | None, new: int | None
-    ) -> None:
-        """Move a task's row from one status to another. None is not to be listed."""
-        for name in at.tallies:
-            if (tally := self._tallies.get(name)) is None:
-                tally = self._tallies[name] = task_lists.tally(batch, name)
-            if old is not None:
-                tally[old] -= 1
-            if new is not None:
-                tally[new] += 1
-        if old is not None and new is not None and GROUPS[old] == GROUPS[new]:
+                for start in at.runs:
+                    txn.delete(start + end, db=table)
             return
-        txn, table = batch.txn, batch.tables.tasks
+        if delivery.until:
+            step = batch.enqueue if change > 0 else batch.dequeue
+            queue = _HOLDS if state is HELD else _DELAYS
+            step(queue, delivery.until, pending.timer_subject(inbox, key))
+        if state is HELD:
+            row = task_lists.held_by(delivery.worker) + task_lists.row_suffix(HELD, delivery.row)
+            self._rows[row] = key if change > 0 else None
+
+    def relist(self, key: bytes, row: int, at: Places, old: int | None, new: int | None) -> None:
+        """Move a task's row from one status to another. None is not to be listed."""
+        if (changes := self._changes.get(at.tallies)) is None:
+            changes = self._changes[at.tallies] = [0] * len(STATUSES)
+        rows, number = self._rows, row.to_bytes(9)
+        before = after = b""
         if old is not None:
-            end = task_lists.row_suffix(old, row)
-            for name in at.lists:
-                txn.delete(name + end, db=table)
+            changes[old] -= 1
+            before = GROUPS[old] + number
         if new is not None:
-            end = task_lists.row_suffix(new, row)
+            changes[new] += 1
+            after = GROUPS[new] + number
+        if before != after:
             for name in at.lists:
-                txn.put(name + end, key, db=table)
+                if before:
+                    rows[name + before] = None
+                if after:
+                    rows[name + after] = key
 
     def largest_pile(self, batch: Transaction) -> tuple[int, str, str] | None:
         """Return its rounded size, its room and its inbox."""
@@ -145,12 +144,22 @@ class Indexes:
 
     def write(self, batch: Transaction) -> None:
         self._write_loads(batch)
-        txn, table = batch.txn, batch.tables.tallies
-        for name, tally in self._tallies.items():
+        if not self._changes:
+            return
+        txn, tables = batch.txn, batch.tables
+        txn.cursor(tables.tasks).putmulti([each for each in self._rows.items() if each[1]])
+        for row in [row for row, key in self._rows.items() if key is None]:
+            txn.delete(row, db=tables.tasks)
+        tallies: dict[bytes, list[int]] = {}
+        for names, changes in self._changes.items():
+            for name in names:
+                before = tallies.get(name) or task_lists.tally(batch, name)
+                tallies[name] = [*map(add, before, changes)]
+        for name, tally in tallies.items():
             if any(tally):
-                txn.put(name, encode(tally), db=table)
+                txn.put(name, encode(tally), db=tables.tallies)
             else:
-                txn.delete(name, db=table)
+                txn.delete(name, db=tables.tallies)
 
     def _write_loads(self, batch: Transaction) -> None:
         txn, tables = batch.txn, batch.tables

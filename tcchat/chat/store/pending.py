@@ -5,6 +5,7 @@ record once it is cleared. A task's record lasts as long as its message.
 """
 
 from collections.abc import Iterator
+from functools import lru_cache
 
 from msgspec.msgpack import Decoder
 
@@ -121,6 +122,7 @@ decode_pending = Decoder(Pending).decode
 decode_ticket = Decoder(Ticket).decode
 
 
+@lru_cache(1024)
 def queue_of(room: str) -> Queue:
     return Queue.EPHEMERAL_PENDING if classes_of(room) & EPHEMERAL else Queue.IDLE_PENDING
 

@@ -46,7 +46,7 @@ class RoomViews:
     def after_write(self, page: RoomPage, said: Said, prefix: str = "") -> bytes:
         # The replies to the rest of this batch are about to ask for the lines ahead.
         lines = self.lines.of(page, ahead=True)
-        effects = [*tasks.effects(self._store.latest(), said)] if said.command.address else []
+        effects = [*tasks.effects(self._store.latest(), said)] if tasks.has_effects(said) else []
         if not page.query.as_json:
             return links.with_prefix(self._as_text(page, lines), prefix) + _comments(effects)
         return as_json(page, lines, self.posted_line(said), ". ".join(effects))
@@ -54,7 +54,7 @@ class RoomViews:
     def receipt(self, said: Said) -> bytes:
         written = said.written
         line = f"ok {said.command.room} seq {written.number} {timestamp(written.at)}\n".encode()
-        if said.command.address is None and not written.created_room:
+        if not (written.created_room or tasks.has_effects(said)):
             return line
         snapshot = self._store.latest()
         return line + _comments([*tasks.effects(snapshot, said), *tasks.lifetime(snapshot, said)])

@@ -34,10 +34,16 @@ def unconfirmed_in(snapshot: Snapshot, room: str, seqs: Sequence[int]) -> list[i
     return [seq for seq, record in records if record.confirm and record.is_open and seq in seqs]
 
 
+def has_effects(said: Said) -> bool:
+    """A plain task and an answer by ticket do just what their senders expect."""
+    address = said.command.address
+    return bool(address and (address.re or address.act)) and not said.command.finishes
+
+
 def effects(snapshot: Snapshot, said: Said) -> Iterator[str]:
     """Yield a sentence on what a message did, where its sender might expect something else."""
     command, room = said.command, said.command.room
-    if (address := command.address) is None or command.finishes:
+    if (address := command.address) is None or not has_effects(said):
         return
     if not (line := pending.stored_line(snapshot, room, said.written.number)):
         return

@@ -1,4 +1,4 @@
-"""Hand twenty tasks to four workers, and collect the answers in order.
+"""Hand twenty tasks to four workers, and gather the answers in one call.
 
     python examples/fan_out.py
 
@@ -6,8 +6,11 @@ Each worker could be a program on another machine, or `tcchat work squares -- CO
 """
 
 import asyncio
+from secrets import token_hex
 
 from tcchat.client import AsyncClient
+
+ROOM = f"maths-{token_hex(4)}"
 
 
 async def square(task):
@@ -22,9 +25,9 @@ async def worker(name):
 async def main():
     workers = [asyncio.create_task(worker(f"w{number}")) for number in range(4)]
     async with AsyncClient(nick="lead") as lead:
-        seqs = await lead.say_many("maths", map(str, range(20)), to="squares")
-        answers = [await lead.answer("maths", seq) for seq in seqs]
-    print(*(answer.text for answer in answers))
+        await lead.say_many(ROOM, map(str, range(20)), to="squares")
+        rows = await lead.tasks(ROOM, wait=60)
+    print(*(row.answer.text if row.state == "done" else row.state for row in rows))
     for each in workers:
         each.cancel()
     await asyncio.wait(workers)

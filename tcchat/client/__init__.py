@@ -34,7 +34,18 @@ from tcchat.client.errors import (
     Unreachable,
     Untrusted,
 )
-from tcchat.client.records import Draft, Identity, Lease, Message, Note, Receipt, Room, Task
+from tcchat.client.records import (
+    Draft,
+    Identity,
+    Lease,
+    Message,
+    Note,
+    Receipt,
+    Room,
+    Task,
+    TaskList,
+    TaskRow,
+)
 
 if TYPE_CHECKING:
     from tcchat.client.asynchronous import AsyncClient
@@ -70,6 +81,8 @@ __all__ = [
     "StaleNonce",
     "StaleTicket",
     "Task",
+    "TaskList",
+    "TaskRow",
     "TimedOut",
     "TooLarge",
     "Unauthorized",

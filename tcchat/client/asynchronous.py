@@ -4,15 +4,16 @@ import asyncio
 import inspect
 from collections.abc import AsyncGenerator, AsyncIterator, Callable, Coroutine, Generator
 from contextlib import asynccontextmanager, closing
-from typing import Any, Concatenate, ParamSpec, Self, TypeVar
+from typing import TYPE_CHECKING, Any, Concatenate, Literal, ParamSpec, Self, TypeVar, overload
 
 import aiohttp
 from yarl import URL
 
-from tcchat.client import inboxes, reading, receiving, tasks, workers, writing
+from tcchat.client import asking, batches, inboxes, reading, receiving, task_lists, workers, writing
 from tcchat.client import notes as _notes
+from tcchat.client import tasks as _tasks
 from tcchat.client.base import BaseClient, described_as
-from tcchat.client.records import Lease
+from tcchat.client.records import Lease, Message
 from tcchat.client.session import Session
 from tcchat.client.steps import Emit, Handle, Pause, Request, Response, Step, Steps, Stream
 from tcchat.client.threads import in_thread
@@ -60,24 +61,36 @@ class AsyncClient(BaseClient):
     name = _method(Session.name)
 
     say = _method(writing.say)
-    say_many = _method(writing.say_many)
-    ask = _method(writing.ask)
-    answer = _method(writing.answer)
+    say_many = _method(batches.say_many)
     read = _method(reading.read)
     get = _method(receiving.get)
     thread = _method(reading.thread)
     follow = _iterator(reading.follow)
     rooms = _iterator(reading.rooms)
 
+    if TYPE_CHECKING:  # What `ask` returns depends on `all`, which `_method` cannot express.
+
+        @overload
+        async def ask(self, *args: Any, all: Literal[True], **terms: Any) -> list[Message]: ...
+        @overload
+        async def ask(self, *args: Any, all: Literal[False] = False, **terms: Any) -> Message: ...
+        async def ask(self, *args: Any, **terms: Any) -> Message | list[Message]: ...
+    else:
+        ask = _method(asking.ask)
+    answer = _method(asking.answer)
+    tasks = _method(task_lists.tasks)
+    cancel = _method(writing.cancel)
+    retry = _method(writing.retry)
+
     inbox = _method(inboxes.inbox)
     clear = _method(inboxes.clear)
     listen = _iterator(inboxes.listen)
 
     work = _method(workers.work)
-    take = _method(tasks.take)
-    done = _method(tasks.done)
-    renew = _method(tasks.renew)
-    fail = _method(tasks.fail)
+    take = _method(_tasks.take)
+    done = _method(_tasks.done)
+    renew = _method(_tasks.renew)
+    fail = _method(_tasks.fail)
 
     note = _method(_notes.note)
     set_note = _method(_notes.set_note)

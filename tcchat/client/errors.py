@@ -98,7 +98,10 @@ class TimedOut(ClientError, TimeoutError):
 
 
 class GaveUp(ClientError):
-    """Every try of a task failed. The server has answered in the workers' place."""
+    """A task has failed or been cancelled, so no answer will come unless it is retried."""
+
+    states: Mapping[str, str]
+    """This has the task's state in each inbox."""
 
 
 class Failed(ClientError):

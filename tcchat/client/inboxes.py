@@ -10,17 +10,23 @@ from tcchat.client.reading import PAGE, in_link
 from tcchat.client.receiving import complete
 from tcchat.client.records import Identity, Message, Names
 from tcchat.client.session import FOR_EVER, Fields, Session, as_json, checked, listed
-from tcchat.client.steps import Emit, Steps, Stream, poll
+from tcchat.client.steps import Emit, Steps, Stream, log, poll
 
 START = "0"
 
 _MAX_CLEARED = 1000
+_END = ".".join(["9" * 18] * 5)
+"""Nothing comes after this cursor, at any priority."""
 
 
 class _Mail(msgspec.Struct):
     messages: list[Message]
     has_more: bool
     next: str
+
+
+class _Cleared(msgspec.Struct):
+    not_cleared: set[str] = set()
 
 
 class InboxPage(NamedTuple):
@@ -55,9 +61,10 @@ def page(
     bodies: bool = True,
     retries: float | None = None,
 ) -> Steps[InboxPage]:
-    """Read one page of an inbox, and clear nothing."""
+    """Read a page of an inbox, and clear nothing. With no `after`, only a queue has a cursor."""
     path = f"/inbox/{checked(inbox or (yield from session.name()))}"
-    mail = yield from session.fetch(_Mail, path, {"limit": PAGE, **query, "after": after}, retries)
+    query = {"limit": PAGE, **query, "after": after or None}
+    mail = yield from session.fetch(_Mail, path, query, retries)
     yield from complete(session, mail.messages, "", bodies, retries)
     return InboxPage(mail.messages, "".join(in_link(mail.next, "after")) or after, mail.has_more)
 
@@ -89,19 +96,29 @@ def inbox(
     return (yield from poll(look, wait))
 
 
-def clear(session: Session, messages: Iterable[Message], name: str | None = None) -> Steps[None]:
-    """Take messages out of your inbox, or out of `name`, without answering them."""
-    yield from _clear(session, messages, name, None)
+def clear(
+    session: Session, messages: Iterable[Message], name: str | None = None
+) -> Steps[list[Message]]:
+    """Take messages out of your inbox, or out of `name`, without answering them.
+
+    Return the tasks that stay, because they are held or waiting. Only `cancel` ends those.
+    """
+    return (yield from _clear(session, messages, name, None))
 
 
 def _clear(
     session: Session, messages: Iterable[Message], name: str | None, retries: float | None
-) -> Steps[None]:
+) -> Steps[list[Message]]:
     path = f"/inbox/{checked(name or (yield from session.name()))}"
-    references = [f"{each.room}:{each.seq}" for each in messages]
+    named = {f"{each.room}:{each.seq}": each for each in messages}
+    references, staying = list(named), set()
     for start in range(0, len(references), _MAX_CLEARED):
         body = as_json({"done": references[start : start + _MAX_CLEARED]})
-        yield from session.send(path, {"limit": 1, "max_chars": 1}, body, retries)
+        reply = yield from session.send(path, {"after": _END, "format": "json"}, body, retries)
+        staying |= session.decode(_Cleared, reply).not_cleared
+    if stayed := [each for each in references if each in staying]:
+        log.warning("not cleared, since held or waiting: %s. Cancel ends a task", ", ".join(stayed))
+    return [named[each] for each in stayed]
 
 
 def listen(
@@ -110,14 +127,18 @@ def listen(
     """Yield each message for you, or for `name`, as it comes.
 
     One is cleared when the next is asked for, so a program that crashes sees it again.
+    What a queue holds is yielded once, and left for its workers.
     """
-    query = {"r": listed(rooms), "trust": listed(trust)}
+    query, cursor = {"r": listed(rooms), "trust": listed(trust)}, ""
 
     def look(seconds: float) -> Steps[list[Message]]:
-        found = yield from page(session, name, {**query, "wait": seconds}, retries=FOR_EVER)
+        nonlocal cursor
+        found = yield from page(session, name, {**query, "wait": seconds}, cursor, retries=FOR_EVER)
+        cursor = found.cursor
         return [each for each in found.messages if is_trusted(each, listed(trust))]
 
     while True:
         for message in (yield from poll(look, None)):
             yield Emit(message)
-            yield from _clear(session, [message], name, FOR_EVER)
+            if not cursor:
+                yield from _clear(session, [message], name, FOR_EVER)

@@ -11,8 +11,6 @@ from collections.abc import Callable
 import msgspec
 
 from tcchat.client import inboxes
-from tcchat.client.errors import Forbidden
-from tcchat.client.reading import PAGE
 from tcchat.client.records import Message, Task
 from tcchat.client.session import FOR_EVER, Fields, Session
 from tcchat.client.steps import WAIT_SECONDS, Pause, Steps, deadline, pauses, poll
@@ -28,14 +26,8 @@ _CHECK_SECONDS = 0.5
 _PEEKED_MESSAGES = 20
 
 
-class _Load(msgspec.Struct):
-    name: str
-    held: int
-    """This counts the tasks that wait out a delay, as well as those that a worker has."""
-
-
-class _Loads(msgspec.Struct):
-    inboxes: list[_Load]
+class _Tally(msgspec.Struct):
+    counts: dict[str, int] = {}
 
 
 def delay_after(task: Task) -> float:
@@ -58,8 +50,8 @@ class Pace:
         self._session = session
         self._inbox = inbox
         self._terms = terms
-        self._failed: dict[tuple[str, int], float] = {}
-        """These tasks have failed since the last success. Each maps to the end of its delay."""
+        self._failed: set[tuple[str, int]] = set()
+        """These tasks have failed since the last success."""
         self._has_succeeded = False
         self._rests_until = 0.0
 
@@ -67,10 +59,10 @@ class Pace:
         self._failed.clear()
         self._has_succeeded, self._rests_until = True, 0
 
-    def failed(self, task: Task, delay: float) -> None:
+    def failed(self, task: Task) -> None:
         """Only a new task earns a rest, or a few bad ones that keep returning would add up."""
         is_new = _key(task) not in self._failed
-        self._failed[_key(task)] = deadline(delay)
+        self._failed.add(_key(task))
         self._rests_until = deadline(self._rest if is_new else 0)
 
     @property
@@ -110,14 +102,10 @@ class Pace:
 
     def _is_shared(self) -> Steps[bool]:
         """Return whether another worker holds a task of this inbox."""
-        query = {"r": (yield from self._terms())["r"], "after": self._inbox[:-1], "limit": PAGE}
-        try:
-            loads = yield from self._session.fetch(_Loads, "/inboxes", query, FOR_EVER)
-        except Forbidden:  # A token with a scope can count only the rooms that it names.
-            return False
-        held = sum(each.held for each in loads.inboxes if each.name == self._inbox)
-        delayed = sum(ends > time.monotonic() for ends in self._failed.values())
-        return held > self.holding + delayed
+        rooms = (yield from self._terms())["r"]
+        query = {"r": rooms, "to": self._inbox, "state": "held", "limit": 1}
+        tally = yield from self._session.fetch(_Tally, "/tasks", query, FOR_EVER)
+        return tally.counts.get("held", 0) > self.holding
 
     def _is_next_new(self) -> Steps[bool]:
         """Return whether a take would give a task that has not failed here. Reading uses no try."""
@@ -126,7 +114,7 @@ class Pace:
         mail = yield from inboxes.page(
             self._session, self._inbox, query, bodies=False, retries=FOR_EVER
         )
-        ready = [each for each in mail.messages if each.to]
+        ready = [each for each in mail.messages if each.is_task]
         return _key(ready[0]) not in self._failed if ready else mail.has_more
 
 

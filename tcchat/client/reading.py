@@ -77,17 +77,29 @@ def read(
     return messages
 
 
-def thread(session: Session, room: str, seq: int) -> Steps[list[Message]]:
-    """Return a message, if it is still stored, and all the answers under it."""
-    path = f"/r/{checked(room)}/m/{seq:d}"
-    page = yield from session.fetch(_Thread, path, {"limit": PAGE})
+def thread(session: Session, room: str, seq: int, *, trust: Names = ()) -> Steps[list[Message]]:
+    """Return a message, if it is still stored, and the answers under it: all, or `trust`'s."""
+    path, query = f"/r/{checked(room)}/m/{seq:d}", {"limit": PAGE, "trust": listed(trust)}
+    page = yield from session.fetch(_Thread, path, query)
     messages = [page.message, *page.answers] if page.message else page.answers
     while page.has_more:
-        query = {"limit": PAGE, "after": in_link(page.next, "after")}
-        page = yield from session.fetch(_Thread, path, query)
+        page = yield from session.fetch(
+            _Thread, path, query | {"after": in_link(page.next, "after")}
+        )
         messages += page.answers
     yield from complete(session, messages, room)
     return messages
+
+
+def message_at(
+    session: Session, room: str, seq: int, retries: float | None
+) -> Steps[list[Message]]:
+    """Return a list of this one message, which is empty if it is no longer stored."""
+    path, query = f"/r/{checked(room)}/m/{seq:d}", {"after": seq, "limit": 1}
+    page = yield from session.fetch(_Thread, path, query, retries)
+    found = [page.message] if page.message else []
+    yield from complete(session, found, room, retries=retries)
+    return found
 
 
 def rooms(session: Session, prefix: str = "") -> Stream[Room]:

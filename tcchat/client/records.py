@@ -11,6 +11,9 @@ from tcchat.client.errors import BodyNotLoaded
 Content = str | bytes
 Names = str | Sequence[str]
 """Names are given as one name, as several separated by commas, or as a list."""
+Needs = int | str | Sequence[int | str]
+"""Needs are the seqs of tasks. In `say_many` they may also be the labels of earlier drafts."""
+Act = Literal["", "fyi", "done", "fail", "cancel", "retry"]
 
 
 class Body(msgspec.Struct, frozen=True):
@@ -29,12 +32,23 @@ class Message(msgspec.Struct, kw_only=True, omit_defaults=True):
     """This is one line. `content` has the whole message."""
     to: tuple[str, ...] = ()
     re: int | None = None
-    act: Literal["", "fyi", "done", "fail", "cancel", "retry"] = ""
+    act: Act = ""
     confirm: bool = False
     delay: int | float = 0
     needs: tuple[int, ...] = ()
     needs_str: str | None = None
     trust: tuple[str, ...] = ()
+    outcome: Literal["done", "failed", "cancelled"] | None = None
+    """It ended the task `re` in this way, in each of the inboxes `ended`."""
+    ended: tuple[str, ...] = msgspec.field(default=(), name="for")
+    comment: bool = False
+    """Its `re` is a task, and it changed nothing about that task."""
+    needed_answers: tuple[int, ...] = ()
+    """In an inbox or a take, these are the seqs of the answers to its `needs`."""
+    quiet: bool = False
+    """In an inbox, it is mail that should wake no one."""
+    via: str = ""
+    """This names the token that sent it under a free nick, or signed."""
     body: Body | None = None
     redacted: bool = False
     verified: bool = False
@@ -52,6 +66,10 @@ class Message(msgspec.Struct, kw_only=True, omit_defaults=True):
     def label(self) -> str:
         """Return the author's name, with a ~ before it unless it is proven."""
         return self.author if self.verified or self.signed else f"~{self.author}"
+
+    @property
+    def is_task(self) -> bool:
+        return bool(self.to) and self.act in ("", "done", "fail")
 
     @property
     def data(self) -> bytes:
@@ -72,6 +90,39 @@ class Task(Message, kw_only=True):
     ticket: str
     attempt: int = msgspec.field(name="try")
     inbox: str = ""
+    needed: list[Message] = []
+    """These are the answers to its `needs`, in that order."""
+    lost: bool = False
+    """`work` sets this once the task is cancelled or another's, so that a handler can stop."""
+
+
+class TaskRow(msgspec.Struct, kw_only=True):
+    """A row says how one task stands in one inbox."""
+
+    room: str
+    seq: int
+    ts: str
+    to: str
+    author: str = msgspec.field(name="from")
+    verified: bool = False
+    text: str
+    state: str
+    attempt: int = msgspec.field(name="try")
+    worker: str | None
+    reason: str = ""
+    """This says why its last try failed, if it is to be tried again."""
+    confirm: bool = False
+    needs: tuple[int, ...] = ()
+    trust: tuple[str, ...] = ()
+    answer: Message | None
+    """This is its outcome, which is a failure or a cancel unless the state is `done`."""
+
+
+class TaskList(list[TaskRow]):
+    counts: dict[str, int] | None = None
+    """This ignores `state` and `limit`. It is None where a filter makes counting too dear."""
+    still_open: bool = False
+    """The wait ended before the tasks did."""
 
 
 class Draft(msgspec.Struct):
@@ -83,12 +134,21 @@ class Draft(msgspec.Struct):
     re: int | None = None
     priority: int | None = None
     tries: int | None = None
+    act: Act = ""
+    confirm: bool = False
+    delay: float = 0
+    needs: Needs = ()
+    trust: Names = ()
+    label: str = ""
+    """Later drafts can name this in their `needs`."""
 
 
 class Receipt(msgspec.Struct, frozen=True):
     room: str
     seq: int
     ts: str
+    notices: tuple[str, ...] = ()
+    """The server says here what the message did, such as that it was only a comment."""
 
 
 class Note(msgspec.Struct):

@@ -3,15 +3,15 @@
 import base64
 import hashlib
 from collections.abc import Callable
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 from urllib.parse import quote
 
 import msgspec
 
 from tcchat.chat.rules.text import MAX_MESSAGE_CHARS, as_text, clean, sweep
 from tcchat.client.errors import BadReply, Refused
-from tcchat.client.records import Content
-from tcchat.client.session import FOR_EVER, Fields, Session, as_json, by_the_rules
+from tcchat.client.records import Content, Draft
+from tcchat.client.session import FOR_EVER, Fields, Session, as_json, by_the_rules, given, listed
 from tcchat.client.steps import Steps
 
 MAX_JSON_BYTES = 250 * 1024
@@ -67,16 +67,47 @@ class Parts(NamedTuple):
         encoded = self.body and base64.b64encode(self.body).decode()
         return {line_name: self.line, "body_base64": encoded}
 
-    def payload(self, room: str, to: list[str], re: int | None) -> Callable[[str], str]:
-        from tcchat.chat.rules.identity import message_payload
+    def payload(self, room: str, address: Fields) -> Callable[[str], str]:
+        """Return what makes the signed line of a nonce, given the fields from `address_of`."""
+        from tcchat.chat.rules.addressing import Address  # It is slow to import.
 
         sha256 = hashlib.sha256(self.body).hexdigest() if self.body else ""
-        return lambda nonce: message_payload(room, nonce, self.line, sha256, to, re)
+        terms: dict[str, Any] = given(address)
+        return lambda nonce: Address(**terms).payload(room, nonce, self.line, sha256)
 
     @property
     def is_file(self) -> bool:
         """Return whether the message is too large to send as JSON."""
         return len(self.body or b"") * 4 // 3 + 6 * len(self.line) + 4096 > MAX_JSON_BYTES
+
+
+def parts_of(draft: Draft) -> Parts:
+    """An act needs no words, so it serves as its own text."""
+    return Parts.of(draft.text or ("" if draft.body else draft.act), draft.body)
+
+
+def needs_of(draft: Draft) -> list[str]:
+    needs = [draft.needs] if isinstance(draft.needs, int | str) else draft.needs
+    names = listed(",".join(map(str, needs)))
+    return [str(int(each)) if each.isdecimal() else each for each in names]
+
+
+def address_of(draft: Draft) -> Fields:
+    """Return whom a message is for and what it asks, spelled as the server will sign them."""
+    to, delay = listed(draft.to), round(draft.delay, 3)  # A query has only three decimals.
+    # A priority and tries mean nothing to a message that goes to no inbox.
+    is_delivered = bool(to) or draft.re is not None
+    return {
+        "to": to,
+        "re": draft.re,
+        "priority": draft.priority if is_delivered else None,
+        "tries": draft.tries if is_delivered else None,
+        "act": draft.act or None,
+        "confirm": bool(draft.confirm) or None,
+        "delay": (delay if delay % 1 else int(delay)) or None,
+        "needs": needs_of(draft),
+        "trust": listed(draft.trust),
+    }
 
 
 def post(

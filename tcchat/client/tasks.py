@@ -1,13 +1,16 @@
 """Taking a task, and finishing it."""
 
 import re
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from threading import Lock
 
 import msgspec
 
 from tcchat.client import sending
-from tcchat.client.errors import Conflict, InboxFull, StaleTicket
+from tcchat.client.errors import BadRequest, Conflict, InboxFull, StaleTicket
+from tcchat.client.reading import message_at
 from tcchat.client.receiving import complete
 from tcchat.client.records import Content, Names, Task
 from tcchat.client.sending import Parts
@@ -18,6 +21,8 @@ from tcchat.tokens import SECRET_PATTERN
 MAX_REASON_CHARS = 1000
 
 _DEFAULT_ANSWER = "done"
+_FRESH_SECONDS = 3600
+"""A signed take that was retried for longer than this may be refused for its age."""
 
 
 class _Taken(msgspec.Struct):
@@ -26,6 +31,26 @@ class _Taken(msgspec.Struct):
 
 class _Failed(msgspec.Struct):
     gave_up: bool
+
+
+class _Renewed(msgspec.Struct):
+    wait_held: bool = False
+
+
+class _TakeNonces:
+    """A take's nonce is also its retry id, so two takes with the same one would share a task."""
+
+    def __init__(self) -> None:
+        self._lock = Lock()
+        self._last = 0
+
+    def next(self) -> str:
+        with self._lock:
+            self._last = max(self._last + 1, time.time_ns() // 1_000_000)
+            return str(self._last)
+
+
+_take_nonces = _TakeNonces()
 
 
 def take(
@@ -45,10 +70,26 @@ def take(
 def take_once(
     session: Session, inbox: str, terms: Fields, wait: float, retries: float | None = None
 ) -> Steps[Task | None]:
-    path = f"/inbox/{checked(inbox)}/take/{(yield from session.name())}"
-    query, body = {"wait": wait, "format": "json"}, as_json({**terms, "id": new_id()})
-    reply = yield from session.send(path, query, body, retries)
+    worker, started = (yield from session.name()), time.time()
+    path, query = f"/inbox/{checked(inbox)}/take/{worker}", {"wait": wait, "format": "json"}
+    body = as_json({**terms, "id": new_id(), **_signature(session, inbox, worker)})
+    try:
+        reply = yield from session.send(path, query, body, retries)
+    except BadRequest:
+        if time.time() - started < _FRESH_SECONDS:
+            raise
+        return None
     return (yield from _task_in(session, inbox, reply, retries))
+
+
+def _signature(session: Session, inbox: str, worker: str) -> Fields:
+    """Only a signed take is given the tasks whose `trust` names the key."""
+    if (key := session.settings.key) is None:
+        return {}
+    from tcchat.chat.rules.identity import take_payload  # It is slow to import.
+
+    nonce = _take_nonces.next()
+    return {"did": key.did, "sig": key.sign(take_payload(inbox, nonce, worker)), "nonce": nonce}
 
 
 def _task_in(
@@ -58,8 +99,11 @@ def _task_in(
     yield from complete(session, tasks, retries=retries)
     if not tasks:
         return None
-    tasks[0].inbox = inbox
-    return tasks[0]
+    task = tasks[0]
+    task.inbox = inbox
+    for seq in task.needed_answers:
+        task.needed += yield from message_at(session, task.room, seq, retries)
+    return task
 
 
 def done(
@@ -88,16 +132,24 @@ def finish(
 
     with _on_a_ticket():
         if session.settings.key:
-            reply = yield from session.send_signed(parts.payload(task.room, [], task.seq), send)
+            payload = parts.payload(task.room, {"re": task.seq})
+            reply = yield from session.send_signed(payload, send)
         else:
             reply = yield from send({})
     return (yield from _task_in(session, task.inbox, reply, retries))
 
 
-def renew(session: Session, task: Task, lease: float | None = None) -> Steps[None]:
-    """Start a task's lease again. Raises StaleTicket if it is no longer yours."""
+def renew(
+    session: Session, task: Task, lease: float | None = None, *, wait: float = 0
+) -> Steps[bool]:
+    """Start a task's lease again. Raises StaleTicket as soon as it is no longer yours.
+
+    With `wait`, keep it for up to that many seconds, and return whether the server did wait.
+    """
+    query = {"lease": lease, "wait": wait, "format": "json"}
     with _on_a_ticket():
-        yield from session.send(_path(task, "renew"), {"lease": lease}, b"{}")
+        reply = yield from session.send(_path(task, "renew"), query, b"{}")
+    return session.decode(_Renewed, reply).wait_held
 
 
 def fail(session: Session, task: Task, why: str = "", *, delay: float = 0) -> Steps[bool]:

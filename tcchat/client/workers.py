@@ -15,12 +15,14 @@ from tcchat.client.pacing import Pace, delay_after
 from tcchat.client.records import Content, Names, Task
 from tcchat.client.sending import MAX_JSON_BYTES, as_bytes, body_limit
 from tcchat.client.session import FOR_EVER, Fields, Session, listed
-from tcchat.client.steps import Handle, Pause, Steps, deadline, log, pauses
+from tcchat.client.steps import WAIT_SECONDS, Handle, Pause, Steps, deadline, log, pauses
 
 LEASE_SECONDS = 60
 """The lease is renewed as the work goes on, so this is how long a dead worker keeps a task."""
 
 _RENEWALS_PER_LEASE = 3
+_UNWATCHED_SECONDS = 1
+"""A task is watched for a cancel only after this long, so that a quick one costs no request."""
 _TRUST_SECONDS = 1
 """The server's word on who can reach it is believed for this long."""
 _SHORTAGES = errno.EMFILE, errno.ENFILE, errno.ENOMEM, errno.EAGAIN
@@ -46,6 +48,7 @@ def work(
     If it raises or runs for over `max_time`, the task is given back. It can be taken again after
     `retry_delay`, which by default doubles with each try. With `senders`, only their tasks are
     taken. If strangers can reach the server, the senders must be named, and be proven.
+    When a task is cancelled its `lost` is set, and an async handler is cancelled too.
     """
     worker = Worker(
         session,
@@ -213,19 +216,17 @@ class Worker:
 
     def _fail(self, task: Task, why: str, error: Exception) -> Steps[None]:
         delay = delay_after(task) if self._delay is None else self._delay
-        comes_back = yield from self._give_back(task, why, delay, FOR_EVER)
+        yield from self._give_back(task, why, delay, FOR_EVER)
         if not isinstance(error, StaleTicket):  # Losing a task says nothing about this worker.
-            self._pace.failed(task, delay if comes_back else 0)
+            self._pace.failed(task)
 
-    def _give_back(self, task: Task, why: str, delay: float, retries: float) -> Steps[bool]:
-        """Return whether the task went back to its inbox."""
+    def _give_back(self, task: Task, why: str, delay: float, retries: float) -> Steps[None]:
         try:
-            return not (yield from tasks.give_back(self._session, task, why, delay, retries))
+            yield from tasks.give_back(self._session, task, why, delay, retries)
         except StaleTicket:
             pass
         except ClientError as error:
             log.warning("%s:%d is held until its lease ends: %s", task.room, task.seq, error)
-        return False
 
 
 class _Hold:
@@ -234,20 +235,24 @@ class _Hold:
     def __init__(self, session: Session, task: Task, lease: float) -> None:
         self.task = task
         self._session = session
-        self._interval = lease / _RENEWALS_PER_LEASE
-        self._due = deadline(self._interval)
+        self._interval = min(lease / _RENEWALS_PER_LEASE, WAIT_SECONDS)
+        self._unwatched = min(self._interval, _UNWATCHED_SECONDS)
+        self._due = deadline(self._unwatched)
 
     def keep(self, seconds: float | None = None) -> Steps[None]:
         """Renew the lease for this long, or for ever. Raise if the task is no longer ours."""
-        ends = deadline(seconds)
+        # A pause between calls has nothing to stop, so it need not wait for a cancel.
+        ends, wait = deadline(seconds), self._interval if seconds is None else 0
         while self._due < ends:
             yield Pause(max(0, self._due - time.monotonic()))
+            self._due = deadline(self._unwatched)
             try:
-                yield from tasks.renew(self._session, self.task)
+                if not (yield from tasks.renew(self._session, self.task, wait=wait)):
+                    self._due = deadline(self._interval)
             except ClientError as error:
                 if not error.is_passing:
+                    self.task.lost = True
                     raise
-            self._due = deadline(self._interval)
         yield Pause(max(0, ends - time.monotonic()))
 
 

@@ -1,4 +1,4 @@
-"""`tcchat work`, `ask`, `inbox` and `serve`, and the examples."""
+"""`tcchat work`, `ask`, `inbox` and `serve`."""
 
 import json
 import os
@@ -14,7 +14,6 @@ from tests.client.support import add_tasks, issue, stored
 from tests.support.client import Client, until
 from tests.support.keys import Key
 
-EXAMPLES = Path(__file__).parents[2] / "examples"
 HANG = "sh", "-c", 'sleep 600 & echo $! > "pid$TCCHAT_TRY-$TCCHAT_SEQ"; wait'
 OUTPUTS = "home/.local/state/tcchat/outputs"
 
@@ -110,16 +109,17 @@ async def test_a_lease_is_renewed_until_its_worker_is_killed(tcchat, server, tmp
     await server.get("/r/lobby/say/ada/job?to=jobs")
     worker = tcchat("work", "jobs", "--lease=1", "--", *HANG)
     pid = await pid_in(tmp_path / "pid1-1")
-    writes = server.daemon.chat.budgets.counts
-    for _ in range(3):
+    for _ in range(6):
+        await server.parked(1)
         await server.advance(0.5)
-        await until(lambda before=writes["write"]: writes["write"] > before + 1)
+    await server.parked(1)
     assert (await server.json("/inboxes?format=json"))["inboxes"][0]["held"] == 1
     worker.process.kill()
     await until(lambda: not is_running(pid))
+    await server.parked(0)
     tcchat("work", "jobs", "--", "sh", "-c", "echo try $TCCHAT_TRY")
     await server.parked(1)
-    await server.advance(2)
+    await server.advance(3)
     assert (await answer_to(server, 1))["text"] == "try 2"
 
 
@@ -211,11 +211,12 @@ async def test_a_broken_workers_idle_jobs_do_not_get_every_try(tcchat, server):
     assert (await answer_to(server, 1))["from"] == "good"
 
 
-async def test_a_command_is_stopped_once_its_task_is_lost(tcchat, server, tmp_path):
+async def test_a_command_is_stopped_once_its_task_is_cancelled(tcchat, server, tmp_path):
     await server.get("/r/lobby/say/ada/job?to=jobs")
-    worker = tcchat("work", "jobs", "--lease=0.5", "--nick=w1", "--", *HANG)
+    worker = tcchat("work", "jobs", "--lease=3600", "--nick=w1", "--", *HANG)
     pid = await pid_in(tmp_path / "pid1-1")
-    await server.get("/r/lobby/say/w1/settled?re=1")
+    await server.parked(1)
+    await server.get("/r/lobby/say/ada/never%20mind?re=1&act=cancel")
     await until(lambda: not is_running(pid))
     await server.parked(1)
     assert "no longer good" in worker.errors
@@ -284,17 +285,3 @@ async def test_serve_is_the_daemon(tcchat, tmp_path):
     daemon.process.terminate()
     assert await daemon.status() == 0
     assert not list(tmp_path.glob("**/*.pid"))
-
-
-async def test_the_examples(run, tcchat):
-    review, fan_out, _ = (
-        run(sys.executable, EXAMPLES / f"{each}.py") for each in ("review", "fan_out", "worker")
-    )
-    assert await review.succeeds() == [
-        "version 1: bob says remove the print",
-        "version 2: bob says approved",
-    ]
-    assert await fan_out.succeeds() == [" ".join(str(number**2) for number in range(20))]
-    assert await tcchat("ask", "lobby", "shout", "hello").succeeds() == ["HELLO"]
-    assert fan_out.errors == ""
-    assert (EXAMPLES / "worker.py").read_text() in (EXAMPLES.parent / "README.md").read_text()

@@ -19,6 +19,7 @@ OFFERED = {
     "RoomQuery": ("read_room", "read", "tail"),
     "WatchQuery": ("watch_rooms", "follow", "tail"),
     "ThreadQuery": ("read_room", "thread answer", "ask"),
+    "TasksQuery": ("list_tasks", "tasks", "tasks"),
     "RawMessageQuery": ("read_raw", "get", "get"),
     "DirectoryQuery": ("list_rooms", "rooms", ""),
     "InboxQuery": ("read_inbox", "inbox clear", "inbox hook"),
@@ -43,7 +44,7 @@ WITHOUT_PARAMETERS = {"whoami", "stats"}
 
 # An interface's other words for a parameter.
 WORDS = {
-    "from": "nick",
+    "from": "nick author",
     "worker": "nick",
     "ns": "namespace",
     "name": "inbox nick",
@@ -66,7 +67,7 @@ CLIENTS_GAPS = {
     "format reply max_chars soft": "The client chooses the form of a reply.",
     "did sig nonce id body_base64": "The client signs, retries and encodes by itself.",
     "after since cursor limit values ListingQuery.version ListingQuery.wait": "It pages by itself.",
-    "WatchQuery.wait TakeQuery.wait DoneQuery.wait": "It polls by itself.",
+    "WatchQuery.wait TakeQuery.wait DoneQuery.wait ThreadQuery.ask": "It polls by itself.",
     "before signed q kind RoomQuery.from RoomQuery.to WatchQuery.from WatchQuery.to": (
         "Filters save a model's context, and a program can filter for itself."
     ),
@@ -89,7 +90,8 @@ GAPS = {
         "BatchQuery DirectoryQuery NoteQuery RawNoteQuery ListingQuery SetNoteQuery "
         "DeleteNoteQuery": "curl does these in one line.",
         "ticket why DoneQuery.body": "work holds the ticket, and its command gives the rest.",
-        "RoomQuery.wait ThreadQuery.seq": "tail always waits, and ask knows its own seq.",
+        "RoomQuery.wait RenewQuery.wait": "tail and work always wait.",
+        "ThreadQuery.seq": "ask knows its own seq.",
     },
 }
 

@@ -8,7 +8,7 @@ from pkgutil import resolve_name
 
 from tcchat.cli.errors import CommandError
 
-NAMES = ("say", "ask", "get", "tail", "inbox", "work", "hook", "keygen")
+NAMES = ("say", "ask", "tasks", "cancel", "retry", "get", "tail", "inbox", "work", "hook", "keygen")
 AGENT_CLIS = ("claude", "codex", "gemini")
 
 _Parser = argparse.ArgumentParser
@@ -25,10 +25,7 @@ def register(subparsers: "argparse._SubParsersAction[_Parser]") -> None:
     say = add("say", "posting:say", "post a message to a room")
     say.add_argument("room", metavar="ROOM")
     _add_message(say)
-    say.add_argument(
-        "--to", action="append", default=[], metavar="NAME", help="deliver it to these inboxes"
-    )
-    say.add_argument("--re", type=_count, metavar="SEQ", help="the message that it answers")
+    _add_list(say, "--to", "NAME", "deliver it to these inboxes")
 
     ask = add("ask", "posting:ask", "post a question or a task, and print its answer")
     ask.add_argument("room", metavar="ROOM")
@@ -37,6 +34,17 @@ def register(subparsers: "argparse._SubParsersAction[_Parser]") -> None:
     ask.add_argument(
         "--timeout", "--wait", type=_seconds, default=300, metavar="SECONDS", help="default: 300"
     )
+    ask.add_argument("--all", action="store_true", help="wait for a done from every inbox")
+
+    _add_tasks(add("tasks", "task_lists:tasks", "list tasks with their states and answers"))
+    for act, summary in ("cancel", "withdraw a task"), ("retry", "open a task again"):
+        parser = add(act, "posting:say", summary)
+        parser.set_defaults(act=act, file=None)
+        parser.add_argument("room", metavar="ROOM")
+        parser.add_argument("re", type=_count, metavar="SEQ")
+        parser.add_argument("words", nargs="*", metavar="TEXT", help="the reason")
+        _add_list(parser, "--to", "NAME", "only in these inboxes")
+        _add_repeating(parser)
 
     get = add("get", "reading:get", "print a message's exact bytes")
     get.add_argument("room", metavar="ROOM")
@@ -92,6 +100,30 @@ def _add_message(parser: _Parser) -> None:
     add("--file", metavar="FILE", help="send it as the body; - for standard input")
     add("--priority", type=_count, metavar="N", help="1 to 5; 5 comes first (default: 3)")
     add("--tries", type=_count, metavar="N", help="how often it may be taken (default: 5)")
+    add("--re", type=_count, metavar="SEQ", help="the message that it answers")
+    add(
+        "--act",
+        choices=("fyi", "done", "fail", "cancel", "retry"),
+        default="",
+        help="fyi asks for nothing. The others act on the task that --re names",
+    )
+    add("--confirm", action="store_true", help="only a worker, or --act done or fail, ends it")
+    add("--delay", type=_seconds, default=0, metavar="SECONDS", help="until the task is ready")
+    _add_list(parser, "--needs", "SEQ", "tasks of this room that must be done first")
+    _add_list(parser, "--trust", "WHO", "only these tokens' names or DIDs can take or answer it")
+    _add_repeating(parser)
+
+
+def _add_list(parser: _Parser, option: str, metavar: str, meaning: str) -> None:
+    """Items come separated by commas, or by repeating the option."""
+    split = partial(str.split, sep=",")
+    parser.add_argument(
+        option, action="extend", type=split, default=[], metavar=metavar, help=meaning
+    )
+
+
+def _add_repeating(parser: _Parser) -> None:
+    add = parser.add_argument
     add("--id", help="the retry id, to repeat an earlier command (default: random)")
     add("--nonce", type=_count, help="the nonce to sign (default: from the clock)")
 
@@ -112,11 +144,32 @@ def _add_trust(parser: _Parser) -> None:
     )
 
 
+def _add_tasks(parser: _Parser) -> None:
+    add = parser.add_argument
+    add("words", nargs="*", metavar="ROOM", help="default: every listed room")
+    _add_list(parser, "--room", "ROOM", "the same as ROOM")
+    add("--to", metavar="NAME", help="only this inbox's")
+    add("--from", dest="author", metavar="WHO", help="only this sender's")
+    states = "waiting, ready, held, read, done, failed or cancelled; or open or ended"
+    _add_list(parser, "--state", "STATE", states)
+    add("--limit", type=_count, metavar="N", help="only the oldest N (default: all)")
+    add(
+        "--wait",
+        nargs="?",
+        type=_seconds,
+        const=math.inf,
+        metavar="SECONDS",
+        help="until none is open, or for this long. Then exit with 1 unless all are done",
+    )
+    _add_json(parser)
+
+
 def _add_work(parser: _Parser) -> None:
     parser.usage = "%(prog)s INBOX [options] -- COMMAND [ARGUMENT ...]"
     parser.epilog = (
         "COMMAND gets the task's exact text on standard input, and TCCHAT_ROOM, TCCHAT_SEQ, "
-        "TCCHAT_FROM, TCCHAT_TEXT and more as variables. If it fails, the task is given back."
+        "TCCHAT_FROM, TCCHAT_TEXT and more as variables. TCCHAT_NEEDED_FILES names a file for "
+        "each answer that the task needed. If it fails, the task is given back."
     )
     add = parser.add_argument
     add("inbox", metavar="INBOX")

@@ -1,5 +1,6 @@
 """`tcchat say`, `ask` and `keygen`."""
 
+import math
 import os
 import sys
 from argparse import Namespace
@@ -8,11 +9,13 @@ from contextlib import contextmanager
 from typing import Any
 
 from tcchat.chat.rules.text import sweep_lines
-from tcchat.cli.client.terminal import connect, write
+from tcchat.cli.client.terminal import as_mail, connect, write
 from tcchat.cli.errors import CommandError
-from tcchat.client import Client, ClientError, Refused
+from tcchat.client import Client, ClientError, Message, Refused
 from tcchat.client.sending import MAX_BODY_BYTES
 from tcchat.client.session import new_id
+
+_TERMS = "re", "priority", "tries", "act", "confirm", "delay", "needs", "trust", "nonce"
 
 
 def keygen(args: Namespace) -> None:
@@ -23,13 +26,20 @@ def keygen(args: Namespace) -> None:
 
 def say(args: Namespace) -> None:
     with _posting(args) as (chat, message):
-        receipt = chat.say(args.room, to=",".join(args.to), re=args.re, **message)
+        receipt = chat.say(args.room, to=args.to, **message)
     write(f"ok {receipt.room} seq {receipt.seq} {receipt.ts}\n".encode())
 
 
 def ask(args: Namespace) -> None:
     with _posting(args) as (chat, message):
-        answer = chat.ask(args.room, args.to, timeout=args.timeout, **message)
+        found = chat.ask(args.room, args.to, timeout=args.timeout, all=args.all, **message)
+    if args.all:
+        write("".join(as_mail(each, math.inf) for each in found).encode())
+    else:
+        _print_answer(found)
+
+
+def _print_answer(answer: Message) -> None:
     if answer.body and not sys.stdout.isatty():
         write(answer.data)
     else:
@@ -39,7 +49,7 @@ def ask(args: Namespace) -> None:
 @contextmanager
 def _posting(args: Namespace) -> Iterator[tuple[Client, dict[str, Any]]]:
     chat, id = connect(Client, args), args.id or new_id()
-    terms = {"priority": args.priority, "tries": args.tries, "id": id, "nonce": args.nonce}
+    terms = {name: vars(args)[name] for name in _TERMS if name in args} | {"id": id}
     try:
         yield chat, _content(args) | terms
     except ClientError as error:
@@ -58,7 +68,7 @@ def _content(args: Namespace) -> dict[str, object]:
         return {"text": _read("-")}
     if args.words == ["-"] and args.file == "-":
         raise CommandError("standard input can be the text or the file, but not both")
-    if not args.words and args.file is None:
+    if not args.words and args.file is None and not args.act:
         raise CommandError("give a TEXT, - for standard input, or --file")
     raw = _read("-") if args.words == ["-"] else os.fsencode(" ".join(args.words))
     try:

@@ -5,7 +5,9 @@ import errno
 import os
 import signal
 import sys
-from contextlib import closing, suppress
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
+from pathlib import Path
 
 from tcchat.cli.client.guardian import MARK, Family, Guardian
 from tcchat.client import Failed, Task
@@ -72,7 +74,7 @@ class Runner:
     async def run(self, task: Task) -> Output:
         """If this is cancelled it returns at once, and the command is stopped in the background."""
         pipes = _Pipes(task)
-        running = asyncio.create_task(self._execute(task.data, _variables(task), pipes))
+        running = asyncio.create_task(self._execute(task, pipes))
         self._running.add(running)
         running.add_done_callback(self._running.discard)
 
@@ -92,9 +94,10 @@ class Runner:
             raise
         return pipes.output
 
-    async def _execute(self, data: bytes, variables: dict[str, str], pipes: _Pipes) -> None:
-        with self._guardian.watching() as key:
-            process = await self._start(variables | {MARK: key}, pipes)
+    async def _execute(self, task: Task, pipes: _Pipes) -> None:
+        data = task.data
+        with _needed_files(task) as files, self._guardian.watching() as key:
+            process = await self._start(_variables(task, files) | {MARK: key}, pipes)
             self._guardian.tell(key, process.get_pid())
             with closing(process):
                 if isinstance(stdin := process.get_pipe_transport(0), asyncio.WriteTransport):
@@ -142,7 +145,23 @@ async def _wait(event: asyncio.Event, seconds: float) -> None:
             await event.wait()
 
 
-def _variables(task: Task) -> dict[str, str]:
+@contextmanager
+def _needed_files(task: Task) -> Iterator[list[Path]]:
+    """Put each answer that the task needed in a file, which only this user can open."""
+    if not task.needed:
+        yield []
+        return
+    from tempfile import TemporaryDirectory  # This is slow to import, and seldom needed.
+
+    with TemporaryDirectory(prefix="tcchat-", ignore_cleanup_errors=True) as directory:
+        files = [Path(directory, str(each.seq)) for each in task.needed]
+        for file, answer in zip(files, task.needed, strict=True):
+            # A line gets its end, as `tcchat ask` prints it, so that `cat` keeps answers apart.
+            file.write_bytes(answer.data if answer.body else answer.data + b"\n")
+        yield files
+
+
+def _variables(task: Task, needed_files: list[Path]) -> dict[str, str]:
     values = {
         "INBOX": task.inbox,
         "ROOM": task.room,
@@ -153,5 +172,7 @@ def _variables(task: Task) -> dict[str, str]:
         "RE": task.re or "",
         "TEXT": task.text,
         "TRY": task.attempt,
+        "NEEDED_ANSWERS": ",".join(map(str, task.needed_answers)),
+        "NEEDED_FILES": "\n".join(map(str, needed_files)),
     }
     return {f"TCCHAT_{name}": str(value) for name, value in values.items()}

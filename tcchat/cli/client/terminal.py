@@ -8,6 +8,8 @@ from argparse import Namespace
 from pathlib import Path
 from typing import TypeVar
 
+import msgspec
+
 from tcchat.chat.rules.text import as_text, sweep, sweep_lines
 from tcchat.cli.errors import CommandError
 from tcchat.client import ClientError, Message, Unauthorized, Untrusted
@@ -60,6 +62,7 @@ class _Notices(logging.Handler):
 
 def show_notices() -> None:
     log.addHandler(_Notices())
+    log.setLevel(logging.INFO)
 
 
 def write(data: bytes) -> None:
@@ -75,12 +78,26 @@ def write(data: bytes) -> None:
 
 
 def addressed(message: Message) -> str:
-    """`to` and `re` come before the author, where no text can imitate them.
+    """`to`, `re` and what the message does come before the author, where no text can imitate them.
 
     A key is shown whole, since another can be made to share its short form.
     """
     to = f"to {','.join(message.to)} " if message.to else ""
-    return f"{to}{f're {message.re} ' if message.re else ''}<{message.label}>"
+    re = f"re {message.re} " if message.re else ""
+    effect = message.outcome or message.act or ("comment" if message.comment else "")
+    marks = "".join(f"{each} " for each in (effect, "confirm" * message.confirm) if each)
+    return f"{to}{re}{marks}<{message.label}>"
+
+
+def how_to_answer(room: str, seq: int) -> str:
+    """This is for an open task with `confirm`, which a plain answer would not end."""
+    return f"# to answer: tcchat say {sweep(room)} --re {seq} --act done (or fail)\n"
+
+
+def printable(message: Message) -> Message:
+    """Return the record to print as JSON, which has a text body as `content`."""
+    text = None if message.loaded is None else as_text(message.loaded)
+    return msgspec.structs.replace(message, loaded=None, loaded_text=text)
 
 
 def as_mail(message: Message, max_bytes: float) -> str:

@@ -61,7 +61,7 @@ def ask(
     if thread.posted is None:
         raise session.not_tcchat()
     question = _Question(session, room, thread.posted.seq, all)
-    question.take_in(thread)
+    yield from question.take_in(thread)
     answers = yield from question.wait(ends)
     return answers if all else answers[0]
 
@@ -110,10 +110,11 @@ class _Question:
             )
             wait = 0
         query = {"after": after, "ask": 1, "limit": PAGE, "wait": wait}
-        self.take_in((yield from self._session.fetch(_Thread, path, query)))
+        yield from self.take_in((yield from self._session.fetch(_Thread, path, query)))
         return self._after > after or self._is_settled
 
-    def take_in(self, thread: _Thread) -> None:
+    def take_in(self, thread: _Thread) -> Steps[None]:
+        yield from receiving.complete(self._session, thread.comments, self._room, bodies=False)
         message = thread.posted or thread.message
         self._message = self._message or message
         if message and self._message and message.ts != self._message.ts:
@@ -122,15 +123,13 @@ class _Question:
         self._after = int("".join(in_link(thread.next, "after")) or self._after)
         self._states = dict.fromkeys(self._states, "gone") | thread.states
         for outcome in thread.answers:
+            outcome.room = self._room
             # One outcome serves all that were lost to a need, but names only the first's inboxes.
             is_own = outcome.re == self._seq
             names = outcome.ended if is_own else self._inboxes_that_are(*_LOST)
             self._outcomes |= dict.fromkeys(names, outcome)
-        for each in (*thread.answers, *thread.comments):
-            each.room = self._room
         for each in thread.comments if self._is_task else ():
-            who = each.author if each.verified or each.sig2 else f"~{each.author}"
-            log.warning("comment %s:%d <%s> %s", each.room, each.seq, sweep(who), sweep(each.text))
+            log.warning("%s", sweep(f"comment {each.room}:{each.seq} <{each.label}> {each.text}"))
         if not thread.posted:  # The server has cleared what it gave with the receipt.
             self._unread += thread.answers + thread.comments[: None if self._is_task else 1]
 

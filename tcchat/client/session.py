@@ -44,6 +44,7 @@ class Session:
         self._name = None if settings.nick is None else checked(settings.nick)
         self._quiet_until = 0.0
         self.last_nonce = 0
+        self.id = secrets.token_hex(4)
 
     def whoami(self) -> Steps[Identity]:
         """Return your token's name and rights, and who else can reach the server."""

@@ -41,8 +41,8 @@ def tasks(
 
     def look(seconds: float) -> Steps[bool]:
         nonlocal page
-        waiting = {"wait": wait if wait == 0 else max(seconds, _LEAST_WAIT)}
-        page = yield from session.fetch(_Page, "/tasks", query | waiting)
+        seconds = 0 if wait == 0 else max(seconds, _LEAST_WAIT)
+        page = yield from session.fetch(_Page, "/tasks", {**query, "wait": seconds})
         return not page.still_open
 
     yield from poll(look, wait)

@@ -14,7 +14,7 @@ from tcchat.client.reading import message_at
 from tcchat.client.receiving import complete
 from tcchat.client.records import Content, Names, Task
 from tcchat.client.sending import Parts
-from tcchat.client.session import Fields, Session, as_json, checked, listed, new_id
+from tcchat.client.session import ANONYMOUS, Fields, Session, as_json, checked, listed, new_id
 from tcchat.client.steps import Steps, poll
 from tcchat.tokens import SECRET_PATTERN
 
@@ -70,7 +70,7 @@ def take(
 def take_once(
     session: Session, inbox: str, terms: Fields, wait: float, retries: float | None = None
 ) -> Steps[Task | None]:
-    worker, started = (yield from session.name()), time.time()
+    worker, started = (yield from _worker(session)), time.time()
     path, query = f"/inbox/{checked(inbox)}/take/{worker}", {"wait": wait, "format": "json"}
     body = as_json({**terms, "id": new_id(), **_signature(session, inbox, worker)})
     try:
@@ -80,6 +80,13 @@ def take_once(
             raise
         return None
     return (yield from _task_in(session, inbox, reply, retries))
+
+
+def _worker(session: Session) -> Steps[str]:
+    """Programs that share a key need names of their own, or takes in one millisecond collide."""
+    name = yield from session.name()
+    is_shared = session.settings.key and name == ANONYMOUS
+    return f"{name}-{session.id}" if is_shared else name
 
 
 def _signature(session: Session, inbox: str, worker: str) -> Fields:

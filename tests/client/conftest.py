@@ -1,4 +1,5 @@
 import os
+import time
 
 import pytest
 import pytest_twisted
@@ -14,6 +15,12 @@ def no_settings_from_outside(monkeypatch, tmp_path):
     for name in [each for each in os.environ if each.startswith(("TCCHAT_", "XDG_"))]:
         monkeypatch.delenv(name)
     monkeypatch.setenv("HOME", str(tmp_path / "home"))
+
+
+@pytest.fixture
+def same_date(server):
+    """A signed take carries the client's time, which the server compares with its own."""
+    server.wall_offset = time.time() - server.clock.seconds()
 
 
 @pytest.fixture

@@ -86,6 +86,7 @@ async def test_a_record_counts_as_signed_only_if_its_signature_holds(server):
         assert forged.label == f"~{key.did}"
 
 
+@pytest.mark.usefixtures("same_date")
 async def test_each_write_is_stored_once_though_every_reply_is_lost(connect, server, lossy):
     ada, bob = connect(lossy.url, nick="ada"), connect(lossy.url, nick="bob", key=Key())
     await in_thread(ada.say_many, "lobby", ["a", "b"], to="jobs")
@@ -211,6 +212,7 @@ async def test_follow_resumes_from_cursors_and_across_a_restart(connect, server)
     assert [each.name for each in await in_thread(list, chat.rooms("n"))] == ["new"]
 
 
+@pytest.mark.usefixtures("same_date")
 async def test_tasks_by_hand(connect, server):
     chat = connect(server.url, nick="w1", key=Key())
     await server.post("/r/lobby/file/ada/task?to=jobs", b"\xff")

@@ -7,7 +7,7 @@ from time import sleep
 import pytest
 
 from tcchat import client
-from tcchat.client import Draft, Key, asking, batches, task_lists
+from tcchat.client import Draft, Key, asking, batches, task_lists, tasks
 from tests.client.support import add_tasks, in_thread, issue, stored
 from tests.support.client import until
 
@@ -115,6 +115,16 @@ async def test_a_question_that_was_undone_gets_no_other_answer(connect, serve, i
         await asked
 
 
+@pytest.mark.usefixtures("same_date")
+async def test_programs_with_one_key_and_no_nick_never_share_a_take(connect, server, monkeypatch):
+    nonce, key = tasks._take_nonces.next(), Key()
+    monkeypatch.setattr(tasks._take_nonces, "next", lambda: nonce)
+    await add_tasks(server, 2)
+    taken = [await in_thread(connect(server.url, key=key).take, "jobs") for _ in range(2)]
+    assert [each.seq for each in taken] == [1, 2]
+
+
+@pytest.mark.usefixtures("same_date")
 async def test_only_a_trusted_key_takes_and_answers(connect, server):
     ada, key = connect(server.url, key=Key()), Key()
     asked = in_thread(ada.ask, "lobby", "approvers", "go?", trust=key.did, confirm=True)

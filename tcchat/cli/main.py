@@ -30,8 +30,9 @@ def _parser(arguments: list[str]) -> argparse.ArgumentParser:
     parser.add_argument("--version", action="version", version=f"tcchat {__version__}")
     subparsers = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
     subparsers.add_parser("serve", help="run the server, as twistd -n tcchat does")
-    client.register(subparsers)
-    if not (arguments and arguments[0] in client.NAMES):
+    only = arguments[0] if arguments and arguments[0] in client.COMMANDS else None
+    client.register(subparsers, only)
+    if only is None:
         from tcchat.cli import operator
 
         operator.register(subparsers)

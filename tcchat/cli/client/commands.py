@@ -3,56 +3,61 @@
 import argparse
 import gc
 import math
+from collections.abc import Callable
 from functools import partial
 from pkgutil import resolve_name
 
 from tcchat.cli.errors import CommandError
 
-NAMES = ("say", "ask", "tasks", "cancel", "retry", "get", "tail", "inbox", "work", "hook", "keygen")
 AGENT_CLIS = ("claude", "codex", "gemini")
 
 _Parser = argparse.ArgumentParser
 
 
-def register(subparsers: "argparse._SubParsersAction[_Parser]") -> None:
-    def add(name: str, function: str, summary: str) -> _Parser:
+def register(subparsers: "argparse._SubParsersAction[_Parser]", only: str | None = None) -> None:
+    """A command that is about to run names itself as `only`, since each parser takes time."""
+    for name in [only] if only else COMMANDS:
+        function, add_arguments, summary = COMMANDS[name]
         parser = subparsers.add_parser(name, help=summary, description=summary)
         parser.set_defaults(run=partial(_run, f"tcchat.cli.client.{function}"))
         if name != "keygen":
             _add_connection(parser)
-        return parser
+        add_arguments(parser)
 
-    say = add("say", "posting:say", "post a message to a room")
-    say.add_argument("room", metavar="ROOM")
-    _add_message(say)
-    _add_list(say, "--to", "NAME", "deliver it to these inboxes")
 
-    ask = add("ask", "posting:ask", "post a question or a task, and print its answer")
-    ask.add_argument("room", metavar="ROOM")
-    ask.add_argument("to", metavar="TO", help="an inbox, or several separated by commas")
-    _add_message(ask)
-    ask.add_argument(
+def _add_say(parser: _Parser) -> None:
+    parser.add_argument("room", metavar="ROOM")
+    _add_message(parser)
+    _add_list(parser, "--to", "NAME", "deliver it to these inboxes")
+
+
+def _add_ask(parser: _Parser) -> None:
+    parser.add_argument("room", metavar="ROOM")
+    parser.add_argument("to", metavar="TO", help="an inbox, or several separated by commas")
+    _add_message(parser)
+    parser.add_argument(
         "--timeout", "--wait", type=_seconds, default=300, metavar="SECONDS", help="default: 300"
     )
-    ask.add_argument("--all", action="store_true", help="wait for a done from every inbox")
+    parser.add_argument("--all", action="store_true", help="wait for a done from every inbox")
 
-    _add_tasks(add("tasks", "task_lists:tasks", "list tasks with their states and answers"))
-    for act, summary in ("cancel", "withdraw a task"), ("retry", "open a task again"):
-        parser = add(act, "posting:say", summary)
-        parser.set_defaults(act=act, file=None)
-        parser.add_argument("room", metavar="ROOM")
-        parser.add_argument("re", type=_count, metavar="SEQ")
-        parser.add_argument("words", nargs="*", metavar="TEXT", help="the reason")
-        _add_list(parser, "--to", "NAME", "only in these inboxes")
-        _add_repeating(parser)
 
-    get = add("get", "reading:get", "print a message's exact bytes")
-    get.add_argument("room", metavar="ROOM")
-    get.add_argument("seq", type=_count, metavar="SEQ")
+def _add_act(act: str, parser: _Parser) -> None:
+    parser.set_defaults(act=act, file=None)
+    parser.add_argument("room", metavar="ROOM")
+    parser.add_argument("re", type=_count, metavar="SEQ")
+    parser.add_argument("words", nargs="*", metavar="TEXT", help="the reason")
+    _add_list(parser, "--to", "NAME", "only in these inboxes")
+    _add_repeating(parser)
 
-    tail = add("tail", "reading:tail", "follow rooms, missing no message")
-    tail.add_argument("words", nargs="+", metavar="ROOM[:SEQ]", help="with SEQ, start after it")
-    tail.add_argument(
+
+def _add_get(parser: _Parser) -> None:
+    parser.add_argument("room", metavar="ROOM")
+    parser.add_argument("seq", type=_count, metavar="SEQ")
+
+
+def _add_tail(parser: _Parser) -> None:
+    parser.add_argument("words", nargs="+", metavar="ROOM[:SEQ]", help="with SEQ, start after it")
+    parser.add_argument(
         "-n",
         "--lines",
         type=_count,
@@ -60,10 +65,11 @@ def register(subparsers: "argparse._SubParsersAction[_Parser]") -> None:
         metavar="N",
         help="start with each room's last N messages (default: 10)",
     )
-    _add_json(tail)
+    _add_json(parser)
 
-    inbox = add("inbox", "reading:inbox", "print what is pending for you")
-    inbox.add_argument(
+
+def _add_inbox(parser: _Parser) -> None:
+    parser.add_argument(
         "--wait",
         nargs="?",
         type=_seconds,
@@ -72,16 +78,14 @@ def register(subparsers: "argparse._SubParsersAction[_Parser]") -> None:
         metavar="SECONDS",
         help="until there is something, or for this long",
     )
-    inbox.add_argument("--done", action="store_true", help="clear what was printed")
-    _add_rooms(inbox)
-    _add_json(inbox)
+    parser.add_argument("--done", action="store_true", help="clear what was printed")
+    _add_rooms(parser)
+    _add_json(parser)
 
-    _add_work(add("work", "working:run", "run a command for each task, and post its output"))
-    _add_hook(add("hook", "hooks.command:run", "put new mail into a coding agent's session"))
 
-    keygen = add("keygen", "posting:keygen", "make a signing key, and print its DID")
-    keygen.add_argument("file", nargs="?", default="tcchat.key", help="default: %(default)s")
-    keygen.add_argument("--show", action="store_true", help="print the DID of an existing key")
+def _add_keygen(parser: _Parser) -> None:
+    parser.add_argument("file", nargs="?", default="tcchat.key", help="default: %(default)s")
+    parser.add_argument("--show", action="store_true", help="print the DID of an existing key")
 
 
 def _add_connection(parser: _Parser) -> None:
@@ -216,6 +220,22 @@ def _add_hook(parser: _Parser) -> None:
     add("--timeout", type=_count, metavar="SECONDS", help="for each reply (default: 1.5)")
     _add_rooms(parser)
     _add_trust(parser)
+
+
+COMMANDS: dict[str, tuple[str, Callable[[_Parser], None], str]] = {
+    "say": ("posting:say", _add_say, "post a message to a room"),
+    "ask": ("posting:ask", _add_ask, "post a question or a task, and print its answer"),
+    "tasks": ("task_lists:tasks", _add_tasks, "list tasks with their states and answers"),
+    "cancel": ("posting:say", partial(_add_act, "cancel"), "withdraw a task"),
+    "retry": ("posting:say", partial(_add_act, "retry"), "open a task again"),
+    "get": ("reading:get", _add_get, "print a message's exact bytes"),
+    "tail": ("reading:tail", _add_tail, "follow rooms, missing no message"),
+    "inbox": ("reading:inbox", _add_inbox, "print what is pending for you"),
+    "work": ("working:run", _add_work, "run a command for each task, and post its output"),
+    "hook": ("hooks.command:run", _add_hook, "put new mail into a coding agent's session"),
+    "keygen": ("posting:keygen", _add_keygen, "make a signing key, and print its DID"),
+}
+"""Each command has the function that runs it, one that adds its arguments, and a summary."""
 
 
 def _count(text: str) -> int:

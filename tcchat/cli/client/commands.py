@@ -94,7 +94,7 @@ def _add_connection(parser: _Parser) -> None:
     add("--token-file", metavar="FILE", help="default: $TCCHAT_TOKEN, or $TCCHAT_TOKEN_FILE")
     add("--nick", help="your name and inbox (default: $TCCHAT_NICK, your token's name, or anon)")
     add("--key", metavar="FILE", help="sign with this key (default, without --nick: $TCCHAT_KEY)")
-    add("--options", metavar="FILE", help="take these from a file that hook install wrote")
+    add("--options", metavar="FILE", help="take these from a file that join wrote")
     add("--retries", type=_count, default=4, metavar="N", help="default: %(default)s")
 
 
@@ -202,22 +202,32 @@ def _add_work(parser: _Parser) -> None:
     _add_trust(parser)
 
 
+def _add_clis(parser: _Parser) -> None:
+    meaning = f"{', '.join(AGENT_CLIS)} (default: each that is found)"
+    parser.add_argument("words", nargs="*", metavar="CLI", help=meaning)
+
+
+def _add_join(parser: _Parser) -> None:
+    _add_clis(parser)
+    parser.add_argument("--check", action="store_true", help="say what is wrong; change nothing")
+    _add_session(parser)
+
+
 def _add_hook(parser: _Parser) -> None:
-    parser.usage = f"%(prog)s [(install | uninstall) ({' | '.join(AGENT_CLIS)})] [options]"
     parser.epilog = "With no action it is the hook itself, and reads an event on standard input."
+    parser.set_defaults(check=False)
+    meaning = "install and uninstall are other names for join and leave"
+    parser.add_argument("words", nargs="*", metavar="ACTION", help=meaning)
+    meaning = "wait for mail, then say so on standard error and exit with 2"
+    parser.add_argument("--wake", action="store_true", help=meaning)
+    _add_session(parser)
+
+
+def _add_session(parser: _Parser) -> None:
     add = parser.add_argument
-    add(
-        "words",
-        nargs="*",
-        metavar="ACTION",
-        help="change the hooks of the project in this directory",
-    )
-    add(
-        "--wake",
-        action="store_true",
-        help="wait for mail, then print it on standard error and exit with 2",
-    )
-    add("--timeout", type=_count, metavar="SECONDS", help="for each reply (default: 1.5)")
+    meaning = "pause waking after this many with no prompt; 0 never wakes (default: 20)"
+    add("--max-wakes", type=_count, metavar="N", help=meaning)
+    add("--timeout", type=_count, metavar="SECONDS", help="for each hook's reply (default: 1.5)")
     _add_rooms(parser)
     _add_trust(parser)
 
@@ -232,6 +242,8 @@ COMMANDS: dict[str, tuple[str, Callable[[_Parser], None], str]] = {
     "tail": ("reading:tail", _add_tail, "follow rooms, missing no message"),
     "inbox": ("reading:inbox", _add_inbox, "print what is pending for you"),
     "work": ("working:run", _add_work, "run a command for each task, and post its output"),
+    "join": ("hooks.joining.command:join", _add_join, "connect this project's coding agents"),
+    "leave": ("hooks.joining.command:leave", _add_clis, "undo join"),
     "hook": ("hooks.command:run", _add_hook, "put new mail into a coding agent's session"),
     "keygen": ("posting:keygen", _add_keygen, "make a signing key, and print its DID"),
 }

@@ -169,7 +169,7 @@ class Client(BaseClient):
     def _pool(self) -> urllib3.PoolManager:
         options: dict[str, Any] = {
             "maxsize": _IDLE_CONNECTIONS,
-            "ca_cert_dir": _indexed_authorities(),
+            "ca_cert_dir": indexed_authorities(),
         }
         if (proxy := self.session.settings.proxy) is None:
             return urllib3.PoolManager(**options)
@@ -215,7 +215,7 @@ def _may_have_arrived(error: Exception) -> bool:
     return not (isinstance(cause, ConnectTimeoutError) or "Tunnel connection failed" in str(cause))
 
 
-def _indexed_authorities() -> str | None:
+def indexed_authorities() -> str | None:
     """Return the directory that has a file for each trusted certificate, as on Debian.
 
     OpenSSL then reads only the one that it needs. Reading the bundle would slow every hook.

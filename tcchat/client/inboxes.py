@@ -23,6 +23,7 @@ class _Mail(msgspec.Struct):
     messages: list[Message]
     has_more: bool
     next: str
+    end: str = ""
 
 
 class _Cleared(msgspec.Struct):
@@ -33,6 +34,8 @@ class InboxPage(NamedTuple):
     messages: list[Message]
     cursor: str
     has_more: bool
+    end: str
+    """If there is more, this cursor skips all of it."""
 
 
 def trust_for(identity: Identity, named: Names) -> list[str]:

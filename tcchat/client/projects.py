@@ -35,7 +35,7 @@ class Project(NamedTuple):
 def find_project(directory: Path | None = None, name: str | None = None) -> Project:
     """Every clone and worktree of a repository gets one name, unless `name` overrides it."""
     directory, name = directory or Path.cwd(), name or os.environ.get("TCCHAT_PROJECT")
-    root = _git(directory, "rev-parse", "--show-toplevel")
+    root = git(directory, "rev-parse", "--show-toplevel")
     if not (root or name):
         raise NoProject(f"{directory} is in no git repository: name the project with --project")
     top = Path(root or directory).resolve()
@@ -45,7 +45,7 @@ def find_project(directory: Path | None = None, name: str | None = None) -> Proj
 def _name_of(repository: Path) -> str:
     """Go by where it was cloned from, which even a shallow clone knows."""
     for _ in range(_MAX_LOCAL_HOPS):
-        found = _git(repository, "config", "--get-regexp", r"^remote\.(upstream|origin)\.url$")
+        found = git(repository, "config", "--get-regexp", r"^remote\.(upstream|origin)\.url$")
         if not found:
             break
         url = max(found.splitlines()).partition(" ")[2]  # a fork's upstream sorts last
@@ -57,9 +57,9 @@ def _name_of(repository: Path) -> str:
             break
         repository = source
     # A repository that came from nowhere is known by its first commit, or else by its place.
-    firsts = _git(repository, "rev-list", "--max-parents=0", "--branches", "--remotes").split()
+    firsts = git(repository, "rev-list", "--max-parents=0", "--branches", "--remotes").split()
     place = ("rev-parse", "--path-format=absolute", "--git-common-dir")
-    return f"git-{(firsts[-1] if firsts else _digest(_git(repository, *place)))[:12]}"
+    return f"git-{(firsts[-1] if firsts else _digest(git(repository, *place)))[:12]}"
 
 
 def _network_address(url: str) -> str | None:
@@ -76,7 +76,7 @@ def _digest(text: str) -> str:
     return hashlib.sha256(os.fsencode(text)).hexdigest()
 
 
-def _git(directory: Path, *arguments: str) -> str:
+def git(directory: Path, *arguments: str) -> str:
     # A git hook's variables would point every command at the repository that ran the hook.
     env = {name: each for name, each in os.environ.items() if name not in _HOOK_VARIABLES}
     try:

@@ -1,1 +1,1 @@
-"""`tcchat hook`: mail for a session of Claude Code, Codex or Gemini CLI."""
+"""What runs beside a session of Claude Code, Codex or Gemini CLI, and `join`, which sets it up."""

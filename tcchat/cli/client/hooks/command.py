@@ -1,129 +1,133 @@
-"""The hook itself. It exits with 0 whatever goes wrong, because more would block the agent."""
+"""`tcchat hook`. It exits with 0 whatever goes wrong, because more would block the agent.
+
+The plugins that `join` installs run it with an action and their CLI's name: `run` at each event,
+`mcp` as their MCP server, and `watch` as Claude Code's monitor.
+"""
 
 import json
 import os
-import select
 import sys
 import time
 from argparse import Namespace
-from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple
 
-from tcchat.cli.client.hooks import state as states
-from tcchat.cli.client.hooks.mail import TIMEOUT_SECONDS, WAKE_SECONDS, Mailbox, client_for
-from tcchat.cli.client.hooks.state import Busy, State
-from tcchat.cli.client.terminal import add_saved_options, explain, notify, write
-from tcchat.client import ClientError, Unreachable
-from tcchat.client.steps import WAIT_SECONDS, pauses
-
-STOP_EVENTS = ("Stop", "AfterAgent")
-CONTEXT_EVENTS = ("SessionStart", "UserPromptSubmit", "PostToolUse", "BeforeAgent", "AfterTool")
+from tcchat.cli.client.commands import AGENT_CLIS
+from tcchat.cli.client.hooks import events, files, options, owners, quick, sessions, waking
+from tcchat.cli.client.hooks.events import BEFORE_TOOL, END, PROMPT, START, STOP
+from tcchat.cli.client.hooks.mail import RESCAN_SECONDS
+from tcchat.cli.client.hooks.quick import AFTER_TOOL, Probe
+from tcchat.cli.client.hooks.sessions import Session
+from tcchat.cli.client.hooks.state import State
+from tcchat.cli.client.terminal import notify, write
 
 _WAKE_UP = 2
-_SILENT_SECONDS = 30
-"""The hook rests this long after a timeout, so a hung server does not slow every tool call."""
-_MAX_BLOCKS = 8
-"""Claude Code ignores a hook that blocks more stops in a row, and its mail would be lost."""
-
-
-class _Event(NamedTuple):
-    name: str
-    session: str
-    """This names the file that holds the session's state."""
-    follows_a_block: bool
+_GEMINIS_EVENTS = ("BeforeAgent", "BeforeTool", "AfterTool", "AfterAgent")
+_PROJECT_VARIABLES = {"claude": "CLAUDE_PROJECT_DIR", "gemini": "GEMINI_PROJECT_DIR"}
+_LOOK_SECONDS = 0.1
 
 
 def run(args: Namespace) -> int:
-    if args.words:
-        from tcchat.cli.client.hooks.installing import change
+    action, *names = args.words or ["run"]
+    if action in ("install", "uninstall"):
+        from tcchat.cli.client.hooks.joining.command import join, leave
 
-        change(args)
-        return 0
+        args.words = names
+        return (join if action == "install" else leave)(args)
+    cli = names[0] if names else ""
     try:
-        if args.options and not Path(args.options).exists():
-            return 0  # This is a teammate's hook, in a shared settings file.
-        if "TCCHAT_TRY" in os.environ:
-            return 0  # Under `tcchat work`, mail would end up in the answer to a task.
-        add_saved_options(args)
-        args.timeout = args.timeout or TIMEOUT_SECONDS
-        if (event := _read_event(args)) is None:
-            return 0
-        return _wake(args, event) if args.wake else _answer(args, event)
-    except Busy:
+        if action == "run" and sys.stdin.isatty():
+            notify("this is for an agent's CLI to run: see tcchat hook --help")
+        elif action == "run":
+            return _at_event(args, cli)
+        elif action in ("mcp", "watch") and cli in AGENT_CLIS:
+            (_relay if action == "mcp" else _monitor)(args, cli)
+        else:
+            notify("use hook install or hook uninstall: see tcchat hook --help")
+    except files.Busy:
         pass
     except Exception as error:
         notify(f"the hook failed: {error!r}")
     return 0
 
 
-def _read_event(args: Namespace) -> _Event | None:
-    if sys.stdin.isatty():
-        notify("this is for an agent's CLI to run: see tcchat hook --help")
-        return None
-    fields = json.loads(sys.stdin.buffer.read())
-    # A subagent must not use up its parent's mail.
-    if fields.get("agent_id") or fields["hook_event_name"] not in STOP_EVENTS + CONTEXT_EVENTS:
-        return None
-    connection = args.url, args.nick, args.token_file, os.environ.get("TCCHAT_URL")
-    session = states.name_for(fields.get("session_id"), *connection, args.room, args.trust)
-    return _Event(fields["hook_event_name"], session, bool(fields.get("stop_hook_active")))
+def _joined(args: Namespace, cli: str, directory: Path) -> Namespace | None:
+    file = options.find(cli, directory)
+    return options.completed(args, file) if file else None
 
 
-def _answer(args: Namespace, event: _Event) -> int:
-    is_stop = event.name in STOP_EVENTS
-    with states.editing(event.session, args.timeout) as state:
-        if is_stop and not event.follows_a_block:
-            state.blocks = 0
-        is_resting = 0 < state.silent_until - time.time() <= _SILENT_SECONDS
-        if is_resting or (is_stop and state.blocks >= _MAX_BLOCKS):
-            return 0
-        try:
-            text = Mailbox(client_for(args, args.timeout), args).take_unshown(state)
-            state.reported.clear()
-        except ClientError as error:
-            text = _report(error, state, is_stop)
-        if text and is_stop:
-            state.blocks += 1
-            write(json.dumps({"decision": "block", "reason": text}).encode() + b"\n")
-        elif text:
-            context = {"hookEventName": event.name, "additionalContext": text}
-            write(json.dumps({"hookSpecificOutput": context}).encode() + b"\n")
+def _at_event(args: Namespace, cli: str) -> int:
+    event = quick.event()
+    name, session_id = event["hook_event_name"], str(event.get("session_id"))
+    if name not in (START, END, *PROMPT, *BEFORE_TOOL, *AFTER_TOOL, *STOP):
+        return 0
+    # The event has the shell's directory, which the agent may have left the project in.
+    directory = Path(os.environ.get(_PROJECT_VARIABLES.get(cli, "")) or event.get("cwd", "."))
+    joined = _joined(args, cli, directory) if cli else None
+    if joined:
+        args, session = joined, _session_at(joined, name, session_id, directory)
+    elif cli or (args.options and not Path(args.options).exists()):
+        # This is another project, or a teammate's hook in a shared settings file.
+        events.leave_probe(Probe(until=time.time() + RESCAN_SECONDS))
+        return 0
+    else:
+        args = options.completed(args)
+        session = sessions.fixed(args, session_id, directory)
+    if session is None:
+        return 0
+    if name == END:
+        if event.get("reason") not in ("clear", "resume") and session.ids[-1:] == [session_id]:
+            events.finish(args, session)
+        Path(quick.probe_file()).unlink(missing_ok=True)
+        return 0
+    if args.wake:
+        return _wake_once(args, session)
+    is_gemini = cli == "gemini" or name in _GEMINIS_EVENTS
+    # An edit must not get past the guard just because another hook is slow.
+    with files.editing(session.key, State, args.timeout * 4) as state:
+        hook = events.Hook(args, session, state, is_gemini)
+        if reply := hook.answer():
+            write(json.dumps(reply).encode() + b"\n")
+        if state.notice or not (name in BEFORE_TOOL or event.get("agent_id")) or state.subagents:
+            events.leave_probe(hook.probe)
     return 0
 
 
-def _report(error: ClientError, state: State, is_stop: bool) -> str:
-    """Report a fault once, if it will not pass by itself. A report never holds off a stop."""
-    if isinstance(error, Unreachable) and error.timed_out:
-        state.silent_until = time.time() + _SILENT_SECONDS
-    kind = type(error).__name__
-    told = f"{kind} at a stop" if is_stop else kind
-    if error.is_passing or not state.reported.isdisjoint((kind, told)):
-        return ""
-    state.reported.add(told)
-    if is_stop:
-        notify(explain(error))
-        return ""
-    return f"tcchat cannot fetch this session's mail. Tell the user: {explain(error)}"
+def _session_at(args: Namespace, name: str, session_id: str, directory: Path) -> Session | None:
+    """Only a start or a prompt brings a session back, since Codex runs on after the user quits."""
+    known = sessions.with_id(session_id)
+    if name == END or (known and name not in (START, *PROMPT)):
+        return known
+    source, title = quick.event().get("source", ""), quick.event().get("session_title") or ""
+    return sessions.start(args, session_id, directory, source, title) or known
 
 
-def _wake(args: Namespace, event: _Event) -> int:
-    """Wait in the background until there is mail. The other hooks report any fault."""
-    ends, backoff = time.monotonic() + WAKE_SECONDS, pauses()
-    reader = select.poll()
-    reader.register(sys.stderr, select.POLLERR)
+def _relay(args: Namespace, cli: str) -> None:
+    import asyncio
+
+    from tcchat.cli.client.hooks.relay import Relay
+
+    asyncio.run(Relay(cli, _joined(args, cli, Path.cwd())).serve())
+
+
+def _monitor(args: Namespace, cli: str) -> None:
+    """Claude Code starts a turn with whatever this prints."""
+    joined, owner = _joined(args, cli, Path.cwd()), owners.Owner.of(owners.cli_process())
+    while joined and joined.max_wakes and owner.is_alive:
+        # The hook at the start names the session and briefs it, and may not have finished yet.
+        if (session := sessions.of_this_cli()) and files.read(session.key, State) != State():
+            waking.watch(joined, sessions.of_this_cli, lambda _, text: write(f"{text}\n".encode()))
+        time.sleep(_LOOK_SECONDS if session is None else 1)
+
+
+def _wake_once(args: Namespace, session: Session) -> int:
+    """Wait for mail, for a CLI that starts a turn when a background hook exits with 2."""
+    owner, texts = owners.Owner.of(owners.cli_process()), list[str]()
+
+    def current() -> Session | None:
+        return session if owner.is_alive and not texts else None
+
     # The CLI starts one at every stop, though the last is still waiting.
-    with states.locked(f"{event.session}.wake", 0), client_for(args) as chat:
-        while time.monotonic() < ends and not reader.poll(0):
-            try:
-                mailbox = Mailbox(chat, args)
-                with suppress(Busy), states.editing(event.session, args.timeout) as state:
-                    if text := mailbox.take_unshown(state):
-                        print(text, file=sys.stderr, flush=True)
-                        return _WAKE_UP
-                mailbox.wait_for_more(WAIT_SECONDS)
-            except ClientError as error:
-                if not error.is_passing:
-                    break
-                time.sleep(min(error.retry_after, WAIT_SECONDS) + next(backoff))
-    return 0
+    with files.locked(f"{session.key}.wake", 0):
+        waking.watch(args, current, lambda _, text: texts.append(text))
+    print(*texts, file=sys.stderr, end="\n" * len(texts), flush=True)
+    return _WAKE_UP if texts else 0

@@ -1,0 +1,88 @@
+"""The hook after a tool call, when there is nothing to do.
+
+That is nearly always, and importing an HTTP library would take most of the time. So the whole hook
+leaves a `Probe`, and this sends it. At any doubt the whole hook runs.
+"""
+
+import json
+import os
+import sys
+import time
+import zlib
+from functools import cache
+from typing import Any, TypedDict
+
+AFTER_TOOL = ("PostToolUse", "AfterTool")
+SUBAGENT_TOOL = "invoke_agent"
+LOCK_TOOL = "tcchat_lock", "tcchat__lock"
+TAKING_TOOLS = "mcp_tcchat_take_task", "mcp_tcchat_finish_task"
+
+_AFTER_A_SUMMARY = b'"Got it. Thanks for the additional context!"'
+"""Gemini records this reply when it compacts. Its hook for that runs whether or not it does."""
+
+
+class Probe(TypedDict, total=False):
+    until: float
+    """It is good until this time. With no request, there is nothing to ask until then."""
+    request: str
+    host: str
+    port: int
+    authorities: str | None
+    """This is present for HTTPS, and may name a directory of trusted certificates."""
+    timeout: float
+    transcript_size: int
+
+
+@cache
+def event() -> dict[str, Any]:
+    return dict(json.loads(sys.stdin.buffer.read()))
+
+
+def probe_file() -> str:
+    """This is in `directories.for_state`, which takes longer to import than all that is here."""
+    state = os.environ.get("XDG_STATE_HOME") or os.path.expanduser("~/.local/state")
+    hook = repr([event().get("session_id"), os.environ.get("TCCHAT_URL"), *sys.argv[1:]]).encode()
+    return os.path.join(state, "tcchat", f"probe-{zlib.crc32(hook):08x}{zlib.adler32(hook):08x}")
+
+
+def has_compacted(transcript_size: int) -> bool:
+    with open(event()["transcript_path"], "rb") as transcript:
+        transcript.seek(transcript_size)
+        return _AFTER_A_SUMMARY in transcript.read()
+
+
+def has_nothing_to_do(arguments: list[str]) -> bool:
+    """Say whether `tcchat hook`, with these arguments, can end at once."""
+    others = {"install", "uninstall", "mcp", "watch", "--wake", "-h", "--help"}
+    try:
+        if not others.isdisjoint(arguments) or sys.stdin.isatty():
+            return False
+        tools = (SUBAGENT_TOOL, *LOCK_TOOL, *TAKING_TOOLS)
+        if event()["hook_event_name"] not in AFTER_TOOL:
+            return False
+        if event().get("tool_name", "").endswith(tools):
+            return False
+        with open(probe_file(), "rb") as file:
+            probe: Probe = json.load(file)
+        if "transcript_size" in probe and has_compacted(probe["transcript_size"]):
+            return False
+        return time.time() < probe["until"] and ("request" not in probe or _finds_no_mail(probe))
+    except Exception:
+        return False
+
+
+def _finds_no_mail(probe: Probe) -> bool:
+    import socket
+
+    # A host given as text would load the codec for international names.
+    address: Any = probe["host"].encode(), probe["port"]
+    connection = socket.create_connection(address, probe["timeout"])
+    if "authorities" in probe:
+        import ssl
+
+        context = ssl.create_default_context(capath=probe["authorities"])
+        connection = context.wrap_socket(connection, server_hostname=probe["host"])
+    with connection, connection.makefile("rb") as reply:
+        connection.sendall(probe["request"].encode())
+        head, _, body = reply.read().partition(b"\r\n\r\n")
+    return head.split()[1] == b"200" and b'{"messages":[],"has_more":false,' in body[:64]

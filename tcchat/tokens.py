@@ -3,7 +3,7 @@
 import fnmatch
 import re
 import secrets
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Mapping
 from functools import lru_cache
 from hashlib import sha256
 from os.path import commonprefix
@@ -15,6 +15,9 @@ import msgspec
 SECRET_PREFIX = "tcc_"
 URL_PREFIX = "/t/"
 """A secret may follow it, ahead of any route."""
+
+SESSION_MARK = "--"
+"""A name such as `ada--review` belongs to the token `ada`."""
 
 _RANDOM_CHARS = 24
 """These hold 142 bits."""
@@ -52,6 +55,20 @@ class Token(msgspec.Struct, frozen=True, array_like=True, gc=False):
 
     def has_expired(self, now: int) -> bool:
         return self.expires is not None and self.expires <= now
+
+
+def owning_names(name: str) -> Iterator[str]:
+    """Yield the name, and then each that it is a session of, the longest first."""
+    end = len(name)
+    while end > 0:
+        yield name[:end]
+        end = name.rfind(SESSION_MARK, 0, end + 1)
+
+
+def owner_of(tokens: Mapping[str, Token], name: str) -> Token | None:
+    if SESSION_MARK not in name:
+        return tokens.get(name)
+    return next((tokens[each] for each in owning_names(name) if each in tokens), None)
 
 
 def new_secret() -> str:

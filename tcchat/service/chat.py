@@ -14,18 +14,21 @@ from tcchat.chat.operations.blocks import BlockedNetworks
 from tcchat.chat.operations.context import Context
 from tcchat.chat.operations.directory import Directory
 from tcchat.chat.operations.heads import Heads
-from tcchat.chat.operations.inboxes import Attendance, InboxReader
+from tcchat.chat.operations.inboxes import InboxReader
 from tcchat.chat.operations.limits import StoredLimits
 from tcchat.chat.operations.locks import Locks
 from tcchat.chat.operations.lookups import Lookups
 from tcchat.chat.operations.maintenance import AtStart, PromptReaper, Reaper
 from tcchat.chat.operations.membership import Membership
 from tcchat.chat.operations.notes import Notes
+from tcchat.chat.operations.presence import Presence
 from tcchat.chat.operations.reading import RoomReader
 from tcchat.chat.operations.saying import RoomWriter
+from tcchat.chat.operations.search import Searches
 from tcchat.chat.operations.stats import Stats
 from tcchat.chat.operations.task_lists import TaskLists
 from tcchat.chat.operations.tasks import Tasks
+from tcchat.chat.operations.team import Team
 from tcchat.chat.operations.threads import Threads
 from tcchat.chat.operations.uploads import Uploads
 from tcchat.chat.operations.verifier import Verifier
@@ -40,6 +43,7 @@ from tcchat.chat.routes.replies import Refusals, Replies
 from tcchat.chat.routes.rooms import RoomRoutes
 from tcchat.chat.routes.saying import SayRoutes
 from tcchat.chat.routes.status import StatusRoutes
+from tcchat.chat.routes.team import TeamRoutes
 from tcchat.chat.rules.kinds import is_true
 from tcchat.chat.rules.mirroring import MirroredRooms
 from tcchat.chat.rules.names import is_name
@@ -110,11 +114,13 @@ def _route(components: Components, context: Context, admission: Admission) -> Ro
     verifier = Verifier(context.runtime.scheduler)
     writing = verifier, components.stored_bytes, uploads
     reader, directory = RoomReader(context), Directory(context)
-    writer = RoomWriter(context, *writing, budgets.counts, settings)
+    presence = Presence(context)
+    context.log.subscribe(presence.notice)
+    writer = RoomWriter(context, presence, *writing, budgets.counts, settings)
     watcher, notes = Watcher(context, reader), Notes(context, *writing)
-    attendance, threads = Attendance(), Threads(context, reader)
-    inboxes, batches = InboxReader(context, attendance), Batches(context, writer, budgets)
-    tasks = Tasks(context, reader, writer, attendance, verifier)
+    threads, task_lists = Threads(context, reader, writer), TaskLists(context, reader)
+    inboxes, batches = InboxReader(context, presence), Batches(context, writer, presence, budgets)
+    tasks = Tasks(context, reader, writer, presence, verifier)
     locks = Locks(context, components.stored_bytes)
     stats = Stats(context, directory, budgets, writer.new_rooms, components.callers)
     context.log.subscribe(stats.notice)
@@ -123,7 +129,8 @@ def _route(components: Components, context: Context, admission: Admission) -> Ro
     views = Views(context.runtime, context.store)
     replies = Replies(settings.edge_cache_seconds)
     documents = Documents(context, settings, lambda: router.routes)
-    teamwork = inboxes, tasks, threads, TaskLists(context, reader)
+    teamwork = inboxes, tasks, threads, task_lists
+    finding = Team(context, presence, reader, inboxes, task_lists), Searches(context, reader)
     tools = Tools(
         reader,
         writer,
@@ -132,16 +139,18 @@ def _route(components: Components, context: Context, admission: Admission) -> Ro
         directory,
         notes,
         *teamwork,
+        *finding,
         locks,
         views,
         documents,
         context,
     )
-    displays = Heads(context, reader), Activities(context, reader, attendance)
+    displays = Heads(context, reader), Activities(context, reader, presence)
     apps = [
         RoomRoutes(reader, watcher, directory, views, replies, context).app,
         SayRoutes(writer, batches, reader, threads, views, replies, context).app,
         InboxRoutes(*teamwork, views, replies, admission.browsers, context).app,
+        TeamRoutes(*finding, views.team, replies, context).app,
         NoteRoutes(notes, views, replies, context).app,
         LockRoutes(locks, replies, context).app,
         DisplayRoutes(*displays, Lookups(context, reader), replies, context).app,

@@ -68,7 +68,7 @@ class Access:
                 self.members.is_own_name(caller, name)
         if clears and token and token.is_read_only:
             for inbox in clears(sent):
-                if inbox != token.name:
+                if not self.members.owns(caller, inbox):
                     raise read_only(token)
 
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 
 from tcchat.refusal import BadRequest, Forbidden
-from tcchat.tokens import SECRET_PATTERN, SECRET_PREFIX, Token, digest_of
+from tcchat.tokens import SECRET_PATTERN, SECRET_PREFIX, Token, digest_of, owner_of
 from tcchat.web.callers import Caller
 
 _PREFIX = SECRET_PREFIX.encode()
@@ -42,11 +42,21 @@ class Members:
         """This is asked again of a request that has waited, since the answer may have changed."""
         return self.find(caller.token.digest) is not None if caller.token else not self.is_private
 
+    def owner(self, name: str) -> Token | None:
+        return owner_of(self.by_name, name)
+
+    def owns(self, caller: Caller, name: str) -> bool:
+        if caller.token is None:
+            return False
+        return name == caller.token.name or (
+            (owner := self.owner(name)) is not None and owner.name == caller.token.name
+        )
+
     def is_own_name(self, caller: Caller, name: str) -> bool:
         """Raise if the name is reserved for another token."""
-        if caller.token and caller.token.name == name:
+        if self.owns(caller, name):
             return True
-        if token := self.by_name.get(name):
+        if token := self.owner(name):
             whose = "a revoked" if token.ended else "another's"
             advice = f"yours is {caller.token.name}" if caller.token else "choose another"
             raise Forbidden(f"the name {name} and its inbox belong to {whose} token: {advice}.")

@@ -24,7 +24,9 @@ PUBLIC = {
 """All that a private server gives a stranger."""
 
 # Not at the start of a line: there a classic listing has names, which technocore's clients parse.
-_BARE_LINK = re.compile(r"(?<![\w\n/>-])/(?:r/|kv/|inbox|watch|rooms|messages|topics|corpus)\S*")
+_BARE_LINK = re.compile(
+    r"(?<![\w\n/>-])/(?:r/|kv/|inbox|watch|rooms|messages|topics|corpus|search|tasks\?)\S*"
+)
 
 
 @pytest_twisted.async_yield_fixture(scope="module")
@@ -45,10 +47,15 @@ async def walk(member, side, layouts=LAYOUTS):
     return [await ask.by(member) for layout in layouts for ask in await asks(side, layout)]
 
 
-async def walk_changing_nothing(team, members, side, layouts=LAYOUTS):
+async def walk_changing_nothing(team, members, side, layouts=LAYOUTS, are_seen=False):
+    """A member who reads an inbox is recorded as seen, which `are_seen` allows for."""
+
     async def contents():
         feed = await team.owner.feed.json("/corpus/snapshot.json")
-        return await settled(team.server), feed["sequence"]
+        tables = await settled(team.server)
+        if are_seen:
+            tables["marks"] = [each for each in tables["marks"] if not each[0].startswith(b"seen")]
+        return tables, feed["sequence"]
 
     answers = []
     for layout in layouts:
@@ -71,7 +78,8 @@ async def test_a_member_gets_everything_so_the_other_walks_mean_something(team):
     failed = [answer for answer in guarded(answers) if answer.status >= 300]
     assert not failed, "tests/access/walk.py needs to be told how to ask for these"
     labels = {answer.ask.label for answer in answers}
-    assert labels >= {*ROUTES, *(f"tool {name}" for name in TOOLS)}
+    routes, tools = ({name.removeprefix("chat ") for name in table} for table in (ROUTES, TOOLS))
+    assert labels >= {*routes, *(f"tool {name}" for name in tools)}
     shown = {word.removeprefix("hush-") for answer in answers for word in answer.leaked}
     planted = "room other text nick body answer about key value exact topic post reply"
     assert shown >= set(planted.split())
@@ -108,14 +116,14 @@ async def test_a_bad_token_gets_nothing(team, fault):
 
 async def test_a_read_only_token_reads_everything_and_changes_nothing(team):
     member = await issue(team.server, "reader", read_only=True)
-    answers = guarded(await walk_changing_nothing(team, [member], team.hidden, [""]))
+    answers = guarded(await walk_changing_nothing(team, [member], team.hidden, [""], True))
     assert [each for each in answers if each.status != (403 if each.ask.writes else 200)] == []
 
 
 async def test_a_scope_hides_all_else_and_refuses_what_names_it(team):
     await walk(team.owner, team.own, [""])  # so that the caches hold what another caller saw
     member = await issue(team.server, "scoped", *team.own.scopes)
-    outside = await walk_changing_nothing(team, [member], team.hidden)
+    outside = await walk_changing_nothing(team, [member], team.hidden, are_seen=True)
     assert leaks(outside) == []
     named = [each for each in guarded(outside) if each.ask.writes or PLANTED.search(each.ask.sent)]
     assert [answer for answer in named if answer.status != 403] == []

@@ -165,6 +165,21 @@ ROUTES = {
     "GET /atom.xml": _in_topic,
     "GET /rss.xml": _in_topic,
     "GET /search": lambda side: [{"query": "q=words"}, {"query": f"q=words&topic={side.topic}"}],
+    "chat GET /search": lambda side: [
+        {"query": "q=-"},
+        {"query": "q=-body&limit=1"},
+        {"query": "q=-about&ns=topic"},
+        {"query": f"q=-&r=p-{side.word}-unlisted"},
+        {"query": f"q=-&ns={side.ns}"},
+    ],
+    "GET /members": lambda side: [{}, {"query": "limit=1"}],
+    "GET /me": lambda side: [
+        {},
+        {"query": f"nick={INBOX}&limit=1"},
+        {"query": "nick=w1"},
+        {"query": f"r=p-{side.word}-unlisted"},
+    ],
+    "GET /tasks": lambda side: [{}, {"query": "worker=w1"}],
     "GET /topics": lambda side: [{}, {"query": "q=topic&limit=1"}],
 }
 """What else a route needs: a `path`, `query` or `body`, or a list of several ways to ask."""
@@ -184,6 +199,13 @@ TOOLS = {
     "write_note": lambda side: {"value": "words"},
     "delete_note": _delete_note,
     "search": lambda side: [{}, {"topic": side.topic}],
+    "chat search": lambda side: [
+        {"q": "-"},
+        {"q": "-", "r": [side.room]},
+        {"q": "-", "ns": [side.ns]},
+        {"q": "-", "namespace": side.ns},
+    ],
+    "whoami": lambda side: [{}, {"nick": INBOX}, {"r": [side.room]}],
     "claim_room": Side.claim,
     "set_room_allow": Side.allow,
 }
@@ -241,7 +263,9 @@ def routes(server):
             yield service, route
 
 
-async def _ways(table, name, side):
+async def _ways(table, service, name, side):
+    """Where both services have the name, an entry that starts with a service is for that one."""
+    name = f"{service} {name}" if f"{service} {name}" in table else name
     found = table[name](side) if name in table else {}
     found = await found if hasattr(found, "__await__") else found
     return found if isinstance(found, list) else [found]
@@ -254,7 +278,7 @@ async def asks(side, layout=""):
         label, is_public = f"{route.method} {route.pattern}", route.subject.is_public
         if is_public and layout:
             continue
-        for way in await _ways(ROUTES, label, side):
+        for way in await _ways(ROUTES, service, label, side):
             path = way.get("path") or await _filled(route, side)
             query = "&".join(filter(None, (way.get("query"), layout * (service == "chat"))))
             body = json.dumps(way.get("body", {})).encode() if route.method == "POST" else None
@@ -267,7 +291,7 @@ async def asks(side, layout=""):
         )
         for tool in listing.json()["result"]["tools"]:
             name, schema = tool["name"], tool["inputSchema"]
-            for way in await _ways(TOOLS, name, side):
+            for way in await _ways(TOOLS, service, name, side):
                 arguments = {each: await side.value(each) for each in schema["required"]}
                 call = tool_call(name, **arguments | _TOOL_LAYOUTS[layout] | way)
                 writes = not tool["annotations"]["readOnlyHint"] and name != "read_inbox"

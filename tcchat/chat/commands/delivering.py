@@ -2,11 +2,14 @@
 
 from collections.abc import Iterable, Mapping
 
+from msgspec.structs import replace
+
 from tcchat.chat.commands import outcomes
 from tcchat.chat.commands.answers import Judge, Ruling
 from tcchat.chat.commands.holds import Held
+from tcchat.chat.commands.presence import everyone
 from tcchat.chat.rules import states
-from tcchat.chat.rules.addressing import ANON, Address, Sender
+from tcchat.chat.rules.addressing import ALL, ANON, Address, Sender
 from tcchat.chat.rules.names import EPHEMERAL, SERVER, classes_of, is_name
 from tcchat.chat.rules.states import OUTCOMES, READ
 from tcchat.chat.store import layout, pending, threads
@@ -36,6 +39,10 @@ class Dispatch:
         held: Held | None,
         labels: Mapping[str, int],
     ) -> None:
+        if ALL in address.to and not (address.act or address.is_ask):
+            address = replace(address, act="fyi")
+            if not sender.is_key:  # a signed record must hold just what was signed
+                message.act = "fyi"
         self._batch, self._room, self._message = batch, room, message
         self._sender, self._address, self._is_task = sender, address, address.is_task
         self._task: Pending | None = None
@@ -74,7 +81,9 @@ class Dispatch:
             return
         self._task, self._asker = task, task.asker
         judge = Judge(batch, room, re, task, self._sender)
-        self._ruling = ruling = judge.rule(address.act, address.to, held)
+        self._ruling = ruling = judge.rule(
+            address.act, () if ALL in address.to else address.to, held
+        )
         if ruling is None:
             message.comment = True
         elif outcome := OUTCOMES.get(ruling.how.target):
@@ -83,7 +92,7 @@ class Dispatch:
     def _recipients(self) -> list[str]:
         address, asker, act = self._address, self._asker, self._address.act
         if address.to and act not in ("cancel", "retry"):
-            return list(dict.fromkeys(address.to))
+            return self._all() if ALL in address.to else list(dict.fromkeys(address.to))
         is_own = asker == self._sender.name and asker != ANON
         if self._is_task:
             if is_own or asker in ("", SERVER):
@@ -99,6 +108,13 @@ class Dispatch:
             deliveries = self._task.deliveries
             told += [each for each in self._ruling.inboxes if deliveries[each].state is READ]
         return [each for each in dict.fromkeys(told) if is_name(each) and each != SERVER]
+
+    def _all(self) -> list[str]:
+        named = [each for each in self._address.to if each != ALL]
+        inboxes = everyone(self._batch, self._room, self._sender, named)
+        if self._is_task and not inboxes:
+            raise Conflict("nobody is asked: all has no one else in it. Nothing was written.")
+        return inboxes
 
     def _check_depth(self, re: int) -> None:
         most = self._batch.limits.thread_depth

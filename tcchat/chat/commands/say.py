@@ -15,9 +15,11 @@ from tcchat.chat.rules.addressing import Address, Sender
 from tcchat.chat.rules.bodies import Body
 from tcchat.chat.rules.identity import Signature, last_nonce_header
 from tcchat.chat.rules.names import OWNABLE, classes_of
+from tcchat.chat.store import sightings
 from tcchat.chat.store.batch import SIG_START_CHARS, Batch
 from tcchat.chat.store.messages import Message
 from tcchat.chat.store.records import Ticket
+from tcchat.chat.store.sightings import Visit
 from tcchat.refusal import BadRequest, Duplicate, RateLimited, Refusal
 
 _ANSWERED = "this ticket already has another answer, which stands. Nothing was written."
@@ -55,6 +57,8 @@ class Say(Command):
     """Later messages of the same batch may name this one so, in `needs`."""
     labels: dict[str, int] | None = None
     """These are the seqs of labelled messages that earlier commands of its batch stored."""
+    visit: Visit | None = None
+    """It is given when the author's presence is due to be stored, which then costs no commit."""
 
     def apply(self, batch: Batch) -> Written:
         batch.set_time(self.at)
@@ -104,6 +108,8 @@ class Say(Command):
             batch.use_nonce(name, message, lookalike)
         size = posting.post(batch, name, room, line, self.body, message.re, deliver)
         written = Written(message.seq, now, False, creates, size, (held.ticket,) if held else ())
+        if self.visit:
+            sightings.record(batch, self.visit)
         if retry:
             retry.remember(written)
         return written

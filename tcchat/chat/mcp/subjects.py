@@ -25,6 +25,8 @@ SUBJECTS = {
     "inbox": subjects.INBOX,
     "worker": subjects.WORKER,
     "holder": subjects.HOLDER,
+    "own": subjects.OWN,
+    "search": subjects.SEARCH,
     "raw": Subject(_raw),
     "nothing": UNNAMED,
 }
@@ -35,7 +37,7 @@ def as_in_routes(request: Request, arguments: Arguments) -> Arguments:
     nick, get = default_nick(request), arguments.get
     return {
         "room": str(get("room", EVENTS)),  # the one room that a tool reads without being told
-        "ns": str(get("namespace")),
+        "ns": str(get("namespace")) if "namespace" in arguments else get("ns", ""),
         "key": str(get("key")),
         "path": str(get("path")),
         "name": str(get("inbox") or nick),

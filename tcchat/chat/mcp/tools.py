@@ -18,7 +18,7 @@ from tcchat.chat.mcp.catalog import (
     LockActionQuery,
     PathQuery,
 )
-from tcchat.chat.operations.batches import Batches, Result
+from tcchat.chat.operations.batches import Batches, Posted
 from tcchat.chat.operations.directory import Directory
 from tcchat.chat.operations.inboxes import InboxReader
 from tcchat.chat.operations.locks import Locks
@@ -26,8 +26,10 @@ from tcchat.chat.operations.new_messages import NewMessage
 from tcchat.chat.operations.notes import Notes
 from tcchat.chat.operations.reading import RoomReader
 from tcchat.chat.operations.saying import MESSAGES_IN_REPLY, RoomWriter, Said
+from tcchat.chat.operations.search import Searches
 from tcchat.chat.operations.task_lists import TaskLists
 from tcchat.chat.operations.tasks import Tasks
+from tcchat.chat.operations.team import Team
 from tcchat.chat.operations.threads import Threads
 from tcchat.chat.operations.watching import Watcher
 from tcchat.chat.rules import bodies
@@ -47,8 +49,10 @@ from tcchat.chat.rules.kinds import Bounds
 from tcchat.chat.rules.lock_queries import LockQuery, LocksQuery, UnlockQuery
 from tcchat.chat.rules.names import ALLOW_LISTS, EVENTS, OWNERS, check_name
 from tcchat.chat.rules.note_writes import DeleteNoteQuery, SetNoteQuery
+from tcchat.chat.rules.parameters import DEFAULT_LIMIT
 from tcchat.chat.rules.queries import DirectoryQuery, ListingQuery, NoteQuery, RoomQuery, WatchQuery
 from tcchat.chat.rules.query import Q
+from tcchat.chat.rules.team_queries import MembersQuery, MeQuery, SearchQuery
 from tcchat.chat.rules.text import MAX_MESSAGE_CHARS, MAX_NOTE_CHARS, clean, sweep
 from tcchat.chat.rules.writes import BatchQuery, SayQuery, Signable
 from tcchat.chat.views import inboxes, locks, notes
@@ -92,6 +96,8 @@ class Tools:
     tasks: Tasks
     threads: Threads
     task_lists: TaskLists
+    team: Team
+    searches: Searches
     locks: Locks
     views: Views
     documents: Documents
@@ -162,10 +168,11 @@ class Tools:
         query = self._read(BatchQuery, {"nick": default_nick(request)} | arguments)
         posting = self.batches.post(request.call.caller, query)
 
-        def reply(results: list[Result]) -> bytes:
+        def reply(posted: Posted) -> bytes:
+            results = posted.results
             if isinstance(results[0], Refusal) and not any(type(each) is int for each in results):
                 raise results[0]  # a model may look no further than whether the call failed
-            return inboxes.batch_results(results)
+            return inboxes.batch_results(posted)
 
         return request.then(posting, reply)
 
@@ -260,11 +267,23 @@ class Tools:
         releasing = self.locks.release(request.call.caller, release)
         return request.then(releasing, partial(locks.released, release))
 
-    # The server itself
+    # The team, and the server itself
+
+    def search(self, request: Request, arguments: Arguments) -> Text:
+        searching = self.searches.search(request.call, self._read(SearchQuery, arguments))
+        return request.then(searching, self.views.team.results)
 
     def whoami(self, request: Request, arguments: Arguments) -> Text:
-        text = self.documents.text("whoami.txt", self._visitor(request))
-        return text.replace(b"{nick}", default_nick(request).encode())
+        call, query = request.call, self._read(MeQuery, {"nick": default_nick(request)} | arguments)
+        server = self.documents.text("whoami.txt", self._visitor(request))
+        server = server.replace(b"{nick}", default_nick(request).encode()) if query.short else b""
+
+        async def gather() -> bytes:
+            own = await self.team.own(call, query)
+            members = await self.team.members(call, query.carry(MembersQuery, limit=DEFAULT_LIMIT))
+            return server + self.views.team.own_with_members(own, members)
+
+        return Deferred.fromCoroutine(gather())
 
     def read_docs(self, request: Request, arguments: Arguments) -> Text:
         page = self._read(DocsQuery, arguments).page

@@ -12,7 +12,7 @@ from typing import NamedTuple
 from tcchat.chat.operations import selections
 from tcchat.chat.operations.context import Context
 from tcchat.chat.operations.directory import UNREADABLE, find_rooms, readable_room
-from tcchat.chat.operations.inboxes import Attendance, Waiter
+from tcchat.chat.operations.presence import Presence, Sight
 from tcchat.chat.operations.reading import RoomReader
 from tcchat.chat.rules.names import UNLISTED, classes_of, is_name
 from tcchat.chat.rules.queries import DirectoryQuery
@@ -23,7 +23,7 @@ from tcchat.chat.store.ready import LISTED_ROOMS, Selection
 from tcchat.chat.store.records import Queue
 from tcchat.chat.store.snapshot import Snapshot
 from tcchat.storage.database import scan
-from tcchat.tokens import common_start, covers
+from tcchat.tokens import common_start
 from tcchat.web.callers import Caller
 from tcchat.web.calls import Call
 
@@ -80,59 +80,32 @@ class Activity:
     is_partial: bool = False
 
 
-class _Sight(NamedTuple):
-    """A caller sees the listed rooms in its scope, and the unlisted ones that it names."""
-
-    caller: Caller
-    unlisted: frozenset[str]
-
-    def sees(self, room: str) -> bool:
-        if classes_of(room) & UNLISTED:
-            return room in self.unlisted
-        return covers(self.caller.scopes, room)
-
-    def sees_waiter(self, waiter: Waiter) -> bool:
-        if waiter.rooms:
-            return any(map(self.sees, waiter.rooms))
-        mine, theirs = self.caller.scopes, waiter.scopes
-        return not (mine and theirs) or any(
-            a == b or covers((a,), b) or covers((b,), a) for a in mine for b in theirs
-        )
-
-
 class Activities:
-    def __init__(self, context: Context, reader: RoomReader, attendance: Attendance) -> None:
+    def __init__(self, context: Context, reader: RoomReader, presence: Presence) -> None:
         self._context = context
         self._reader = reader
-        self._attendance = attendance
+        self._presence = presence
 
     async def read(self, call: Call, rooms: tuple[str, ...]) -> Activity:
         context = self._context
-        sight = _Sight(call.caller, frozenset(r for r in rooms if classes_of(r) & UNLISTED))
+        sight = Sight(call.caller.scopes, frozenset(r for r in rooms if classes_of(r) & UNLISTED))
         activity = Activity(context.runtime.now())
-
-        async def next_turn() -> Snapshot:
-            if not context.runtime.scheduler.may_run(call.caller.key):
-                await context.runtime.scheduler.turn(call.caller.key)
-                call.check_wanted()
-            return context.store.latest()
-
         self._add_inboxes(context.store.latest(), sight, activity)
-        self._add_holds(await next_turn(), sight, activity)
+        self._add_holds(await context.next_turn(call), call.caller, sight, activity)
         for name, inbox in activity.inboxes.items():
-            if inbox.pending and self._may_open(sight, name):
-                inbox.next = self._next_in(await next_turn(), name, inbox)
-        activity.given_up = self._given_up(await next_turn(), sight)
+            if inbox.pending and self._may_open(call.caller, name):
+                inbox.next = self._next_in(await context.next_turn(call), name, inbox)
+        activity.given_up = self._given_up(await context.next_turn(call), sight)
         return activity
 
-    def _may_open(self, sight: _Sight, inbox: str) -> bool:
+    def _may_open(self, caller: Caller, inbox: str) -> bool:
         """Another token's inbox shows only its counts, as in /inboxes."""
-        is_anothers = selections.is_anothers(self._context.members, sight.caller, inbox)
+        is_anothers = selections.is_anothers(self._context.members, caller, inbox)
         return not (is_anothers or classes_of(inbox) & UNLISTED)
 
-    def _add_inboxes(self, snapshot: Snapshot, sight: _Sight, activity: Activity) -> None:
+    def _add_inboxes(self, snapshot: Snapshot, sight: Sight, activity: Activity) -> None:
         inboxes: dict[str, Inbox] = {}
-        sources = [*sight.unlisted, *_listed_sources(snapshot, sight, activity)]
+        sources = [*sight.named, *_listed_sources(snapshot, sight, activity)]
         runs = [_loads_of(snapshot, source) for source in sources]
         for name, source, load in merge(*runs, key=itemgetter(0)):
             if len(inboxes) > MAX_INBOXES:
@@ -141,13 +114,14 @@ class Activities:
             inbox.pending += load.shown
             inbox.held += load.hidden
             inbox.sources.append(source)
-        for waiter, count in self._attendance.waiting.items():
-            if sight.sees_waiter(waiter) and not classes_of(waiter.inbox) & UNLISTED:
-                inboxes.setdefault(waiter.inbox, Inbox()).waiting[waiter.worker] += count
+        for name, workers in self._presence.waiting(sight).items():
+            inboxes.setdefault(name, Inbox()).waiting = workers
         activity.inboxes = {name: inboxes[name] for name in sorted(inboxes)[:MAX_INBOXES]}
         activity.is_partial |= len(inboxes) > MAX_INBOXES
 
-    def _add_holds(self, snapshot: Snapshot, sight: _Sight, activity: Activity) -> None:
+    def _add_holds(
+        self, snapshot: Snapshot, caller: Caller, sight: Sight, activity: Activity
+    ) -> None:
         now = snapshot.time(self._context.clock.steady())
         uptime = self._context.clock.now().uptime
         leases = ((until - uptime, subject) for until, subject in snapshot.queue(Queue.HOLDS))
@@ -157,7 +131,7 @@ class Activities:
                 activity.is_partial = True
                 return
             inbox, key = pending.split_timer_subject(subject)
-            if not (sight.sees(split_message_key(key)[0]) and self._may_open(sight, inbox)):
+            if not (sight.sees(split_message_key(key)[0]) and self._may_open(caller, inbox)):
                 continue
             if found := self._task(snapshot, inbox, key):
                 task, delivery = found
@@ -181,9 +155,9 @@ class Activities:
         each = record.deliveries[inbox]
         return Task(room, message, each.attempts, record.max_attempts, each.reason), each
 
-    def _given_up(self, snapshot: Snapshot, sight: _Sight) -> list[GivenUp]:
-        listed, _ = find_rooms(snapshot, DirectoryQuery(limit=RECENT_ROOMS), sight.caller.scopes)
-        runs = [self._answers_in(snapshot, room) for room in [*listed, *sight.unlisted]]
+    def _given_up(self, snapshot: Snapshot, sight: Sight) -> list[GivenUp]:
+        listed, _ = find_rooms(snapshot, DirectoryQuery(limit=RECENT_ROOMS), sight.scopes)
+        runs = [self._answers_in(snapshot, room) for room in [*listed, *sight.named]]
         newest = merge(*runs, key=lambda each: each[1].ts, reverse=True)
         return [
             GivenUp(room, answer, self._message(snapshot, room, answer.re or 0))
@@ -201,17 +175,17 @@ class Activities:
         return None
 
 
-def _listed_sources(snapshot: Snapshot, sight: _Sight, activity: Activity) -> set[str]:
+def _listed_sources(snapshot: Snapshot, sight: Sight, activity: Activity) -> set[str]:
     """The store counts all listed rooms together, but a scope has to be added up room by room."""
-    if not sight.caller.scopes:
+    if not sight.scopes:
         return {LISTED_ROOMS}
     sources = set()
-    for start in {common_start((pattern,)) for pattern in sight.caller.scopes}:
+    for start in {common_start((pattern,)) for pattern in sight.scopes}:
         loads = scan(snapshot.txn, snapshot.tables.loads, start.encode(), b"0")
         names = [key.partition(b"\0")[0].decode() for key, _ in islice(loads, _MAX_SCANNED)]
         activity.is_partial |= len(names) == _MAX_SCANNED
         sources |= {name for name in names if is_name(name) and sight.sees(name)}
-    return sources - sight.unlisted
+    return sources - sight.named
 
 
 def _loads_of(snapshot: Snapshot, source: str) -> Iterator[tuple[str, str, ready.Load]]:

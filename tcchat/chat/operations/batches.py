@@ -5,14 +5,18 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import takewhile
+from typing import NamedTuple
 
 from twisted.internet.defer import Deferred, DeferredSemaphore, maybeDeferred
 
 from tcchat.chat.commands.base import receipt_key
 from tcchat.chat.operations.context import Context
 from tcchat.chat.operations.new_messages import NewMessage
+from tcchat.chat.operations.presence import Presence
 from tcchat.chat.operations.saying import RoomWriter, seq_or_refusal
+from tcchat.chat.rules.addressing import ALL, Address
 from tcchat.chat.rules.writes import BatchQuery
+from tcchat.chat.store.pending import ROWS_PER_TASK
 from tcchat.refusal import BadRequest, RateLimited, Refusal, Unavailable
 from tcchat.web.budgets import Budgets
 from tcchat.web.callers import Caller
@@ -29,6 +33,12 @@ Result = int | Refusal
 """A result is a seq, or says why that message was not stored."""
 
 
+class Posted(NamedTuple):
+    results: list[Result]
+    unknown: dict[int, list[str]]
+    """This has the unknown addressees of each stored message that has any, by its index."""
+
+
 @dataclass(slots=True)
 class _Batch:
     caller: Caller
@@ -43,25 +53,34 @@ class _Batch:
     labelled: dict[str, int] = field(default_factory=dict)
     """This has the index of the message with each label."""
     results: list[Result] = field(default_factory=list)
+    addresses: dict[int, Address] = field(default_factory=dict)
+    """These belong to the messages of the group that is being posted, by index."""
 
 
 class Batches:
-    def __init__(self, context: Context, writer: RoomWriter, budgets: Budgets) -> None:
+    def __init__(
+        self, context: Context, writer: RoomWriter, presence: Presence, budgets: Budgets
+    ) -> None:
         self._context = context
         self._writer = writer
+        self._presence = presence
         self._budgets = budgets
         self._groups = DeferredSemaphore(_MAX_GROUPS)
 
-    def post(self, caller: Caller, query: BatchQuery) -> Deferred[list[Result]]:
+    def post(self, caller: Caller, query: BatchQuery) -> Deferred[Posted]:
         return Deferred.fromCoroutine(self._post(_Batch(caller, query), query.messages))
 
-    async def _post(self, batch: _Batch, messages: Sequence[object]) -> list[Result]:
-        results = batch.results
+    async def _post(self, batch: _Batch, messages: Sequence[object]) -> Posted:
+        results, unknown = batch.results, {}
         while (start := len(results)) < len(messages):
             async with self._groups:
                 await self._context.runtime.scheduler.turn(batch.caller.key)
                 results += await self._post_some(batch, messages[start : start + _GROUP], start)
-        return results
+            for index, address in batch.addresses.items():
+                if isinstance(results[index], int) and (names := self._presence.unknown(address)):
+                    unknown[index] = names
+            batch.addresses.clear()
+        return Posted(results, unknown)
 
     async def _post_some(
         self, batch: _Batch, messages: Sequence[object], start: int
@@ -85,7 +104,8 @@ class Batches:
                     refused[index] = refusal.with_traceback(None)
                     continue
                 if address := new.address:
-                    weight += len(address.to) * (1 + len(address.trust)) + len(address.needs)
+                    inboxes = ROWS_PER_TASK if ALL in address.to else len(address.to)
+                    weight += inboxes * (1 + len(address.trust)) + len(address.needs)
                     if weight >= _MAX_GROUP_WEIGHT:
                         break
         results = await self._writer.say_all(batch.caller, admitted)
@@ -106,6 +126,8 @@ class Batches:
         new.author = new.author or batch.caller.name
         if new.label and batch.labelled.setdefault(new.label, index) != index:
             raise BadRequest(f"bad label: an earlier message of this batch has {new.label} too.")
+        if new.address:
+            batch.addresses[index] = new.address
         if new.address and new.address.needs:
             new.labels = _known_labels(batch, new.address.needs)
         if batch.query.retry_id and new.retry_id is None:

@@ -6,10 +6,12 @@ from tcchat.chat.rules.mirroring import Feeds, Mirror, MirroredRooms
 from tcchat.chat.store.batch import Batch
 from tcchat.chat.store.clock import StoreClock
 from tcchat.chat.store.records import RECEIPT_SECONDS, Limits
+from tcchat.chat.store.snapshot import Snapshot
 from tcchat.chat.store.store import Store
 from tcchat.runtime import MICROSECONDS, Runtime
 from tcchat.settings.parsers import MAX_SECONDS
 from tcchat.storage.commands import Log
+from tcchat.web.calls import Call
 from tcchat.web.members import Members
 from tcchat.web.waiters import Waiters
 
@@ -49,7 +51,13 @@ class Context:
         """Return the time before which ephemeral messages have expired, as a command would."""
         return self.store.latest().time(self.clock.steady()) - self.limits.ephemeral
 
-    def has_receipt(self, key: bytes, seconds: int = RECEIPT_SECONDS) -> bool:
-        """Say whether it was written in the last `seconds`. A retry id lasts for the default."""
-        receipt, life = self.store.latest().receipt(key), seconds * MICROSECONDS
+    def has_receipt(self, key: bytes) -> bool:
+        receipt, life = self.store.latest().receipt(key), RECEIPT_SECONDS * MICROSECONDS
         return receipt is not None and receipt.queued + life > self.clock.now().uptime
+
+    async def next_turn(self, call: Call) -> Snapshot:
+        """Between the steps of a long read, let other callers in if they are due."""
+        if not self.runtime.scheduler.may_run(call.caller.key):
+            await self.runtime.scheduler.turn(call.caller.key)
+            call.check_wanted()
+        return self.store.latest()

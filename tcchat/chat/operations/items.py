@@ -70,12 +70,15 @@ class Items:
     def leave_room_for(self, item: Item) -> None:
         self._spare -= self._least(item.room, item.message) + self._escaping(item.body)
 
-    def load(self, room: str, message: Message, record: Pending | None = None) -> Item:
+    def load(
+        self, room: str, message: Message, record: Pending | None = None, with_body: bool = True
+    ) -> Item:
         snapshot, nonce = self._snapshot, message.nonce
         use = nonce is not None and snapshot.nonce_use(room, message.author, nonce)
         # Without the record of its nonce, nothing says that the short form of its key is its own.
         is_lookalike = use.lookalike if use else nonce is not None
-        body = snapshot.body(room, message.seq) if self._shown_bytes(message) is not None else None
+        has_body = with_body and self._shown_bytes(message) is not None
+        body = snapshot.body(room, message.seq) if has_body else None
         needed = pending.needed_answers(snapshot, room, record) if record and record.needs else ()
         return Item(room, message, is_lookalike, body, None, record, needed)
 

@@ -31,9 +31,7 @@ class Lookups:
         if is_ahead and (catching_up := context.log.catch_up()) is not None:
             await catching_up
         for seq in seqs:
-            if not context.runtime.scheduler.may_run(call.caller.key):
-                await context.runtime.scheduler.turn(call.caller.key)
-                call.check_wanted()
+            await context.next_turn(call)
             if preview := self._preview(room, seq):
                 found.append(preview)
         return found

@@ -17,6 +17,7 @@ from tcchat.chat.commands.ownership import check_may_say
 from tcchat.chat.commands.say import RoomAbsent
 from tcchat.chat.operations.context import Context
 from tcchat.chat.operations.new_messages import NewMessage
+from tcchat.chat.operations.presence import Presence
 from tcchat.chat.operations.uploads import Uploads
 from tcchat.chat.operations.verifier import Verifier
 from tcchat.chat.rules import bodies
@@ -35,6 +36,7 @@ from tcchat.chat.rules.names import (
 )
 from tcchat.chat.rules.text import MAX_MESSAGE_CHARS, sweep
 from tcchat.chat.store.records import Time
+from tcchat.chat.store.sightings import Use
 from tcchat.refusal import (
     BadRequest,
     Duplicate,
@@ -57,6 +59,8 @@ class Said(msgspec.Struct, frozen=True, gc=False):
     """Its body is removed, since a reply that goes on to wait should not hold that."""
     written: Written
     body: BodyInfo | None
+    unknown: dict[str, str] | None = None
+    """This has each addressee that no one is known by, and the nearest member, if any is near."""
 
 
 def seq_or_refusal(outcome: Said | Failure) -> int | Refusal:
@@ -87,6 +91,7 @@ class RoomWriter:
     def __init__(
         self,
         context: Context,
+        presence: Presence,
         verifier: Verifier,
         stored_bytes: ByteBudget,
         uploads: Uploads,
@@ -95,6 +100,7 @@ class RoomWriter:
     ) -> None:
         self.new_rooms = Buckets(context.runtime.clock, settings.rate_rooms_per_day, DAY_SECONDS)
         self._context = context
+        self._presence = presence
         self._verifier = verifier
         self._stored_bytes = stored_bytes
         self._uploads = uploads
@@ -132,7 +138,7 @@ class RoomWriter:
         self._stored_bytes.add(caller, stored)
         for (index, command, counted), outcome in zip(admitted, outcomes, strict=True):
             if isinstance(outcome, Written):
-                self._uncount_repeat(outcome, counted)
+                self._note_written(command, outcome, counted)
                 results[index] = outcome.number
             else:
                 settling: Deferred[Said] = fail(outcome).addBoth(
@@ -154,6 +160,7 @@ class RoomWriter:
         finishes = message.finishes
         # A task may have outlived its room, and a token has no budget for rooms.
         may_create = finishes is not None or caller.token is not None
+        name = author if isinstance(author, str) else caller.name
         return Say(
             now,
             room,
@@ -169,6 +176,7 @@ class RoomWriter:
             caller.name,
             message.label,
             message.labels,
+            self._presence.visit(name, Use.ACTED, room, now.steady) if name else None,
         )
 
     def _verify_and_submit(
@@ -249,16 +257,23 @@ class RoomWriter:
             if isinstance(outcome.value, Duplicate):
                 raise self._explain(outcome.value)
             outcome.raiseException()
-        self._uncount_repeat(outcome, counted)
+        self._note_written(command, outcome, counted)
         self._stored_bytes.add(caller, outcome.added_bytes)
         # One commit answers many writes at once, and each reply shows a page of its room.
-        said = Said(command, outcome, command.body.info if command.body else None)
+        unknown = self.unknown(caller, command) if command.address else None
+        said = Said(command, outcome, command.body.info if command.body else None, unknown)
         command.body, scheduler = None, self._context.runtime.scheduler
         if scheduler.may_run(caller.key):
             return said
         return scheduler.turn(caller.key).addCallback(lambda _: said)
 
-    def _uncount_repeat(self, written: Written, counted: int | None) -> None:
+    def unknown(self, caller: Caller, command: Say) -> dict[str, str] | None:
+        names = self._presence.unknown(command.address)
+        return self._presence.with_nearest(caller, names) if names else None
+
+    def _note_written(self, command: Say, written: Written, counted: int | None) -> None:
+        if command.visit and not written.repeated:
+            self._presence.stored(command.visit, command.at.steady)
         if written.repeated and counted is not None:
             self._duplicates.withdraw(counted)
 

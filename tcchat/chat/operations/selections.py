@@ -6,14 +6,14 @@ from tcchat.chat.rules.inbox_queries import InboxQuery, TakeQuery
 from tcchat.chat.store import ready
 from tcchat.chat.store.ready import LISTED_ROOMS, UNLISTED_ROOMS, Selection
 from tcchat.chat.store.snapshot import Snapshot
-from tcchat.tokens import common_start, covers
+from tcchat.tokens import common_start, covers, owning_names
 from tcchat.web.callers import Caller
 from tcchat.web.members import Members
 
 
 def sources(caller: Caller, query: InboxQuery | TakeQuery) -> tuple[str, ...]:
     """Return what to wait on. Only an inbox's own token sees unlisted rooms without naming them."""
-    is_own = caller.name == query.inbox
+    is_own = caller.name in owning_names(query.inbox)  # access has refused one of another token
     return query.rooms or ((LISTED_ROOMS, UNLISTED_ROOMS) if is_own else (LISTED_ROOMS,))
 
 
@@ -38,4 +38,4 @@ def narrowing(caller: Caller, query: TakeQuery) -> Hashable:
 
 
 def is_anothers(members: Members, caller: Caller, inbox: str) -> bool:
-    return inbox in members.by_name and inbox != caller.name
+    return members.owner(inbox) is not None and not members.owns(caller, inbox)

@@ -1,6 +1,7 @@
 """Listing tasks with their states, and waiting until none of them is open."""
 
 from collections.abc import AsyncIterator, Collection, Iterator
+from functools import partial
 from itertools import islice
 from typing import NamedTuple
 
@@ -19,6 +20,7 @@ from tcchat.chat.store import pending, task_lists
 from tcchat.chat.store.layout import split_message_key
 from tcchat.chat.store.pending import Delivery, Pending
 from tcchat.chat.store.ready import LISTED_ROOMS, UNLISTED_ROOMS, kind_of
+from tcchat.chat.store.records import Ticket
 from tcchat.chat.store.snapshot import Snapshot
 from tcchat.chat.store.task_lists import OPEN_STATUSES, STATUSES, state_of
 from tcchat.tokens import common_start, covers
@@ -64,11 +66,13 @@ class TaskList(msgspec.Struct, gc=False):
 class _Filter:
     """The tasks that a caller asks for and may see, and the stored lists that hold them all."""
 
-    def __init__(self, snapshot: Snapshot, caller: Caller, query: TasksQuery) -> None:
+    def __init__(self, context: Context, caller: Caller, query: TasksQuery) -> None:
+        snapshot, owns = context.store.latest(), partial(context.members.owns, caller)
         self._query, self._scopes = query, caller.scopes
         rooms, to, author = query.rooms, query.to, query.author
-        self._is_own_outbox = bool(author) and author == caller.name and not rooms
-        self._sees_unlisted = self._is_own_outbox or (bool(to) and to == caller.name)
+        self._token = caller.name
+        self._is_own_outbox = owns(author) and not rooms
+        self._sees_unlisted = self._is_own_outbox or owns(to)
         is_unlisted = any(classes_of(name) & UNLISTED for name in (*rooms, to))
         kinds = [LISTED_ROOMS, *([UNLISTED_ROOMS] if is_unlisted or self._sees_unlisted else [])]
         choices = []
@@ -78,23 +82,36 @@ class _Filter:
             choices.append([task_lists.from_sender(author, kind) for kind in kinds])
         if not classes_of(to) & UNLISTED and (rooms or not choices):
             choices.append([task_lists.in_source(each) for each in rooms or (LISTED_ROOMS,)])
+        if query.worker:
+            choices = [[task_lists.held_by(query.worker)]]
         sizes = [sum(_add(snapshot, lists)) for lists in choices]
         self.size, self.lists = min(zip(sizes, choices, strict=True))
 
-    def sees(self, room: str) -> bool:
+    def sees(self, room: str, is_taker: bool = False) -> bool:
         if self._query.rooms:
             return room in self._query.rooms
-        return covers(self._scopes, room) and (self._sees_unlisted or kind_of(room) == LISTED_ROOMS)
+        knows = self._sees_unlisted or is_taker or kind_of(room) == LISTED_ROOMS
+        return knows and covers(self._scopes, room)
+
+    def ticket(self, snapshot: Snapshot, delivery: Delivery) -> Ticket | None:
+        """A listing of what a worker holds shows each ticket to the token that took it."""
+        if not (self._query.worker and self._token):
+            return None
+        ticket = pending.ticket(snapshot, delivery.ticket)
+        return ticket if ticket and ticket.token == self._token else None
 
     def row(self, snapshot: Snapshot, number: int, key: bytes, cutoff: int) -> Row | None:
         query, room = self._query, split_message_key(key)[0]
-        if not (self.sees(room) and (record := pending.read(snapshot, key))):
+        if not ((query.worker or self.sees(room)) and (record := pending.read(snapshot, key))):
             return None
         if pending.has_expired(room, record, cutoff) or query.author not in ("", record.asker):
             return None
         for inbox, delivery in record.deliveries.items():
             if delivery.row == number:
-                is_shown = self._is_own_outbox or not classes_of(inbox) & UNLISTED
+                is_taker = self.ticket(snapshot, delivery) is not None
+                if query.worker and not self.sees(room, is_taker):
+                    return None
+                is_shown = self._is_own_outbox or is_taker or not classes_of(inbox) & UNLISTED
                 is_wanted = inbox == query.to if query.to else is_shown
                 return Row(key, inbox, record, delivery) if is_wanted else None
         return None
@@ -142,25 +159,29 @@ class TaskLists:
         context = self._context
         if (catching_up := context.log.catch_up()) is not None:
             await catching_up
-        wanted = _Filter(context.store.latest(), call.caller, query)
+        wanted = _Filter(context, call.caller, query)
+        wait = await self._wait_while_open(call, wanted, query.wait) if query.wait else None
+        found = await self._gather(call, query, wanted, _statuses(query.states))
+        found.wait, found.counts = wait, None if query.worker else self._counts(wanted)
+        return found
+
+    async def gather(self, call: Call, query: TasksQuery, statuses: Collection[int]) -> TaskList:
+        """Return a page of the rows with these statuses, as they stand, and count nothing."""
+        return await self._gather(call, query, _Filter(self._context, call.caller, query), statuses)
+
+    async def _gather(
+        self, call: Call, query: TasksQuery, wanted: _Filter, statuses: Collection[int]
+    ) -> TaskList:
         found = TaskList(query, [])
-        if query.wait:
-            found.wait = await self._wait_while_open(call, wanted, query.wait)
         limit = query.limit or (MAX_LISTED_TASKS if query.wait else DEFAULT_LIMIT)
-        items = Items(
-            context.store.latest(), query.short, sum(map(len, query.rooms)), query.no_bodies
-        )
-        async for snapshot, rows in self._slices(
-            call, wanted, _statuses(query.states), query.after
-        ):
+        items = Items(self._context.store.latest(), query.short, sum(map(len, query.rooms)))
+        async for snapshot, rows in self._slices(call, wanted, statuses, query.after):
             items.use(snapshot)
             for row in rows:
-                if len(found.tasks) == limit or not self._add(snapshot, items, row, found):
+                ticket = wanted.ticket(snapshot, row.delivery)
+                if len(found.tasks) == limit or not self._add(snapshot, items, row, ticket, found):
                     found.has_more = True
-                    break
-            if found.has_more:
-                break
-        found.counts = self._counts(wanted)
+                    return found
         return found
 
     async def _slices(
@@ -186,7 +207,9 @@ class TaskLists:
             await context.runtime.scheduler.turn(call.caller.key)
             call.check_wanted()
 
-    def _add(self, snapshot: Snapshot, items: Items, row: Row, found: TaskList) -> bool:
+    def _add(
+        self, snapshot: Snapshot, items: Items, row: Row, ticket: Ticket | None, found: TaskList
+    ) -> bool:
         """Add a row with its answer, and return whether that fits. The first always does."""
         room, seq = split_message_key(row.key)
         if (message := self._reader.find(snapshot, room, seq)) is None:
@@ -197,6 +220,7 @@ class TaskLists:
         if not items.add(room, replace(message, text=text, body=None, to=(row.inbox,))):
             return False
         task, answer = items.found[-1], None
+        task.ticket = ticket
         if outcome := self._reader.find(snapshot, room, row.delivery.outcome):
             if items.add(room, outcome):
                 answer = items.found[-1]

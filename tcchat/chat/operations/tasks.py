@@ -13,16 +13,16 @@ import msgspec
 from msgspec.structs import replace
 from twisted.internet.defer import Deferred
 
-from tcchat.chat.commands import Fail, MarkQueue, Renew, Take
+from tcchat.chat.commands import Fail, Renew, Take
 from tcchat.chat.commands.base import receipt_key
 from tcchat.chat.commands.holds import StaleTicket
-from tcchat.chat.commands.inboxes import TICKET_BYTES, queue_mark, retry_target
+from tcchat.chat.commands.inboxes import TICKET_BYTES, retry_target
 from tcchat.chat.commands.say import done_receipt
 from tcchat.chat.operations import selections
 from tcchat.chat.operations.context import Context
-from tcchat.chat.operations.inboxes import Attendance
 from tcchat.chat.operations.items import MAX_JSON_BYTES, Item, Items
 from tcchat.chat.operations.new_messages import NewMessage
+from tcchat.chat.operations.presence import Presence
 from tcchat.chat.operations.reading import RoomReader
 from tcchat.chat.operations.saying import RoomWriter, Said
 from tcchat.chat.operations.verifier import Verifier
@@ -46,8 +46,6 @@ DEFAULT_ANSWER = "done"
 SIGNED_TAKE_SECONDS = RECEIPT_SECONDS // 2
 """A signed take's nonce is a time within this of now, so its receipt outlasts any replay."""
 
-_QUEUE_MARK_SECONDS = 60
-"""An inbox is marked as a queue at most this often, so that an empty take seldom costs a write."""
 _MIN_KEPT_LEASE = 2
 """A renewal that waits writes at most twice in this many seconds."""
 
@@ -82,14 +80,14 @@ class Tasks:
         context: Context,
         reader: RoomReader,
         writer: RoomWriter,
-        attendance: Attendance,
+        presence: Presence,
         verifier: Verifier,
     ) -> None:
         self._verifier = verifier
         self._context = context
         self._reader = reader
         self._writer = writer
-        self._attendance = attendance
+        self._presence = presence
         self._claimed: Counter[tuple[str, str]] = Counter()
         """Takes under way will get these tasks, by inbox and source, so they wake no one."""
 
@@ -107,18 +105,10 @@ class Tasks:
             raise BadRequest("bad nonce: a take's nonce must be the Unix time in milliseconds.")
         return await self._take(call, query, f"{did} {nonce}")
 
-    def _mark_queue(self, query: TakeQuery) -> Deferred[None] | None:
-        context, inbox = self._context, query.inbox
-        if inbox == query.worker or inbox in context.members.by_name:
-            return None
-        if context.has_receipt(queue_mark(inbox), _QUEUE_MARK_SECONDS):
-            return None
-        return context.log.submit(MarkQueue(context.clock.now(), inbox))
-
     async def _take(self, call: Call, query: TakeQuery, retry_id: str | None) -> Taken:
         context, caller, seconds = self._context, call.caller, query.wait
-        if (marking := self._mark_queue(query)) is not None:
-            await marking
+        if (attending := self._presence.attend(caller, query)) is not None:
+            await attending
         ends = context.runtime.clock.seconds() + seconds
         if (
             not self._spare_claim(caller, query)
@@ -153,18 +143,18 @@ class Tasks:
             # Claims may be stale for a moment, so only an empty inbox ends a take with nothing.
             return self._spare_claim(caller, query, despite_claims=True) or wait
 
-        keys = _topics(caller, query)
+        keys = self._topics(caller, query)
         waiting: Eventually[_Claim | Wait] = self._context.waiters.wait(
             call, keys, seconds, look, wants=selections.narrowing(caller, query)
         )
-        return self._attendance.during(caller, query, waiting)
+        return self._presence.during(caller, query, waiting)
 
     def _spare_claim(
         self, caller: Caller, query: TakeQuery, despite_claims: bool = False
     ) -> _Claim | None:
         snapshot, inbox = self._context.store.latest(), query.inbox
         wanted = selections.select(snapshot, caller, query)
-        proofs, has_reserved = _proofs(caller, query), False
+        proofs, has_reserved = self._proofs(caller, query), False
         for source in () if wanted.trust else wanted.sources:
             claimed = 0 if despite_claims else self._claimed[inbox, source]
             load = ready.load(snapshot, source, inbox)
@@ -198,15 +188,27 @@ class Tasks:
         secret, now = secrets.token_bytes(16), context.clock.now()
         self._claimed[key] += claim.tasks
         try:
-            taker = caller.name, _proofs(caller, query)
+            taker = caller.name, self._proofs(caller, query)
             yield Take(now, query.inbox, query.worker, *terms, secret, retry_id, *taker)
         finally:
             self._claimed[key] -= claim.tasks
             if not self._claimed[key]:
                 del self._claimed[key]
             # It may have left what it claimed. Later, once the rest of its batch is answered.
-            topics = _topics(caller, query)
+            topics = self._topics(caller, query)
             context.runtime.scheduler.at_turn_end(partial(context.waiters.wake, topics))
+
+    def _proofs(self, caller: Caller, query: TakeQuery) -> tuple[str, ...]:
+        """A did counts only because no take is submitted before its signature is verified."""
+        is_session = query.worker != caller.name and self._context.members.owns(
+            caller, query.worker
+        )
+        return tuple(filter(None, (caller.name, query.worker if is_session else "", query.did)))
+
+    def _topics(self, caller: Caller, query: TakeQuery) -> list[Hashable]:
+        kinds = ready.takeable_with(self._proofs(caller, query))
+        sources = selections.sources(caller, query)
+        return [ready.takers_topic(query.inbox, each, kind) for each in sources for kind in kinds]
 
     def _items(self, caller: Caller, query: TakeQuery, tickets: tuple[Ticket, ...]) -> list[Item]:
         """A repeated take leaves out a message that has since been removed."""
@@ -239,8 +241,8 @@ class Tasks:
             query.rooms = query.rooms or tuple(filter(partial(covers, caller.scopes), held.rooms))
             query.lease = query.lease if has_lease else held.lease
             retry_id = f"after {ticket}"
-            if goes_on and (marking := self._mark_queue(query)) is not None:
-                await marking
+            if goes_on and (attending := self._presence.attend(caller, query)) is not None:
+                await attending
             if goes_on and (claim := self._spare_claim(caller, query)):
                 with self._claiming(caller, query, retry_id, claim) as answer.then:
                     said = await self._writer.say(caller, answer)
@@ -316,16 +318,6 @@ class Tasks:
             return await context.log.submit(Fail(context.clock.now(), *terms))
 
         return Deferred.fromCoroutine(submit())
-
-
-def _proofs(caller: Caller, query: TakeQuery) -> tuple[str, ...]:
-    """A did counts only because no take is submitted before its signature is verified."""
-    return tuple(filter(None, (caller.name, query.did)))
-
-
-def _topics(caller: Caller, query: TakeQuery) -> list[Hashable]:
-    kinds, sources = ready.takeable_with(_proofs(caller, query)), selections.sources(caller, query)
-    return [ready.takers_topic(query.inbox, source, kind) for source in sources for kind in kinds]
 
 
 def _checked(ticket: str) -> str:

@@ -13,7 +13,7 @@ from tcchat.chat.commands.answers import speaks_for
 from tcchat.chat.operations.context import Context
 from tcchat.chat.operations.items import Item, Items
 from tcchat.chat.operations.reading import RoomReader, no_message
-from tcchat.chat.operations.saying import Said
+from tcchat.chat.operations.saying import RoomWriter, Said
 from tcchat.chat.rules.inbox_queries import ThreadQuery
 from tcchat.chat.rules.states import HELD, OUTCOMES
 from tcchat.chat.rules.writes import SayQuery
@@ -50,9 +50,10 @@ class Thread(msgspec.Struct, gc=False):
 
 
 class Threads:
-    def __init__(self, context: Context, reader: RoomReader) -> None:
+    def __init__(self, context: Context, reader: RoomReader, writer: RoomWriter) -> None:
         self._context = context
         self._reader = reader
+        self._writer = writer
 
     def read(self, call: Call, query: ThreadQuery) -> Eventually[Thread]:
         def begin() -> Eventually[Thread]:
@@ -80,6 +81,8 @@ class Threads:
         context, nick, query.seq = self._context, said.command.author, said.written.number
         found = self._wait_for_answers(call, query, False)
         thread = await found if isinstance(found, Deferred) else found
+        if said.unknown:  # they may have come while it waited
+            said = replace(said, unknown=self._writer.unknown(call.caller, said.command))
         thread.question = said
         # Without an id the reply could not be had again, so the inbox keeps the answer.
         if thread.answers and said.command.retry_id and isinstance(nick, str) and not call.must_end:
@@ -133,7 +136,7 @@ class Threads:
         trust = {each for each in query.trust if ready.may_trust(snapshot, each)}
         for scanned, (seq, is_under) in enumerate(later):
             answer = is_under and scanned < _MAX_SCANNED and self._reader.find(snapshot, name, seq)
-            if answer and query.trust and answer.sender.label not in trust:
+            if answer and query.trust and not _is_trusted(answer, trust):
                 answer = None
             is_full = len(thread.answers) == query.limit
             if scanned == _MAX_SCANNED or (answer and (is_full or not items.add(name, answer))):
@@ -152,6 +155,10 @@ class Threads:
         found = (self._reader.find(snapshot, room, each) for each, is_under in later if is_under)
         outcomes = (each for each in found if each and each.outcome and each.re == seq)
         return {inbox: str(each.outcome) for each in outcomes for inbox in each.ended}
+
+
+def _is_trusted(message: Message, trust: set[str]) -> bool:
+    return message.sender.label in trust or (message.verified and message.via in trust)
 
 
 def _shared_outcomes(task: Pending | None) -> set[int]:

@@ -60,7 +60,7 @@ class SayRoutes:
     def post_batch(self, request: Request, query: BatchQuery) -> Eventually[Reply]:
         return request.then(
             self.batches.post(request.call.caller, query),
-            lambda results: self.replies.data(request, batch_results(results), as_json=True),
+            lambda posted: self.replies.data(request, batch_results(posted), as_json=True),
         )
 
     def _say(self, request: Request, query: SayQuery) -> Eventually[Reply]:

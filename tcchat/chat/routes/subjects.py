@@ -2,12 +2,9 @@
 
 from collections.abc import Iterator
 
-from tcchat.chat.rules.names import EVENTS, OWNERSHIP, TOPICS
+from tcchat.chat.rules.names import ABOUT_ROOMS, EVENTS
 from tcchat.refusal import Forbidden
 from tcchat.web.subjects import Sent, Subject
-
-_ABOUT_ROOMS = (TOPICS, *OWNERSHIP)
-"""In these namespaces a key is a room, so a note is in the scope that its room is in."""
 
 
 def _checked(room: str) -> str:
@@ -29,13 +26,24 @@ def _rooms_in_fields(sent: Sent) -> Iterator[str]:
 
 def _note(sent: Sent) -> tuple[str]:
     namespace = sent.values["ns"]
-    return (sent.values["key"] if namespace in _ABOUT_ROOMS else namespace,)
+    return (sent.values["key"] if namespace in ABOUT_ROOMS else namespace,)
 
 
 def _namespace(sent: Sent) -> tuple[str]:
-    if (namespace := sent.values["ns"]) in _ABOUT_ROOMS:
+    if (namespace := sent.values["ns"]) in ABOUT_ROOMS:
         raise Forbidden(f"/kv/{namespace} lists rooms outside your token's scope. Read one key.")
     return (namespace,)
+
+
+def _searched(sent: Sent) -> Iterator[str]:
+    """Notes about rooms are left to the search, which goes by their keys."""
+    yield from _rooms_in_fields(sent)
+    names = (name.strip() for entries in sent.every("ns") for name in entries.split(","))
+    yield from (name for name in names if name and name not in ABOUT_ROOMS)
+
+
+def _nick(sent: Sent) -> list[str]:
+    return sent.every("nick")
 
 
 def _inbox(sent: Sent) -> tuple[str]:
@@ -56,6 +64,8 @@ ROOMS = Subject(_rooms_in_fields)
 NOTE = Subject(_note)
 NAMESPACE = Subject(_namespace)
 INBOX = Subject(_rooms_in_fields, _inbox, _cleared_inbox)
+OWN = Subject(_rooms_in_fields, _nick)
+SEARCH = Subject(_searched)
 WORKER = Subject(_rooms_in_fields, _inbox_and_worker)
 PROJECT = Subject(lambda sent: (sent.values["project"],))
 HOLDER = Subject(PROJECT.places, lambda sent: (sent.values["nick"],))

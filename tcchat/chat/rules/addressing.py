@@ -18,6 +18,9 @@ MAX_TRIES = 1000
 ANON = "anon"
 """Many callers share this nick, so it never shows that two messages have one author."""
 
+ALL = "all"
+"""In `to`, this stands for every member."""
+
 Act = Literal["", "fyi", "done", "fail", "cancel", "retry"]
 ACTS = get_args(Act)[1:]
 
@@ -39,7 +42,8 @@ class Address(msgspec.Struct, frozen=True, array_like=True, gc=False):
     @property
     def is_task(self) -> bool:
         """With `cancel` and `retry`, `to` only picks among the inboxes of another task."""
-        return (self.is_ask or bool(self.to)) and self.act in ("", "done", "fail")
+        is_asked = self.is_ask or (bool(self.to) and ALL not in self.to)
+        return is_asked and self.act in ("", "done", "fail")
 
     @property
     def essence(self) -> tuple[object, ...]:

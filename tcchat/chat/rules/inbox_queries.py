@@ -8,12 +8,12 @@ from tcchat.chat.rules.values import Reference
 from tcchat.chat.rules.writes import WithBody
 from tcchat.refusal import Forbidden
 
-_ROOM_MISNOMERS = {"room": "r", "rooms": "r"}
+ROOM_MISNOMERS = {"room": "r", "rooms": "r"}
 """The shell and the Python client call `r` by these names."""
 
 
 class InboxQuery(ShortOrJson):
-    misnomers = _ROOM_MISNOMERS
+    misnomers = ROOM_MISNOMERS
 
     inbox: str = takes(p.INBOX)
     done: tuple[Reference, ...] = takes(p.CLEARED)
@@ -26,7 +26,7 @@ class InboxQuery(ShortOrJson):
 
 
 class InboxesQuery(ShortOrJson):
-    misnomers = _ROOM_MISNOMERS
+    misnomers = ROOM_MISNOMERS
 
     rooms: tuple[str, ...] = takes(p.ROOMS)
     after: str = takes(p.AFTER_NAME)
@@ -45,11 +45,12 @@ class ThreadQuery(ShortOrJson):
 
 
 class TasksQuery(ShortOrJson):
-    misnomers = _ROOM_MISNOMERS | {"inbox": "to", "status": "state"}
+    misnomers = ROOM_MISNOMERS | {"inbox": "to", "status": "state"}
 
     rooms: tuple[str, ...] = takes(p.ROOMS)
     to: str = takes(p.TASKS_FOR)
     author: str = takes(p.TASKS_FROM)
+    worker: str = takes(p.TASKS_HELD_BY)
     states: tuple[str | None, ...] = takes(p.STATES)
     after: int = takes(p.ROW)
     limit: int | None = takes(p.TASKS_LIMIT)
@@ -59,7 +60,7 @@ class TasksQuery(ShortOrJson):
 
 class TakeQuery(ShortOrJson):
     writes = "take"
-    misnomers = _ROOM_MISNOMERS
+    misnomers = ROOM_MISNOMERS
 
     inbox: str = takes(p.INBOX)
     worker: str = takes(p.WORKER)

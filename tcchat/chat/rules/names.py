@@ -16,6 +16,8 @@ OWNERS = "room-owners"
 ALLOW_LISTS = "room-allow"
 NONCES = "room-nonce"
 OWNERSHIP = OWNERS, ALLOW_LISTS, NONCES
+ABOUT_ROOMS = TOPICS, *OWNERSHIP
+"""In these namespaces a key is a room, so a note is in the scope that its room is in."""
 
 # A name's classes are a set of these bits.
 UNLISTED, MAILBOX, OWNABLE, EPHEMERAL = 1, 2, 4, 8

@@ -69,6 +69,7 @@ class Parameter(Generic[T_co]):
 
 
 _NAME = String(check_name, pattern=NAME_PATTERN)
+_NAME_OR_NONE = String(lambda text: text and check_name(text))
 _NAME_START = matching("^[a-z0-9_-]{0,48}$", "must be up to 48 of a-z, 0-9, - and _.")
 _TIME = "^[0-9]{4}-[0-9]{2}-[0-9]{2}T[0-9]{2}:[0-9]{2}:[0-9]{2}([.][0-9]{1,6})?Z$"
 
@@ -120,10 +121,12 @@ BEFORE = Parameter("before", Whole(), None, "Give the newest messages below this
 AUTHOR = Parameter("from", Text(values.author), "",
     "Only messages from this nick or whole did:key.", kept=True)
 SIGNED = Parameter("signed", Flag(), False, "Only signed messages.", kept=True)
-WORDS = Parameter("q", Text(values.words, " ".join, maxLength=values.MAX_SEARCH_CHARS), (),
-    f"Only messages that hold all these words, in any case; up to {values.MAX_SEARCH_WORDS}.",
+WORDS = Parameter("q",
+    Text(values.words, values.join_words, maxLength=values.MAX_SEARCH_CHARS), (),
+    f"Up to {values.MAX_SEARCH_WORDS} words or quoted phrases. Each must occur, in any case, in "
+    "the text or a text body.",
     kept=True)
-ADDRESSEE = Parameter("to", matching(NAME_PATTERN, "must be one name.", may_be_empty=True), "",
+ADDRESSEE = Parameter("to", Text(values.one_addressee, pattern=values.ADDRESSEE_PATTERN), "",
     "Only messages sent with this name in to.", kept=True)
 WATCHED = Parameter("r",
     Many(String(pattern=f"{NAME_PATTERN[:-1]}(:[0-9]{{1,19}})?$"), MAX_WATCHED_ROOMS, True), (),
@@ -167,8 +170,9 @@ NICK = Parameter("from", String(pattern=NAME_PATTERN), "",
 TEXT = Parameter("text", String(maxLength=MAX_MESSAGE_CHARS), "",
     "One line: control characters become spaces. Unless it is signed, a text that this changes is "
     "also kept exactly, as its body.")
-TO = Parameter("to", Many(matching(NAME_PATTERN), addressing.MAX_RECIPIENTS), (),
-    "The inboxes to deliver it to.")
+TO = Parameter("to",
+    Many(Text(values.addressee, pattern=values.ADDRESSEE_PATTERN), addressing.MAX_RECIPIENTS), (),
+    "The inboxes to deliver it to. all tells every member, and asks them only with wait.")
 RE = Parameter("re", Whole(), None,
     "The seq that it answers. Without to, it goes to the nick that wrote that.")
 PRIORITY = Parameter("priority", Whole(1, addressing.PRIORITIES[-1]), addressing.DEFAULT_PRIORITY,
@@ -220,6 +224,8 @@ WAIT_FOR_CANCEL = Parameter("wait", Wait(), 0.0,
     "Keep renewing for this many seconds, and get 409 as soon as the task is cancelled.")
 TASKS_FOR = replace(ADDRESSEE, about="Only this inbox's tasks.")
 TASKS_FROM = replace(AUTHOR, about="Only tasks from this nick or whole did:key.")
+TASKS_HELD_BY = Parameter("worker", _NAME_OR_NONE, "",
+    "Only tasks that this worker holds. The token that took one also gets its ticket.", kept=True)
 STATES = Parameter("state", Many(one_of(*states.FILTERS), len(states.FILTERS), is_set=True), (),
     "Only tasks in these states.", kept=True)
 TASKS_LIMIT = Parameter("limit", Clamped(1, MAX_LISTED_TASKS), None,
@@ -230,6 +236,18 @@ WHY = Parameter("why", String(), "",
     f"The reason. The first {MAX_REASON_CHARS} characters are kept.", alias="text")
 DELAY = Parameter("delay", Seconds(0, MAX_LEASE_SECONDS), 0.0,
     "Seconds until a task that is given back can be taken again.")
+
+# Members and search
+OWN_NICK = Parameter("nick", _NAME_OR_NONE, "", "Your name, if it is not your token's.", kept=True)
+LIMIT_OF_EACH = replace(LIMIT, default=10, about="How many to give in each list.")
+SOUGHT = replace(WORDS, required=True)
+SEARCHED_ROOMS = replace(ROOMS, about="Only these rooms, which may be unlisted.")
+SEARCHED_NAMESPACES = Parameter("ns", ROOMS.kind, (),
+    "Also these namespaces. With no r or ns, a private server searches all but the p- ones.",
+    kept=True)
+WRITTEN_BY = replace(AUTHOR, about="Only what this nick or whole did:key wrote.")
+HITS_LIMIT = replace(LIMIT, default=20)
+SEARCH_CURSOR = Parameter("cursor", Text(values.position, "%d.%s.%d".__mod__), None, CURSOR.about)
 
 # Notes
 VALUE = Parameter("value", String(maxLength=MAX_NOTE_CHARS), "", TEXT.about)
@@ -257,7 +275,7 @@ ALSO_ROOMS = replace(ROOMS, about="Also these rooms, which may be unlisted.", ke
 NAME_PART = Parameter("q", _NAME_START, "", "Only listed rooms whose names hold this.", kept=True)
 AS_OF = Parameter("as_of", matching(_TIME, "must be a time like 2026-09-01T12:00:00Z.", True), "",
     "The time for seq_as_of, such as an earlier reply's now. Without it, the present.", kept=True)
-COUNTED_INBOX = Parameter("inbox", String(lambda text: text and check_name(text)), "",
+COUNTED_INBOX = Parameter("inbox", _NAME_OR_NONE, "",
     "Count what this inbox holds.")
 PREVIEWED = Parameter("seq", Many(Whole(), MAX_PREVIEWS), (), "The messages.", required=True)
 SENT_BY = Parameter("from", String(), "", "The message's nick or did:key.", required=True)

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 import msgspec
 
+from tcchat.chat.rules import matching
 from tcchat.chat.rules import parameters as p
 from tcchat.chat.rules.kinds import whole
 from tcchat.chat.rules.names import check_name
@@ -47,12 +48,12 @@ class Filter(msgspec.Struct, frozen=True, gc=False):
     words: tuple[str, ...]
     to: str
 
-    def matches(self, author: str, text: str, to: tuple[str, ...]) -> bool:
+    def matches(self, author: str, text: str, to: tuple[str, ...], body: bytes = b"") -> bool:
         if self.to and self.to not in to:
             return False
         if (self.author and author != self.author) or (self.signed and author[:4] != "did:"):
             return False
-        return not self.words or all(map(text.casefold().__contains__, self.words))
+        return not self.words or matching.matches(self.words, text, body)
 
 
 class Filtered(Classic):

@@ -9,7 +9,7 @@ import re
 from tcchat.chat.rules.addressing import PRIORITIES
 from tcchat.chat.rules.identity import public_key
 from tcchat.chat.rules.kinds import Bounds, Kind, Schema, Text, whole
-from tcchat.chat.rules.names import check_name, is_name
+from tcchat.chat.rules.names import NAME_PATTERN, check_name, is_name
 from tcchat.chat.rules.text import sweep
 from tcchat.refusal import BadRequest, excerpt
 
@@ -21,10 +21,31 @@ LABEL_RULE = "must start with a letter, and have up to 48 letters, digits, _, . 
 Reference = tuple[str, int]
 """A message is referred to by its room and its seq."""
 
+Position = tuple[int, str, int]
+"""A search orders what it finds by its time, then by its room and its seq."""
+
+ADDRESSEE_PATTERN = "^[@~]?[A-Za-z0-9][A-Za-z0-9_-]{0,47}$"
+
+_ADDRESSEE = re.compile(ADDRESSEE_PATTERN)
+_TERM = re.compile(r'"([^"]*)"|(\S+)')
+_POSITION = re.compile(r"([0-9]{1,19})\.([a-z0-9_/-]{1,97})\.([0-9]{1,19})")
 _LABEL = re.compile(LABEL_PATTERN)
 _REFERENCE = re.compile(r"([^:]+):([0-9]{1,18})")
 _DIRECTORY_CURSOR = re.compile(r"([0-9]{1,18})\.([a-z0-9_-]{1,48})")
 _INBOX_CURSOR = re.compile(r"[0-9]{1,18}(?:\.[0-9]{1,18}){0,4}")
+
+
+def addressee(name: str, text: str) -> str:
+    """People write Bob and @bob, and paste the ~bob that they see."""
+    if _ADDRESSEE.fullmatch(text):
+        return text.lstrip("@~").lower()
+    raise BadRequest(f"bad {name}: {excerpt(text)} must match /{NAME_PATTERN}/.")
+
+
+def one_addressee(name: str, text: str) -> str:
+    if text and not _ADDRESSEE.fullmatch(text):
+        raise BadRequest(f"bad {name}: {excerpt(text)} must be one name.")
+    return text and addressee(name, text)
 
 
 def sender(name: str, text: str) -> str:
@@ -64,12 +85,29 @@ def author(name: str, text: str) -> str:
 
 def words(name: str, text: str) -> tuple[str, ...]:
     # They are measured as a link will carry them, so that following one is never refused.
-    found = tuple(sweep(text).casefold().split())
-    if len(found) > MAX_SEARCH_WORDS or len(" ".join(found)) > MAX_SEARCH_CHARS:
+    terms = (phrase or word for phrase, word in _TERM.findall(sweep(text).casefold()))
+    found = tuple(filter(str.strip, terms))
+    if len(found) > MAX_SEARCH_WORDS or len(join_words(found)) > MAX_SEARCH_CHARS:
         raise BadRequest(
             f"bad {name}: use at most {MAX_SEARCH_WORDS} words and {MAX_SEARCH_CHARS} characters."
         )
     return found
+
+
+def join_words(found: tuple[str, ...]) -> str:
+    return " ".join([f'"{each}"' if " " in each else each for each in found])
+
+
+def position(name: str, text: str) -> Position | None:
+    if found := _POSITION.fullmatch(text):
+        return int(found[1]), found[2], int(found[3])
+    if text:
+        raise _bad_cursor(name)
+    return None
+
+
+def _bad_cursor(name: str) -> BadRequest:
+    return BadRequest(f"bad {name}: follow the next link of an earlier page, or leave it out.")
 
 
 def reference(name: str, text: str) -> Reference:
@@ -83,7 +121,7 @@ def directory_cursor(name: str, text: str) -> tuple[int, str] | None:
     if found := _DIRECTORY_CURSOR.fullmatch(text):
         return int(found[1]), found[2]
     if text:
-        raise BadRequest(f"bad {name}: follow the next link of an earlier page, or leave it out.")
+        raise _bad_cursor(name)
     return None
 
 

@@ -7,7 +7,7 @@ import msgspec
 from msgspec.structs import replace
 
 from tcchat.chat.rules import parameters as p
-from tcchat.chat.rules.addressing import Act, Address
+from tcchat.chat.rules.addressing import ALL, Act, Address
 from tcchat.chat.rules.identity import Signature
 from tcchat.chat.rules.kinds import Bounds, Kind, Schema
 from tcchat.chat.rules.query import Fields, Query, overlay, takes
@@ -88,7 +88,8 @@ class MessageQuery(WithBody):
         if not address.is_task:
             for name, value in zip(_TASK_TERMS, (*terms, is_ask), strict=True):
                 if value:
-                    why = f"act={act} opens none" if act else "that needs to=<name>"
+                    why = "to=all opens one only with wait=" if ALL in self.to else ""
+                    why = f"act={act} opens none" if act else why or "that needs to=<name>"
                     raise _bad(name, f"it is for a task, and {why}")
         return address
 

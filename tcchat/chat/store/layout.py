@@ -21,7 +21,7 @@ threads     an answer's key                     -> Link
             name 1 its root's seq, its own      -> (a thread's answers, in order)
 receipts    room or note, author, retry id      -> Receipt
 queues      Queue, time, a key in another table -> (what the reaper must look at, and when)
-marks       kind 0 subject                      -> access, tokens, blocks, pins, the bridge's state
+marks       kind 0 subject                      -> access, tokens, blocks, pins, bridge, sightings
 meta        "totals", "limits"                  -> Totals, Limits
 
 A room's record lies next to its newest message, so that a write copies and syncs one path of pages
@@ -47,6 +47,9 @@ class Mark(StrEnum):
     BRIDGE = "bridge"
     TOKEN = "token"
     ACCESS = "access"
+    SEEN = "seen"
+    SEEN_ON = "seen-on"
+    SEEN_COUNT = "seen-count"
 
 
 class Tables:

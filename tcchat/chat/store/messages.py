@@ -38,7 +38,7 @@ class Message(msgspec.Struct, omit_defaults=True, gc=False):
     verified: bool = False
     """It was sent with the token of its nick."""
     via: str = ""
-    """This names the token that sent it under a free nick, or signed."""
+    """This names the token that sent it under any name but its own, or signed."""
     act: Act = ""
     confirm: bool = False
     delay: int | float = 0
@@ -69,7 +69,7 @@ class Message(msgspec.Struct, omit_defaults=True, gc=False):
             message.verified = verified
         else:
             message = cls._signed(seq, at, author, text)
-        if not verified:
+        if not (verified and token == author):
             message.via = token
         if body is not None or address is not None:
             message.body, message.sig, message.sig2 = body, None, message.sig
@@ -94,7 +94,7 @@ class Message(msgspec.Struct, omit_defaults=True, gc=False):
     @property
     def sender(self) -> Sender:
         is_proven = self.verified or self.nonce is not None or self.author == SERVER
-        return Sender(self.author, is_proven, self.author if self.verified else self.via)
+        return Sender(self.author, is_proven, self.via or (self.author if self.verified else ""))
 
     @property
     def signature(self) -> str | None:

@@ -6,7 +6,7 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
-from tcchat.chat.operations.batches import Result
+from tcchat.chat.operations.batches import Posted
 from tcchat.chat.operations.inboxes import InboxList, Mail
 from tcchat.chat.operations.items import Item
 from tcchat.chat.operations.saying import Said
@@ -108,7 +108,10 @@ class InboxViews:
         return self._endings.finish(reply, if_empty, viewer.notice + MORE * has_more, path, viewer)
 
     def _posted(self, said: Said | None) -> dict[str, Any]:
-        return {"posted": msgspec.Raw(self._rooms.posted_line(said).rstrip())} if said else {}
+        if said is None:
+            return {}
+        posted = {"posted": msgspec.Raw(self._rooms.posted_line(said).rstrip())}
+        return {**posted, "unknown": list(said.unknown)} if said.unknown else posted
 
     def _reply(self, short: Short, items: Sequence[Item], name_rooms: bool = False) -> ShortReply:
         """Every item is shown: the operation has gathered only as many as fit."""
@@ -139,11 +142,13 @@ def failed(gave_up: bool, is_json: bool) -> bytes:
     return b"ok given up: that was its last try\n" if gave_up else b"ok given back\n"
 
 
-def batch_results(results: list[Result]) -> bytes:
-    entries = [
+def batch_results(posted: Posted) -> bytes:
+    entries: list[dict[str, object]] = [
         {"status": 200, "seq": each}
         if isinstance(each, int)
         else {"status": each.status, "error": each.message.encode(errors="replace").decode()}
-        for each in results
+        for each in posted.results
     ]
+    for index, names in posted.unknown.items():
+        entries[index]["unknown"] = names
     return msgspec.json.encode({"results": entries}) + b"\n"

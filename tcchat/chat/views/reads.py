@@ -13,6 +13,7 @@ from tcchat.chat.views.short.layout import Endings
 from tcchat.chat.views.short.notes import ShortNotes
 from tcchat.chat.views.short.rooms import ShortRooms
 from tcchat.chat.views.task_lists import TaskListViews
+from tcchat.chat.views.team import TeamViews
 from tcchat.runtime import Runtime
 
 
@@ -22,6 +23,7 @@ class Views:
         self.rooms = RoomViews(store)
         self.inboxes = InboxViews(runtime, self.rooms, endings)
         self.task_lists = TaskListViews(endings)
+        self.team = TeamViews(runtime, endings)
         self._short_rooms = ShortRooms(runtime, store, endings)
         self._short_notes = ShortNotes(runtime, store, endings)
 

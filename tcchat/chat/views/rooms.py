@@ -1,6 +1,6 @@
 """A page of a room, as text and as JSON."""
 
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, Iterable
 from functools import lru_cache
 from urllib.parse import quote
 
@@ -48,8 +48,9 @@ class RoomViews:
         lines = self.lines.of(page, ahead=True)
         effects = [*tasks.effects(self._store.latest(), said)] if said.command.address else []
         if not page.query.as_json:
+            effects += tasks.unknown(said) if said.unknown else ()
             return links.with_prefix(self._as_text(page, lines), prefix) + _comments(effects)
-        return as_json(page, lines, self.posted_line(said), ". ".join(effects))
+        return as_json(page, lines, self.posted_line(said), ". ".join(effects), said.unknown)
 
     def receipt(self, said: Said) -> bytes:
         written = said.written
@@ -57,7 +58,8 @@ class RoomViews:
         if said.command.address is None and not written.created_room:
             return line
         snapshot = self._store.latest()
-        return line + _comments([*tasks.effects(snapshot, said), *tasks.lifetime(snapshot, said)])
+        effects = [*tasks.effects(snapshot, said), *tasks.unknown(said)]
+        return line + _comments([*effects, *tasks.lifetime(snapshot, said)])
 
     def posted_line(self, said: Said) -> bytes:
         command, written = said.command, said.written
@@ -138,7 +140,11 @@ def mirror_notice(mirror: Mirror | None) -> str:
 
 
 def as_json(
-    page: RoomPage, lines: list[bytes], posted: bytes | None = None, notice: str = ""
+    page: RoomPage,
+    lines: list[bytes],
+    posted: bytes | None = None,
+    notice: str = "",
+    unknown: Iterable[str] | None = None,
 ) -> bytes:
     """`posted` is the stored line of the message that this view answers."""
     optional = extras = b""
@@ -147,6 +153,8 @@ def as_json(
         optional = b' "posted": %b,\n' % indent(record, 1)
         if notice:
             optional += b' "notice": %b,\n' % msgspec.json.encode(notice)
+        if unknown:
+            optional += b' "unknown": %b,\n' % msgspec.json.encode(list(unknown))
     elif page.wait:
         optional = b' "wait_held": %b,\n' % _BOOLEANS[bool(page.wait.held)]
     if page.next_before is not None:

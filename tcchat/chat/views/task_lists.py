@@ -35,8 +35,10 @@ class TaskListViews:
         name_rooms, shown, unconfirmed = len(query.rooms) != 1, set(), []
         for (_, inbox, stored, _), task, answer in found.tasks:
             label = f"{task.room}:{task.message.seq}" if name_rooms else task.message.seq
-            start = f"[{label}] to {inbox} {_state(stored, inbox)} <{author_of(task)}>"
+            start = f"[{label}] to {inbox} {standing(stored, inbox)} <{author_of(task)}>"
             reply.items.append(f"{start} {task.message.text}\n")
+            if task.ticket:
+                reply.items.append(f"# ticket {task.ticket.id}\n")
             if answer and (answer.room, answer.message.seq) not in shown:
                 shown.add((answer.room, answer.message.seq))
                 reply.items.append(entry(reply, answer, name_rooms))
@@ -50,7 +52,7 @@ class TaskListViews:
         return self._endings.finish(reply, "(no tasks)\n", notices, path, viewer)
 
 
-def _state(stored: Pending, inbox: str) -> str:
+def standing(stored: Pending, inbox: str) -> str:
     delivery = stored.deliveries[inbox]
     if delivery.state is HELD:
         return f"is held by {delivery.worker} try {delivery.attempts}"
@@ -75,4 +77,5 @@ def row(listed: Listed) -> dict[str, Any]:
     }
     extras = {"verified": message.verified, "confirm": stored.confirm, "needs": stored.needs}
     extras |= {"trust": stored.trust, "reason": delivery.reason}
+    extras |= {"ticket": listed.task.ticket.id if listed.task.ticket else ""}
     return fields | {name: value for name, value in extras.items() if value}

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 
 from tcchat.chat.operations.saying import Said
+from tcchat.chat.rules.addressing import ALL
 from tcchat.chat.rules.names import EPHEMERAL, classes_of
 from tcchat.chat.rules.states import HELD, READ, describe
 from tcchat.chat.store import pending
@@ -11,6 +12,8 @@ from tcchat.chat.store.messages import Message, decode_message
 from tcchat.chat.store.pending import Pending
 from tcchat.chat.store.snapshot import Snapshot
 from tcchat.runtime import MICROSECONDS
+
+_NAMES_SHOWN = 8
 
 
 def states_line(seq: int, states: Mapping[str, str]) -> str:
@@ -50,8 +53,28 @@ def effects(snapshot: Snapshot, said: Said) -> Iterator[str]:
     elif address.re is not None and (message := decode_message(line)).outcome:
         yield f"task {address.re} is {describe(_ended(message))}"
     mail = pending.read(snapshot, message_key(room, said.written.number))
-    if mail and mail.is_quiet:
+    if ALL in address.to and address.act not in ("cancel", "retry"):
+        yield from _reach(mail, said.written.repeated)
+    elif mail and mail.is_quiet:
         yield "it wakes no one: to= without act=fyi would ask for an answer"
+
+
+def _reach(mail: Pending | None, is_repeat: bool) -> Iterator[str]:
+    if is_repeat:
+        return  # some may have cleared it since
+    if mail is None:
+        yield "to=all reached no one: see /members"
+        return
+    names = list(mail.deliveries)
+    rest = f" and {len(names) - _NAMES_SHOWN} more" if len(names) > _NAMES_SHOWN else ""
+    quiet = ". It wakes no one: with wait= it would ask for an answer" * mail.is_quiet
+    yield f"to=all reached {', '.join(names[:_NAMES_SHOWN])}{rest}{quiet}"
+
+
+def unknown(said: Said) -> Iterator[str]:
+    for name, nearest in (said.unknown or {}).items():
+        advice = f"did you mean {nearest}?" if nearest else "see /members."
+        yield f"unknown: no one has used the name {name}: {advice} It is stored for {name}"
 
 
 def lifetime(snapshot: Snapshot, said: Said) -> Iterator[str]:

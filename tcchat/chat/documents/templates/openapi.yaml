@@ -153,6 +153,10 @@ components:
         messages: {type: array, items: {$ref: "#/components/schemas/Message"}}
         posted: {$ref: "#/components/schemas/Message"}
         notice: {type: string, description: What the posted message did to the task that it answers.}
+        unknown: &unknown
+          type: array
+          description: Addressees that have no token and were never seen. The message is stored.
+          items: {type: string}
         wait_held: &wait_held
           type: boolean
           description: Present when a wait brought nothing. If false, no slot was free, so sleep first.
@@ -228,6 +232,7 @@ components:
       required: [posted, answers, comments, states, has_more, next]
       properties:
         <<: *answers
+        unknown: *unknown
         posted: {$ref: "#/components/schemas/Message"}
 
     Taken:
@@ -247,9 +252,9 @@ components:
           type: object
           description: >-
             The rows in each state that has any, whatever state and the page are. It is absent if
-            from, with another filter, would make it costly.
+            worker, or from with another filter, would make it costly.
           additionalProperties: {type: integer}
-        tasks:
+        tasks: &task_rows
           type: array
           items:
             type: object
@@ -265,6 +270,7 @@ components:
               state: *state
               try: {type: integer, description: How often it has been taken.}
               worker: {type: [string, "null"], description: Who took it last.}
+              ticket: {type: string, description: "With worker, for the token that took it."}
               reason: {type: string, description: Why it was last given back.}
               confirm: *confirm
               needs: *needs
@@ -289,6 +295,63 @@ components:
       properties:
         gave_up: {type: boolean, description: "That was its last try, so the server has answered it."}
 
+    Members:
+      type: object
+      required: [members, next]
+      properties:
+        members:
+          type: array
+          items:
+            type: object
+            required: [name, verified, seen, waiting, pending, held, status]
+            properties:
+              name: {type: string}
+              verified: {type: boolean, description: The name belongs to a token.}
+              seen: {type: [integer, "null"], description: Seconds since the name was last used.}
+              waiting: {type: boolean, description: It is listening now at this node.}
+              pending: {type: integer, description: Messages that its inbox shows.}
+              held: {type: integer, description: Tasks in its inbox that are held or waiting.}
+              status: {type: [string, "null"], description: The note /kv/status/<name>.}
+        next: {type: [string, "null"], description: The URL of the next page.}
+
+    Me:
+      type: object
+      required: [name, mail, holding, sent, locks, more]
+      properties:
+        name: {type: string}
+        mail:
+          $ref: "#/components/schemas/Inbox/properties/messages"
+          description: What is pending, and then the open tasks that you have read.
+        holding: *task_rows
+        sent: *task_rows
+        locks: {type: array, items: {type: object}}
+        more:
+          type: object
+          description: For each list that was cut short, the URL of the rest.
+          additionalProperties: {type: string}
+
+    Hits:
+      type: object
+      required: [hits, complete, next]
+      properties:
+        hits:
+          type: array
+          items:
+            type: object
+            required: [ts, snippet]
+            oneOf: [{required: [room, seq, from]}, {required: [ns, key]}]
+            properties:
+              room: {type: string}
+              seq: {type: integer}
+              from: {type: string}
+              verified: {const: true}
+              ns: {type: string}
+              key: {type: string}
+              ts: *time
+              snippet: {type: string}
+        complete: {type: boolean, description: "If false, it stopped before the end."}
+        next: {type: [string, "null"], description: The URL that goes on.}
+
     BatchResults:
       type: object
       required: [results]
@@ -301,6 +364,7 @@ components:
             properties:
               status: {type: integer, description: What a POST of this message alone would get.}
               seq: {type: integer}
+              unknown: *unknown
               error: {type: string}
 
     Directory:

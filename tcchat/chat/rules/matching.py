@@ -1,0 +1,51 @@
+"""The one rule of search: every word or phrase occurs, in any case, in the text or a text body."""
+
+from collections.abc import Sequence
+
+from tcchat.chat.rules.text import as_text, sweep
+
+SNIPPET_CHARS = 160
+
+_LEAD_CHARS = 50
+_ASCII = bytes(range(128))
+
+
+def matches(words: Sequence[str], text: str, body: bytes = b"") -> bool:
+    """The words must be case-folded already."""
+    folded = text.casefold()
+    missing = [word for word in words if word not in folded]
+    if not (missing and body):
+        return not missing
+    folded_body = _folded(body)
+    return all(word.encode() in folded_body for word in missing) and as_text(body) is not None
+
+
+def _folded(body: bytes) -> bytes:
+    """Folding is slow beyond ASCII, and most bodies have nothing there that it would change."""
+    if not body.isascii():
+        if (rest := as_text(body.translate(None, _ASCII))) is None:
+            return b""
+        if rest.casefold() != rest:
+            return (as_text(body) or "").casefold().encode()
+    return body.lower()
+
+
+def snippet(words: Sequence[str], text: str, body: bytes = b"") -> str:
+    """Return one line from around a match: in the body, if the text alone does not match."""
+    folded = text.casefold()
+    if missing := [word for word in words if word not in folded]:
+        text = as_text(body) or ""
+        folded = text.casefold()
+    found = _unfolded(text, folded.find((missing or words)[0]))
+    start = max(0, min(found - _LEAD_CHARS, len(text) - SNIPPET_CHARS))
+    end = start + SNIPPET_CHARS
+    return "…" * (start > 0) + " ".join(sweep(text[start:end]).split()) + "…" * (end < len(text))
+
+
+def _unfolded(text: str, offset: int) -> int:
+    """Turn an offset in the folded text into one in the text, since ß folds to two letters."""
+    index = 0
+    for step in (4096, 64, 1):
+        while index < len(text) and (size := len(text[index : index + step].casefold())) <= offset:
+            index, offset = index + step, offset - size
+    return index

@@ -1,0 +1,155 @@
+"""/members, /me and /search: short, or as JSON."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from msgspec.json import encode
+from msgspec.structs import replace
+
+from tcchat.chat.operations.items import Item
+from tcchat.chat.operations.search import Hit, Results
+from tcchat.chat.operations.task_lists import SHORT_TEXT_CHARS, Listed
+from tcchat.chat.operations.team import Member, MemberList, Own
+from tcchat.chat.rules.queries import Short
+from tcchat.chat.store.messages import timestamp
+from tcchat.chat.views import links, task_lists, tasks
+from tcchat.chat.views.common import ANYONE, Viewer, age
+from tcchat.chat.views.directory import shortened
+from tcchat.chat.views.items import as_json, author_of, entry, with_room
+from tcchat.chat.views.short.layout import MORE, Endings, ShortReply
+from tcchat.runtime import MICROSECONDS, Runtime
+
+
+class TeamViews:
+    def __init__(self, runtime: Runtime, endings: Endings) -> None:
+        self._runtime = runtime
+        self._endings = endings
+
+    def members(self, listing: MemberList, viewer: Viewer = ANYONE) -> bytes:
+        query, members = listing.query, listing.members
+        if query.short is None:
+            path = _after(listing, len(members))
+            return as_json({"members": members}, path and viewer.prefix + path)
+        reply = ShortReply(query.short, 0)
+        path = _after(listing, reply.extend(list(map(_member_line, members))))
+        notices = viewer.notice + MORE * bool(path)
+        return self._endings.finish(reply, "(no members)\n", notices, path, viewer)
+
+    def own(self, own: Own, viewer: Viewer = ANYONE) -> bytes:
+        if short := own.query.short:
+            return self._short_own(own, short, viewer)
+        return encode(_own_fields(own, viewer)) + b"\n"
+
+    def own_with_members(self, own: Own, listing: MemberList) -> bytes:
+        if own.query.short:
+            return self.own(own) + b"# members\n" + self.members(listing)
+        fields = _own_fields(own, ANYONE) | {"members": listing.members}
+        if path := _after(listing, len(listing.members)):
+            fields["more"]["members"] = path
+        return encode(fields) + b"\n"
+
+    def _short_own(self, own: Own, short: Short, viewer: Viewer) -> bytes:
+        reply, mail = ShortReply(short, 0), [*own.mail.items, *own.read]
+        sections = {
+            "mail": [entry(reply, _brief(each), name_room=True) for each in mail],
+            "holding": list(map(_held_line, own.holding.tasks)),
+            "sent": list(map(_sent_line, own.sent.tasks)),
+        }
+        for title, lines in sections.items():
+            reply.items += [f"# {title}\n", *lines] if lines else []
+        notices = tasks.how_to_answer(
+            [f"{e.room}:{e.message.seq}" for e in mail if e.record and e.record.confirm]
+        )
+        notices += "".join([f"# more {what}: {links.PREFIX}{path}\n" for what, path in _more(own)])
+        if_empty = "(no mail, tasks or locks)\n"
+        text = self._endings.finish(reply, if_empty, notices + viewer.notice, None, viewer)
+        return f"# you are {own.name}\n".encode() + text
+
+    def results(self, results: Results, viewer: Viewer = ANYONE) -> bytes:
+        query, hits, resume = results.query, results.hits, results.resume
+        if query.short is None:
+            path = resume and viewer.prefix + links.onward("/search", query, below=resume)
+            return as_json({"hits": list(map(_hit, hits)), "complete": resume is None}, path)
+        reply = ShortReply(query.short, len(links.onward("/search", query)))
+        if (shown := reply.extend(list(map(self._hit_line, hits)))) < len(hits):
+            resume = hits[shown - 1].position
+        path = resume and links.onward("/search", query, below=resume)
+        if_empty = "(no hits yet)\n" if path else "(no hits)\n"
+        notices = viewer.notice + MORE * bool(path)
+        return self._endings.finish(reply, if_empty, notices, path, viewer)
+
+    def _hit_line(self, hit: Hit) -> str:
+        time, name, seq = hit.position
+        when = age(max(0, self._runtime.now() - time) // MICROSECONDS)
+        if isinstance(hit.found, Item):
+            return f"[{name}:{seq}] {when} ago <{author_of(hit.found)}> {hit.snippet}\n"
+        return f"[note {name}] {when} ago: {hit.snippet}\n"
+
+
+def _after(listing: MemberList, shown: int) -> str | None:
+    if shown == len(listing.members) and not listing.has_more:
+        return None
+    return links.onward("/members", listing.query, after=listing.members[shown - 1].name)
+
+
+def _member_line(member: Member) -> str:
+    seen = "not seen" if member.seen is None else f"{age(member.seen)} ago"
+    facts = ["waiting" if member.waiting else seen]
+    facts += [f"{member.pending} pending"] * bool(member.pending)
+    facts += [f"{member.held} held"] * bool(member.held)
+    status = f": {shortened(member.status, SHORT_TEXT_CHARS)}" if member.status else ""
+    return f"<{'' if member.verified else '~'}{member.name}> {', '.join(facts)}{status}\n"
+
+
+def _own_fields(own: Own, viewer: Viewer) -> dict[str, Any]:
+    return {
+        "name": own.name,
+        "mail": list(map(with_room, [*own.mail.items, *own.read])),
+        "holding": list(map(task_lists.row, own.holding.tasks)),
+        "sent": list(map(task_lists.row, own.sent.tasks)),
+        "locks": own.locks,
+        "more": {what: viewer.prefix + path for what, path in _more(own)},
+    }
+
+
+def _more(own: Own) -> Iterator[tuple[str, str]]:
+    """Yield each list that was cut, and a link to the rest of it that clears nothing."""
+    mail = own.mail
+    if mail.has_more:
+        yield "mail", links.onward(f"/inbox/{own.name}", mail.query, after=mail.after)
+    if own.has_read_more:
+        yield "read", links.onward(f"/tasks?to={own.name}&state=read", own.query, nick="")
+    for what, found in (("holding", own.holding), ("sent", own.sent)):
+        if found.has_more:
+            yield what, links.onward("/tasks", found.query, after=found.tasks[-1].row.delivery.row)
+
+
+def _brief(item: Item) -> Item:
+    """Its addressee is the reader. Its inbox has the whole text."""
+    text = shortened(item.message.text, SHORT_TEXT_CHARS)
+    return replace(item, message=replace(item.message, to=(), text=text), body=None)
+
+
+def _held_line(listed: Listed) -> str:
+    task = listed.task
+    ticket = f" ticket {task.ticket.id}" if task.ticket else ""
+    start = f"[{task.room}:{task.message.seq}] to {listed.row.inbox}{ticket}"
+    return f"{start} <{author_of(task)}> {task.message.text}\n"
+
+
+def _sent_line(listed: Listed) -> str:
+    (_, inbox, stored, _), task = listed.row, listed.task
+    start = f"[{task.room}:{task.message.seq}] to {inbox} {task_lists.standing(stored, inbox)}"
+    return f"{start}: {task.message.text}\n"
+
+
+def _hit(hit: Hit) -> dict[str, Any]:
+    time, name, seq = hit.position
+    fields: dict[str, Any]
+    if isinstance(hit.found, Item):
+        message = hit.found.message
+        fields = {"room": name, "seq": seq, "from": message.author}
+        fields |= {"verified": True} if message.verified else {}
+    else:
+        fields = dict(zip(("ns", "key"), name.split("/"), strict=True))
+    return fields | {"ts": timestamp(time), "snippet": hit.snippet}

@@ -24,6 +24,7 @@ class _RoomPage(msgspec.Struct):
     room: str
     messages: list[Message]
     last_seq: int
+    dropped: int
 
 
 class _News(msgspec.Struct):
@@ -77,17 +78,29 @@ def read(
     return messages
 
 
-def thread(session: Session, room: str, seq: int) -> Steps[list[Message]]:
-    """Return a message, if it is still stored, and all the answers under it."""
-    path = f"/r/{checked(room)}/m/{seq:d}"
-    page = yield from session.fetch(_Thread, path, {"limit": PAGE})
+def thread(session: Session, room: str, seq: int, *, trust: Names = ()) -> Steps[list[Message]]:
+    """Return a message, if it is still stored, and the answers under it: all, or `trust`'s."""
+    path, query = f"/r/{checked(room)}/m/{seq:d}", {"limit": PAGE, "trust": listed(trust)}
+    page = yield from session.fetch(_Thread, path, query)
     messages = [page.message, *page.answers] if page.message else page.answers
     while page.has_more:
-        query = {"limit": PAGE, "after": in_link(page.next, "after")}
-        page = yield from session.fetch(_Thread, path, query)
+        page = yield from session.fetch(
+            _Thread, path, query | {"after": in_link(page.next, "after")}
+        )
         messages += page.answers
     yield from complete(session, messages, room)
     return messages
+
+
+def message_at(
+    session: Session, room: str, seq: int, retries: float | None
+) -> Steps[list[Message]]:
+    """Return a list of this one message, which is empty if it is no longer stored."""
+    path, query = f"/r/{checked(room)}/m/{seq:d}", {"after": seq, "limit": 1}
+    page = yield from session.fetch(_Thread, path, query, retries)
+    found = [page.message] if page.message else []
+    yield from complete(session, found, room, retries=retries)
+    return found
 
 
 def rooms(session: Session, prefix: str = "") -> Stream[Room]:
@@ -150,8 +163,9 @@ def _watch(session: Session, cursors: Cursors, wait: int) -> Steps[tuple[_News, 
 
 
 def _note_gap(page: _RoomPage, seen: int) -> None:
-    if page.messages and (first := page.messages[0].seq) > seen + 1:
+    # A gap that a restore left is no loss, and the server does not count it.
+    if page.dropped and page.messages and (first := page.messages[0].seq) > seen + 1:
         log.warning(
             "%s: %d messages were dropped before they could be read (seq %d to %d)",
-            *(page.room, first - seen - 1, seen + 1, first - 1),
+            *(page.room, min(page.dropped, first - seen - 1), seen + 1, first - 1),
         )

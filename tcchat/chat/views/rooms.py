@@ -46,7 +46,7 @@ class RoomViews:
     def after_write(self, page: RoomPage, said: Said, prefix: str = "") -> bytes:
         # The replies to the rest of this batch are about to ask for the lines ahead.
         lines = self.lines.of(page, ahead=True)
-        effects = [*tasks.effects(self._store.latest(), said)] if said.command.address else []
+        effects = [*tasks.effects(self._store.latest(), said)] if tasks.has_effects(said) else []
         if not page.query.as_json:
             effects += tasks.unknown(said) if said.unknown else ()
             return links.with_prefix(self._as_text(page, lines), prefix) + _comments(effects)
@@ -55,7 +55,7 @@ class RoomViews:
     def receipt(self, said: Said) -> bytes:
         written = said.written
         line = f"ok {said.command.room} seq {written.number} {timestamp(written.at)}\n".encode()
-        if said.command.address is None and not written.created_room:
+        if not (written.created_room or tasks.has_effects(said)):
             return line
         snapshot = self._store.latest()
         effects = [*tasks.effects(snapshot, said), *tasks.unknown(said)]
@@ -111,7 +111,7 @@ def header(page: RoomPage) -> bytes:
 def _notices(page: RoomPage) -> str:
     query, text = page.query, ""
     if page.skipped:
-        after = page.seqs[0] - page.skipped - 1
+        after = max(query.cursor or 0, page.floor - 1)
         limit = min(page.skipped, MAX_LIMIT)
         text += (
             f"# skipped: {page.skipped} older messages above your cursor are still stored; "

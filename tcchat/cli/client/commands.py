@@ -3,48 +3,61 @@
 import argparse
 import gc
 import math
+from collections.abc import Callable
 from functools import partial
 from pkgutil import resolve_name
 
 from tcchat.cli.errors import CommandError
 
-NAMES = ("say", "ask", "get", "tail", "inbox", "work", "hook", "keygen")
 AGENT_CLIS = ("claude", "codex", "gemini")
 
 _Parser = argparse.ArgumentParser
 
 
-def register(subparsers: "argparse._SubParsersAction[_Parser]") -> None:
-    def add(name: str, function: str, summary: str) -> _Parser:
+def register(subparsers: "argparse._SubParsersAction[_Parser]", only: str | None = None) -> None:
+    """A command that is about to run names itself as `only`, since each parser takes time."""
+    for name in [only] if only else COMMANDS:
+        function, add_arguments, summary = COMMANDS[name]
         parser = subparsers.add_parser(name, help=summary, description=summary)
         parser.set_defaults(run=partial(_run, f"tcchat.cli.client.{function}"))
         if name != "keygen":
             _add_connection(parser)
-        return parser
+        add_arguments(parser)
 
-    say = add("say", "posting:say", "post a message to a room")
-    say.add_argument("room", metavar="ROOM")
-    _add_message(say)
-    say.add_argument(
-        "--to", action="append", default=[], metavar="NAME", help="deliver it to these inboxes"
-    )
-    say.add_argument("--re", type=_count, metavar="SEQ", help="the message that it answers")
 
-    ask = add("ask", "posting:ask", "post a question or a task, and print its answer")
-    ask.add_argument("room", metavar="ROOM")
-    ask.add_argument("to", metavar="TO", help="an inbox, or several separated by commas")
-    _add_message(ask)
-    ask.add_argument(
+def _add_say(parser: _Parser) -> None:
+    parser.add_argument("room", metavar="ROOM")
+    _add_message(parser)
+    _add_list(parser, "--to", "NAME", "deliver it to these inboxes")
+
+
+def _add_ask(parser: _Parser) -> None:
+    parser.add_argument("room", metavar="ROOM")
+    parser.add_argument("to", metavar="TO", help="an inbox, or several separated by commas")
+    _add_message(parser)
+    parser.add_argument(
         "--timeout", "--wait", type=_seconds, default=300, metavar="SECONDS", help="default: 300"
     )
+    parser.add_argument("--all", action="store_true", help="wait for a done from every inbox")
 
-    get = add("get", "reading:get", "print a message's exact bytes")
-    get.add_argument("room", metavar="ROOM")
-    get.add_argument("seq", type=_count, metavar="SEQ")
 
-    tail = add("tail", "reading:tail", "follow rooms, missing no message")
-    tail.add_argument("words", nargs="+", metavar="ROOM[:SEQ]", help="with SEQ, start after it")
-    tail.add_argument(
+def _add_act(act: str, parser: _Parser) -> None:
+    parser.set_defaults(act=act, file=None)
+    parser.add_argument("room", metavar="ROOM")
+    parser.add_argument("re", type=_count, metavar="SEQ")
+    parser.add_argument("words", nargs="*", metavar="TEXT", help="the reason")
+    _add_list(parser, "--to", "NAME", "only in these inboxes")
+    _add_repeating(parser)
+
+
+def _add_get(parser: _Parser) -> None:
+    parser.add_argument("room", metavar="ROOM")
+    parser.add_argument("seq", type=_count, metavar="SEQ")
+
+
+def _add_tail(parser: _Parser) -> None:
+    parser.add_argument("words", nargs="+", metavar="ROOM[:SEQ]", help="with SEQ, start after it")
+    parser.add_argument(
         "-n",
         "--lines",
         type=_count,
@@ -52,10 +65,11 @@ def register(subparsers: "argparse._SubParsersAction[_Parser]") -> None:
         metavar="N",
         help="start with each room's last N messages (default: 10)",
     )
-    _add_json(tail)
+    _add_json(parser)
 
-    inbox = add("inbox", "reading:inbox", "print what is pending for you")
-    inbox.add_argument(
+
+def _add_inbox(parser: _Parser) -> None:
+    parser.add_argument(
         "--wait",
         nargs="?",
         type=_seconds,
@@ -64,16 +78,14 @@ def register(subparsers: "argparse._SubParsersAction[_Parser]") -> None:
         metavar="SECONDS",
         help="until there is something, or for this long",
     )
-    inbox.add_argument("--done", action="store_true", help="clear what was printed")
-    _add_rooms(inbox)
-    _add_json(inbox)
+    parser.add_argument("--done", action="store_true", help="clear what was printed")
+    _add_rooms(parser)
+    _add_json(parser)
 
-    _add_work(add("work", "working:run", "run a command for each task, and post its output"))
-    _add_hook(add("hook", "hooks.command:run", "put new mail into a coding agent's session"))
 
-    keygen = add("keygen", "posting:keygen", "make a signing key, and print its DID")
-    keygen.add_argument("file", nargs="?", default="tcchat.key", help="default: %(default)s")
-    keygen.add_argument("--show", action="store_true", help="print the DID of an existing key")
+def _add_keygen(parser: _Parser) -> None:
+    parser.add_argument("file", nargs="?", default="tcchat.key", help="default: %(default)s")
+    parser.add_argument("--show", action="store_true", help="print the DID of an existing key")
 
 
 def _add_connection(parser: _Parser) -> None:
@@ -92,6 +104,30 @@ def _add_message(parser: _Parser) -> None:
     add("--file", metavar="FILE", help="send it as the body; - for standard input")
     add("--priority", type=_count, metavar="N", help="1 to 5; 5 comes first (default: 3)")
     add("--tries", type=_count, metavar="N", help="how often it may be taken (default: 5)")
+    add("--re", type=_count, metavar="SEQ", help="the message that it answers")
+    add(
+        "--act",
+        choices=("fyi", "done", "fail", "cancel", "retry"),
+        default="",
+        help="fyi asks for nothing. The others act on the task that --re names",
+    )
+    add("--confirm", action="store_true", help="only a worker, or --act done or fail, ends it")
+    add("--delay", type=_seconds, default=0, metavar="SECONDS", help="until the task is ready")
+    _add_list(parser, "--needs", "SEQ", "tasks of this room that must be done first")
+    _add_list(parser, "--trust", "WHO", "only these tokens' names or DIDs can take or answer it")
+    _add_repeating(parser)
+
+
+def _add_list(parser: _Parser, option: str, metavar: str, meaning: str) -> None:
+    """Items come separated by commas, or by repeating the option."""
+    split = partial(str.split, sep=",")
+    parser.add_argument(
+        option, action="extend", type=split, default=[], metavar=metavar, help=meaning
+    )
+
+
+def _add_repeating(parser: _Parser) -> None:
+    add = parser.add_argument
     add("--id", help="the retry id, to repeat an earlier command (default: random)")
     add("--nonce", type=_count, help="the nonce to sign (default: from the clock)")
 
@@ -112,11 +148,32 @@ def _add_trust(parser: _Parser) -> None:
     )
 
 
+def _add_tasks(parser: _Parser) -> None:
+    add = parser.add_argument
+    add("words", nargs="*", metavar="ROOM", help="default: every listed room")
+    _add_list(parser, "--room", "ROOM", "the same as ROOM")
+    add("--to", metavar="NAME", help="only this inbox's")
+    add("--from", dest="author", metavar="WHO", help="only this sender's")
+    states = "waiting, ready, held, read, done, failed or cancelled; or open or ended"
+    _add_list(parser, "--state", "STATE", states)
+    add("--limit", type=_count, metavar="N", help="only the oldest N (default: all)")
+    add(
+        "--wait",
+        nargs="?",
+        type=_seconds,
+        const=math.inf,
+        metavar="SECONDS",
+        help="until none is open, or for this long. Then exit with 1 unless all are done",
+    )
+    _add_json(parser)
+
+
 def _add_work(parser: _Parser) -> None:
     parser.usage = "%(prog)s INBOX [options] -- COMMAND [ARGUMENT ...]"
     parser.epilog = (
         "COMMAND gets the task's exact text on standard input, and TCCHAT_ROOM, TCCHAT_SEQ, "
-        "TCCHAT_FROM, TCCHAT_TEXT and more as variables. If it fails, the task is given back."
+        "TCCHAT_FROM, TCCHAT_TEXT and more as variables. TCCHAT_NEEDED_FILES names a file for "
+        "each answer that the task needed. If it fails, the task is given back."
     )
     add = parser.add_argument
     add("inbox", metavar="INBOX")
@@ -163,6 +220,22 @@ def _add_hook(parser: _Parser) -> None:
     add("--timeout", type=_count, metavar="SECONDS", help="for each reply (default: 1.5)")
     _add_rooms(parser)
     _add_trust(parser)
+
+
+COMMANDS: dict[str, tuple[str, Callable[[_Parser], None], str]] = {
+    "say": ("posting:say", _add_say, "post a message to a room"),
+    "ask": ("posting:ask", _add_ask, "post a question or a task, and print its answer"),
+    "tasks": ("task_lists:tasks", _add_tasks, "list tasks with their states and answers"),
+    "cancel": ("posting:say", partial(_add_act, "cancel"), "withdraw a task"),
+    "retry": ("posting:say", partial(_add_act, "retry"), "open a task again"),
+    "get": ("reading:get", _add_get, "print a message's exact bytes"),
+    "tail": ("reading:tail", _add_tail, "follow rooms, missing no message"),
+    "inbox": ("reading:inbox", _add_inbox, "print what is pending for you"),
+    "work": ("working:run", _add_work, "run a command for each task, and post its output"),
+    "hook": ("hooks.command:run", _add_hook, "put new mail into a coding agent's session"),
+    "keygen": ("posting:keygen", _add_keygen, "make a signing key, and print its DID"),
+}
+"""Each command has the function that runs it, one that adds its arguments, and a summary."""
 
 
 def _count(text: str) -> int:

@@ -65,6 +65,7 @@ class Side:
             **dict.fromkeys(("seq", "since"), 1),
             "room": self.room,
             "rooms": [f"{self.room}:0"],
+            "project": f"{self.word}-project",
             "key": self.key,
             "topic": self.topic,
             "id": self.id,
@@ -179,6 +180,8 @@ ROUTES = {
         {"query": "nick=w1"},
         {"query": f"r=p-{side.word}-unlisted"},
     ],
+    "GET /locks/<project>/take/<nick>": lambda side: {"query": f"path={side.word}-path"},
+    "POST /locks/<project>/take/<nick>": lambda side: {"body": {"path": [f"{side.word}-path"]}},
     "GET /tasks": lambda side: [{}, {"query": "worker=w1"}],
     "GET /topics": lambda side: [{}, {"query": "q=topic&limit=1"}],
 }
@@ -206,6 +209,7 @@ TOOLS = {
         {"q": "-", "namespace": side.ns},
     ],
     "whoami": lambda side: [{}, {"nick": INBOX}, {"r": [side.room]}],
+    "lock": lambda side: {"paths": [f"{side.word}-{next(_numbers)}"]},
     "claim_room": Side.claim,
     "set_room_allow": Side.allow,
 }

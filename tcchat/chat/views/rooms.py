@@ -55,7 +55,7 @@ class RoomViews:
     def receipt(self, said: Said) -> bytes:
         written = said.written
         line = f"ok {said.command.room} seq {written.number} {timestamp(written.at)}\n".encode()
-        if not (written.created_room or tasks.has_effects(said)):
+        if not (written.created_room or said.unknown or tasks.has_effects(said)):
             return line
         snapshot = self._store.latest()
         effects = [*tasks.effects(snapshot, said), *tasks.unknown(said)]

@@ -40,7 +40,8 @@ def unconfirmed_in(snapshot: Snapshot, room: str, seqs: Sequence[int]) -> list[i
 def has_effects(said: Said) -> bool:
     """A plain task and an answer by ticket do just what their senders expect."""
     address = said.command.address
-    return bool(address and (address.re or address.act)) and not said.command.finishes
+    is_plain = not (address and (address.re or address.act or ALL in address.to))
+    return not (is_plain or said.command.finishes)
 
 
 def effects(snapshot: Snapshot, said: Said) -> Iterator[str]:

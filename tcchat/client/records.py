@@ -33,6 +33,7 @@ class Message(msgspec.Struct, kw_only=True, omit_defaults=True):
     to: tuple[str, ...] = ()
     re: int | None = None
     act: Act = ""
+    asks: bool = False
     confirm: bool = False
     delay: int | float = 0
     needs: tuple[int, ...] = ()
@@ -69,7 +70,7 @@ class Message(msgspec.Struct, kw_only=True, omit_defaults=True):
 
     @property
     def is_task(self) -> bool:
-        return bool(self.to) and self.act in ("", "done", "fail")
+        return (self.asks or bool(self.to)) and self.act in ("", "done", "fail")
 
     @property
     def data(self) -> bytes:

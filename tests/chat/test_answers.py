@@ -167,6 +167,7 @@ async def test_an_ask_with_only_re_is_a_task_for_that_author(server):
     await send(server, nick="bob")
     [asking] = await ask(server, "re=1")
     assert await states(server, 2) == {"bob": "ready"}
+    assert "# a:2: it asks for an answer" in (await ok(server.get("/inbox/bob"))).lines
     await send(server, text="sure", nick="bob", re=2)
     assert texts((await asking)["answers"]) == ["sure"]
     await refused_say(server, "400 nobody is asked", re=2, wait=5)
@@ -282,7 +283,7 @@ async def test_a_key_takes_the_tasks_that_trust_it_by_signing_its_take(server):
     for _ in range(2):
         await send(server, to="q", trust=APPROVER.did)
     now = int(server.clock.seconds() * 1000)
-    assert (await view(server, path(STRANGER, now)))["messages"] == []
+    assert (await view(server, path(STRANGER, now * 10**6)))["messages"] == []
     await refused(server.get(path(STRANGER, now).replace(STRANGER.did, APPROVER.did)), "403")
     [task] = (await view(server, path(APPROVER, now)))["messages"]
     assert (await view(server, path(APPROVER, now)))["messages"] == [task]

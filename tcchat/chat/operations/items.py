@@ -89,7 +89,7 @@ class Items:
 
     def _least(self, room: str, message: Message) -> int:
         names = 2 * len(room) + len(message.author) + sum(map(len, message.to))
-        if message.act or message.comment or message.outcome or message.needs:
+        if message.is_remarkable:
             names += _CHARS_PER_REMARK + len(room) + _CHARS_PER_SEQ * len(message.needs)
         text = len(message.text) if self._short else len(message.line())
         return (

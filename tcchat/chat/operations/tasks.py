@@ -103,8 +103,8 @@ class Tasks:
         nonce = query.nonce
         payload = take_payload(query.inbox, nonce, query.worker)
         await self._verifier.verify(Signature(did, query.sig, nonce), payload)
-        if abs(int(nonce) / 1000 - self._context.runtime.wall()) >= SIGNED_TAKE_SECONDS:
-            raise BadRequest("bad nonce: a take's nonce must be the Unix time in milliseconds.")
+        if abs(int(nonce[:13]) / 1000 - self._context.runtime.wall()) >= SIGNED_TAKE_SECONDS:
+            raise BadRequest("bad nonce: a take's nonce must be the Unix time in ms, µs or ns.")
         return await self._take(call, query, f"{did} {nonce}")
 
     def _mark_queue(self, query: TakeQuery) -> Deferred[None] | None:

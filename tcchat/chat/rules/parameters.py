@@ -212,7 +212,7 @@ LEASE = Parameter("lease", Seconds(0.1, MAX_LEASE_SECONDS), 300,
 NEW_LEASE = Parameter("lease", LEASE.kind, None,
     "Seconds that a task is yours. If left out, as long as the ticket's take gave.")
 TAKER_DID = replace(DID, about="Sign the take, to get tasks whose trust names this did:key.")
-TAKER_NONCE = replace(NONCE, about="The Unix time in milliseconds. It is also the take's retry id.")
+TAKER_NONCE = replace(NONCE, about="The Unix time in ms, µs or ns. It is also the take's retry id.")
 TAKE_LIMIT = replace(LIMIT, default=1, about="How many to take.")
 WAIT_FOR_TASK = Parameter("wait", Wait(), None,
     "Go on to take the next task, as the same worker, waiting this many seconds.")

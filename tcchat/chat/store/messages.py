@@ -51,6 +51,8 @@ class Message(msgspec.Struct, omit_defaults=True, gc=False):
     ended: tuple[str, ...] = msgspec.field(name="for", default=())
     comment: bool = False
     """Its `re` is a task, and it changed nothing about that task."""
+    asks: bool = False
+    """It has no `to`, and is a task for the author of `re`."""
 
     @classmethod
     def of(
@@ -76,7 +78,7 @@ class Message(msgspec.Struct, omit_defaults=True, gc=False):
             if address is not None:
                 message.to, message.re, message.act = address.to, address.re, address.act
                 message.confirm, message.delay = address.confirm, address.delay
-                message.trust = address.trust
+                message.trust, message.asks = address.trust, address.is_ask and not address.to
         return message
 
     @classmethod
@@ -90,6 +92,11 @@ class Message(msgspec.Struct, omit_defaults=True, gc=False):
     def at(self) -> int:
         """In wall time."""
         return parse_timestamp(self.ts)
+
+    @property
+    def is_remarkable(self) -> bool:
+        """Say whether a reader needs more than its `to` and `re` to know what it does."""
+        return bool(self.act or self.comment or self.outcome or self.needs or self.asks)
 
     @property
     def sender(self) -> Sender:

@@ -56,8 +56,11 @@ class RoomViews:
         line = f"ok {said.command.room} seq {written.number} {timestamp(written.at)}\n".encode()
         if not (written.created_room or tasks.has_effects(said)):
             return line
+        return line + _comments(self.remarks(said))
+
+    def remarks(self, said: Said) -> list[str]:
         snapshot = self._store.latest()
-        return line + _comments([*tasks.effects(snapshot, said), *tasks.lifetime(snapshot, said)])
+        return [*tasks.effects(snapshot, said), *tasks.lifetime(snapshot, said)]
 
     def posted_line(self, said: Said) -> bytes:
         command, written = said.command, said.written

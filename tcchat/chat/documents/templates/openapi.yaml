@@ -94,6 +94,7 @@ components:
         trust: &trust {type: array, items: {type: string}, description: Only these can take or answer it.}
         outcome: {enum: [done, failed, cancelled], description: It ended the task re in this way.}
         for: {type: array, items: {type: string}, description: The inboxes in which it did that.}
+        asks: {const: true, description: It has no to but is a task for the author of re.}
         comment: {const: true, description: "Its re is a task, which it did not change."}
 
     Caller:
@@ -229,6 +230,7 @@ components:
       properties:
         <<: *answers
         posted: {$ref: "#/components/schemas/Message"}
+        notice: {type: string, description: "What it did to the task that it answers, or how long a new e- room keeps it."}
 
     Taken:
       type: object

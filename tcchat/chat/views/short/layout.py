@@ -35,15 +35,17 @@ def head(label: object, message: Message, author: str) -> str:
 
 def remark(label: object, message: Message) -> str:
     """Return the line that follows a message if it is neither a plain task nor a plain answer."""
-    if not (message.act or message.comment or message.outcome or message.needs):
+    if not message.is_remarkable:
         return ""
-    facts = []
+    facts: list[str] = []
     if message.act in ("fyi", "retry"):
         facts.append(message.act)
     elif message.comment:
         facts.append("a comment, not an answer")
     elif message.outcome and (message.act or message.outcome != "done"):
         facts.append(f"task {message.re} {message.outcome}")
+    if message.asks:
+        facts.append("it asks for an answer")
     if message.needs:
         facts.append(f"needs {','.join(map(str, message.needs))}")
     return f"# {label}: {'; '.join(facts)}\n" if facts else ""

@@ -1,0 +1,50 @@
+"""Arguments and types that several of the client's subcommands share."""
+
+import argparse
+import math
+from collections.abc import Callable
+from functools import partial
+
+Parser = argparse.ArgumentParser
+Commands = dict[str, tuple[str, Callable[[Parser], None], str]]
+"""Each command has the function that runs it, one that adds its arguments, and a summary."""
+
+
+def add_list(parser: Parser, option: str, metavar: str, meaning: str) -> None:
+    """Items come separated by commas, or by repeating the option."""
+    split = partial(str.split, sep=",")
+    parser.add_argument(
+        option, action="extend", type=split, default=[], metavar=metavar, help=meaning
+    )
+
+
+def add_json(parser: Parser) -> None:
+    parser.add_argument("--json", action="store_true", help="print one JSON object a line")
+
+
+def add_rooms(parser: Parser) -> None:
+    meaning = "only this room's messages; an unlisted room must be named. Repeatable"
+    parser.add_argument("--room", action="append", default=[], help=meaning)
+
+
+def add_trust(parser: Parser) -> None:
+    meaning = "only this sender's messages. Repeatable, and required if strangers can write"
+    parser.add_argument(
+        "--from", dest="trust", action="append", default=[], metavar="WHO", help=meaning
+    )
+
+
+def count(text: str) -> int:
+    if not text.isdecimal():
+        raise argparse.ArgumentTypeError("must be a whole number, 0 or more")
+    return int(text)
+
+
+def seconds(text: str) -> float:
+    try:
+        number = float(text)
+    except ValueError:
+        number = math.nan
+    if not number >= 0:
+        raise argparse.ArgumentTypeError("must be a number of seconds, 0 or more")
+    return number

@@ -147,7 +147,7 @@ class Indexes:
         if not self._changes:
             return
         txn, tables = batch.txn, batch.tables
-        txn.cursor(tables.tasks).putmulti([each for each in self._rows.items() if each[1]])
+        txn.cursor(tables.tasks).putmulti([(row, key) for row, key in self._rows.items() if key])
         for row in [row for row, key in self._rows.items() if key is None]:
             txn.delete(row, db=tables.tasks)
         tallies: dict[bytes, list[int]] = {}

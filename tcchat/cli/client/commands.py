@@ -2,6 +2,7 @@
 
 import argparse
 import gc
+import math
 from functools import partial
 from pkgutil import resolve_name
 

@@ -34,6 +34,8 @@ class Mail(msgspec.Struct, gc=False):
     after: list[int]
     """This cursor follows these items."""
     has_more: bool = False
+    end: Sequence[int] = ()
+    """If there is more, this cursor follows all of it."""
     wait: Wait | None = None
     is_queue: bool = False
     """Workers take from this inbox, so going on to the next page must not clear their tasks."""
@@ -112,6 +114,7 @@ class InboxReader:
             message = decode_message(record.line or snapshot.line(room, seq) or b"")
             if len(items.found) == query.limit or not items.add(room, message, record):
                 mail.has_more = True
+                mail.end = [snapshot.read_totals().last_delivery] * len(PRIORITIES)
                 break
             mail.after[PRIORITIES[-1] - record.priority] = record.deliveries[query.inbox].order
         return mail

@@ -33,6 +33,8 @@ class InboxViews:
         path = links.inbox(query, shown, mail.after, mail.is_queue)
         if query.short is None:
             fields = {"messages": list(map(with_room, mail.items)), "has_more": mail.has_more}
+            if mail.end:
+                fields["end"] = ".".join(map(str, mail.end))
             if mail.not_cleared:
                 fields["not_cleared"] = [f"{room}:{seq}" for room, seq, _ in mail.not_cleared]
             return as_json(fields, viewer.prefix + path, mail.wait)

@@ -188,6 +188,7 @@ components:
         has_more: &has_more
           type: boolean
           description: The reply stopped early, as at limit or at {{ size(json_bytes) }}.
+        end: {type: string, description: "With has_more, the after that skips all that is pending now."}
         not_cleared: {type: array, items: {type: string}, description: Those in done that are held or waiting.}
         next: {type: string, description: "Clears these and reads on. With after, or in a queue, it only reads on."}
         wait_held: *wait_held

@@ -3,7 +3,7 @@
 import hashlib
 from itertools import islice
 
-from tcchat.chat.commands.base import Command, Retry, Written, check_not_blocked, receipt_key
+from tcchat.chat.commands.base import Command, Retry, Written, check_not_blocked
 from tcchat.chat.commands.holds import expire, give_back, held_by
 from tcchat.chat.commands.outcomes import follow_up_promptly
 from tcchat.chat.commands.reap import STEPS_PER_COMMAND, reap_queue
@@ -12,7 +12,7 @@ from tcchat.chat.rules.states import HELD, READY, WAITING, State
 from tcchat.chat.store import layout, pending, ready
 from tcchat.chat.store.batch import Batch
 from tcchat.chat.store.ready import Selection
-from tcchat.chat.store.records import Queue, Receipt, Ticket
+from tcchat.chat.store.records import Queue, Ticket
 from tcchat.runtime import MICROSECONDS
 
 TICKET_BYTES = 12
@@ -23,21 +23,6 @@ _TICK_MICROSECONDS = 10_000
 def retry_target(inbox: str) -> str:
     """No room or note has a colon in its name."""
     return f"inbox:{inbox}"
-
-
-def queue_mark(inbox: str) -> bytes:
-    """An inbox is a queue while it has this receipt, which lasts a day like any other."""
-    return receipt_key(retry_target(inbox), "", "a worker came")
-
-
-class MarkQueue(Command):
-    inbox: str
-
-    def apply(self, batch: Batch) -> None:
-        batch.set_time(self.at)
-        batch.store_time()
-        key, mark = queue_mark(self.inbox), Receipt(b"", 0, batch.wall, batch.wall - batch.uptime)
-        batch.put_receipt(key, mark, batch.receipt(key))
 
 
 class Clear(Command):

@@ -29,6 +29,7 @@ T = TypeVar("T")
 
 MAX_SCANNED_MESSAGES = 2000
 MAX_SCANNED_BYTES = 512 * 1024
+MAX_SCANNED_BODY_BYTES = 4 * 2**20
 
 _EXPORT_SLICE_BYTES = 128 * 1024
 
@@ -231,13 +232,14 @@ def _search(snapshot: Snapshot, page: RoomPage, wanted: Filter, seqs: Sequence[i
     forward = query.cursor is not None
     order = seqs if forward else seqs[::-1]
     stored = snapshot.lines(query.room, order[:MAX_SCANNED_MESSAGES], MAX_SCANNED_BYTES)
-    found = []
+    found, spare = [], MAX_SCANNED_BODY_BYTES
     for message in decode_messages(b"".join(stored)):
         reached = message.seq
-        if not message.redacted and wanted.matches(message.author, message.text, message.to):
+        body = snapshot.body(query.room, reached) if wanted.words and message.body else b""
+        if not message.redacted and wanted.matches(message.author, message.text, message.to, body):
             found.append(reached)
-            if len(found) == query.limit:
-                break
+        if len(found) == query.limit or (spare := spare - len(body)) <= 0:
+            break
     page.seqs, page.has_more = sorted(found), reached != order[-1]
     page.last_seq, page.next_before = (reached, None) if forward else (seqs[-1], reached)
 

@@ -18,6 +18,7 @@ from tcchat.chat.store import layout
 from tcchat.chat.store.records import Record
 from tcchat.chat.store.snapshot import Snapshot
 from tcchat.storage.database import scan
+from tcchat.tokens import owning_names
 
 LISTED_ROOMS, UNLISTED_ROOMS = "+", "-"
 
@@ -149,7 +150,8 @@ def keys(
 
 def may_trust(snapshot: Snapshot, sender: str) -> bool:
     """Where a name has or had a token, a message that only claims that name is never trusted."""
-    return not (sender.startswith("~") and snapshot.mark(layout.Mark.TOKEN, sender[1:]))
+    names = owning_names(sender[1:]) if sender.startswith("~") else ()
+    return not any(snapshot.mark(layout.Mark.TOKEN, name) for name in names)
 
 
 def oldest_mail(snapshot: Snapshot, room: str, inbox: str) -> bytes:

@@ -19,6 +19,7 @@ USUAL = (
     "operations",
     "inboxes",
     "plans",
+    "finding",
     "tokens",
     "private",
     "clients",

@@ -150,7 +150,7 @@ def _route(components: Components, context: Context, admission: Admission) -> Ro
         RoomRoutes(reader, watcher, directory, views, replies, context).app,
         SayRoutes(writer, batches, reader, threads, views, replies, context).app,
         InboxRoutes(*teamwork, views, replies, admission.browsers, context).app,
-        TeamRoutes(*finding, views.team, replies, context).app,
+        TeamRoutes(*finding, views.team, replies, admission.browsers, context).app,
         NoteRoutes(notes, views, replies, context).app,
         LockRoutes(locks, replies, context).app,
         DisplayRoutes(*displays, Lookups(context, reader), replies, context).app,

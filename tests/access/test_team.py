@@ -37,6 +37,13 @@ async def test_trust_in_a_token_covers_its_sessions(ada, bob):
     assert texts(await view(ada, "/inbox/jobs/take/ada--x")) == ["hi"]
 
 
+async def test_a_name_used_before_its_token_was_issued_is_never_trusted(server, bob):
+    await send(bob, nick="ada--x", to="q")
+    assert await pending(bob, "q", "trust=~ada--x") == ["a:1"]
+    await issue(server, "ada")
+    assert await pending(bob, "q", "trust=~ada--x,ada,ada--x") == []
+
+
 async def test_a_session_that_gets_a_token_leaves_its_old_one(server, ada, bob):
     await send(ada, nick="ada--x", to="bob")
     await send(bob, nick="bob", re=1, act="fail")

@@ -55,6 +55,13 @@ async def test_unlisted_names_and_those_seen_only_in_unlisted_rooms_are_left_out
     assert await unknown(server, "spy,p-me,lurker") is None
 
 
+async def test_a_head_or_a_prefetch_makes_no_one_a_member(server):
+    for path in ("/inbox/bob", "/me?nick=bob"):
+        await ok(server.request("HEAD", path))
+        await ok(server.get(path, {"Sec-Purpose": "prefetch"}))
+    assert await members(server) == {}
+
+
 async def test_a_member_is_waiting_while_it_listens(server):
     reading, taking = view(server, "/inbox/bob?wait=5"), view(server, "/inbox/q/take/w1?wait=5")
     await server.parked(2)

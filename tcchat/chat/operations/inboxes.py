@@ -61,7 +61,7 @@ class InboxReader:
         self._presence = presence
 
     def read(self, call: Call, query: InboxQuery) -> Eventually[Mail]:
-        if (attending := self._presence.attend(call.caller, query)) is None:
+        if query.is_glance or (attending := self._presence.attend(call.caller, query)) is None:
             return self._read(call, query)
         in_turn = attending.addCallback(
             lambda _: self._context.runtime.scheduler.turn(call.caller.key)

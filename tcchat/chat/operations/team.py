@@ -112,7 +112,8 @@ class Team:
             raise BadRequest("bad nick: say who you are, like /me?nick=ada, or send your token.")
         # Each of its lists gets a share of the reply.
         part = replace(query, max_chars=query.max_chars // 4)
-        reading = self._inboxes.read(call, part.carry(InboxQuery, inbox=name))
+        inbox = part.carry(InboxQuery, inbox=name, is_glance=query.is_glance)
+        reading = self._inboxes.read(call, inbox)
         mail = await reading if isinstance(reading, Deferred) else reading
 
         async def tasks(statuses: frozenset[int] = OPEN_STATUSES, **whose: object) -> TaskList:

@@ -23,7 +23,7 @@ from tcchat.chat.rules.inbox_queries import (
 from tcchat.chat.rules.kinds import Bounds
 from tcchat.chat.views import inboxes
 from tcchat.chat.views.reads import Views
-from tcchat.refusal import MethodNotAllowed
+from tcchat.refusal import Forbidden, MethodNotAllowed
 from tcchat.web.browsers import BrowserGuard
 from tcchat.web.calls import Eventually
 from tcchat.web.reply import Reply
@@ -31,6 +31,15 @@ from tcchat.web.request import Request
 from tcchat.web.routes import KleinApp, reads, takes_file, touches, writes
 
 _GET_OR_POST = ["GET", "POST"]
+
+
+def is_glance(browsers: BrowserGuard, request: Request) -> bool:
+    """A HEAD, a prefetch or another site's page may read, but must leave no trace."""
+    try:
+        browsers.check_write(request)
+    except Forbidden:
+        return True
+    return request.method == b"HEAD"
 
 
 @dataclass(eq=False)
@@ -79,6 +88,7 @@ class InboxRoutes:
             if request.method == b"HEAD":
                 raise MethodNotAllowed("HEAD cannot clear messages.", {"Allow": "GET, POST"})
             self.browsers.check_write(request)
+        query.is_glance = is_glance(self.browsers, request)
         view = self.replies.viewing(request, self.views.inboxes.mail, query.as_json)
         return request.then(self.reader.read(request.call, query), view)
 

@@ -23,6 +23,8 @@ class InboxQuery(ShortOrJson):
     limit: int = takes(p.LIMIT)
     no_bodies: bool = takes(p.NO_BODIES)
     wait: float = takes(p.WAIT)
+    is_glance: bool = False
+    """No one asked for it, so it does not show that the inbox has a reader."""
 
 
 class InboxesQuery(ShortOrJson):

@@ -19,6 +19,7 @@ class MeQuery(ShortOrJson):
     nick: str = takes(p.OWN_NICK)
     rooms: tuple[str, ...] = takes(p.ROOMS)
     limit: int = takes(p.LIMIT_OF_EACH)
+    is_glance: bool = False
 
 
 class SearchQuery(ShortOrJson):

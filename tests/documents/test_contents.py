@@ -9,6 +9,7 @@ import pytest
 import yaml
 
 from tcchat.settings import SETTINGS
+from tests.access.support import issue
 from tests.documents.recipes import fill, next_of, shown, ticket_of
 from tests.support.keys import Key
 
@@ -23,13 +24,28 @@ async def test_the_manual_is_short_and_names_every_route_and_parameter(server):
     assert len(manual.encode()) < MAX_MANUAL_BYTES
     shapes = re.sub(r"<\w+>", "*", manual)
     for path, item in (await server.json("/openapi.json"))["paths"].items():
-        if path.startswith(("/r/", "/kv/", "/rooms", "/watch", "/inbox")):
+        if path.startswith(
+            ("/r/", "/kv/", "/rooms", "/watch", "/inbox", "/tasks", "/me", "/search", "/locks")
+        ):
             assert re.sub(r"{\w+}", "*", path) in shapes
             parameters = (item.get("get") or item["post"])["parameters"]
             names = {each["name"] for each in parameters if each["in"] == "query"}
             # Replies hand these two out, ready to use.
             for name in names - {"cursor", "ref"}:
                 assert re.search(rf"\b{name}[=,]", manual), name
+
+
+async def test_a_private_manual_teaches_a_member_first_and_leaves_signing_to_another_page(server):
+    ada = await issue(server, "ada")
+    manual = (await ada.get("/llms.txt")).text
+    assert len(manual.encode()) < MAX_MANUAL_BYTES
+    places = [manual.index(each) for each in ("/me ", "?to=", "ask:", "/tasks", "/search")]
+    assert places == sorted(places)
+    assert "say-signed" not in manual
+    signing = (await ada.get("/auth.md")).text
+    assert all(
+        each in signing for each in ("say-signed", "set-signed", "delete-signed", "room-allow")
+    )
 
 
 async def test_the_manuals_first_steps_hold_a_conversation(server):
@@ -87,6 +103,7 @@ async def test_examples_wait_no_longer_than_any_fetch_tool(server, path):
 async def test_every_step_of_the_skill_works_in_its_order(server):
     skill = (await server.get("/skill.md")).text
     values = dict.fromkeys(("room", "text", "body", "ns", "key", "value", "new", "why"), "a-b")
+    values |= {"project": "a-b", "path": "src/**"}
     values |= {"nick": "ada", "name": "ada", "seq": 1, "version": 1}
     await server.get("/r/a-b/say/bob/first?to=ada")
     await server.get("/r/a-b/say/bob/second?to=ada")
@@ -97,7 +114,7 @@ async def test_every_step_of_the_skill_works_in_its_order(server):
         if purpose.startswith("Ask"):
             await server.parked(1)
             question = (await server.json("/r/a-b?format=json"))["last_seq"]
-            await server.get(f"/r/a-b/say/bob/yes?re={question}")
+            await server.get(f"/r/a-b/say/ada/yes?re={question}")
         response = await fetching
         assert response.status == 200, (purpose, response.text)
         values["ticket"] = ticket_of(response) or values.get("ticket")

@@ -113,7 +113,7 @@ def is_part_of(brief, whole):
 async def test_the_usual_list_is_a_core_of_the_whole(server):
     core, every = await tools(server, "/mcp?nick=ada"), await tools(server, "/mcp?tools=all")
     assert {"say", "read_room", "write_note", "read_raw"} <= core.keys() < every.keys()
-    assert len(core) <= 12
+    assert len(core) <= 16
     assert "body" in core["say"].keys() & core["write_note"].keys()
     for name, arguments in core.items():
         for argument, schema in arguments.items():

@@ -77,7 +77,8 @@ def _tokens(run: Run) -> None:
         sends = (bob, "ada"), (bob, "builds"), (ada, "bob")
         for number, text in enumerate(_TEXTS[:9]):
             secret, to = sends[number % 3]
-            fetch(server.port, bearing(secret, post("/r/review", {"text": text, "to": to})))
+            fields = {"text": text.partition(" (")[0], "to": to}  # a member may repeat itself
+            fetch(server.port, bearing(secret, post("/r/review", fields)))
         locks = "path=src/api/**&path=README.md&path=tests/test_api.py&why=refactor"
         for path in ("/inbox/builds/take/ada?limit=3", f"/locks/shop/take/ada?{locks}"):
             fetch(server.port, bearing(ada, get(path)))

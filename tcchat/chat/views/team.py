@@ -19,6 +19,9 @@ from tcchat.chat.views.items import as_json, author_of, entry, with_room
 from tcchat.chat.views.short.layout import MORE, Endings, ShortReply
 from tcchat.runtime import MICROSECONDS, Runtime
 
+_SENT_CHARS = 40
+"""This much of a task is enough to remind the one who sent it."""
+
 
 class TeamViews:
     def __init__(self, runtime: Runtime, endings: Endings) -> None:
@@ -140,7 +143,7 @@ def _held_line(listed: Listed) -> str:
 def _sent_line(listed: Listed) -> str:
     (_, inbox, stored, _), task = listed.row, listed.task
     start = f"[{task.room}:{task.message.seq}] to {inbox} {task_lists.standing(stored, inbox)}"
-    return f"{start}: {task.message.text}\n"
+    return f"{start}: {shortened(task.message.text, _SENT_CHARS)}\n"
 
 
 def _hit(hit: Hit) -> dict[str, Any]:

@@ -1,11 +1,38 @@
-"""The model, with inboxes: one dictionary of what is pending, searched afresh for each question."""
+"""The model, with inboxes: what they hold, and what outlives its ring for that.
 
+Nothing is counted or indexed. Each question searches the tasks and the mail afresh.
+"""
+
+import itertools
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
-from tests.chat.model import ALL_ROOM_BYTES, EPHEMERAL, IDLE, OWNERS, Message, Model, Refused
+from tests.chat.model import EPHEMERAL, Message, Model, rough
 
-INBOX_MESSAGES, INBOX_BYTES = 3, 450
+IN_AN_INBOX = ("waiting", "ready", "held")
+UNENDED = (*IN_AN_INBOX, "read")
+
+
+def is_key(name):
+    return name.startswith("did:")
+
+
+class Author(NamedTuple):
+    name: str
+    token: str = ""
+
+    @property
+    def proofs(self):
+        return tuple(filter(None, (self.name if self.is_proven else "", self.token)))
+
+    @property
+    def is_proven(self):
+        return is_key(self.name) or self.name in (self.token, "server")
+
+    @property
+    def label(self):
+        return self.name if self.is_proven else f"~{self.name}"
 
 
 @dataclass(eq=False)
@@ -17,235 +44,178 @@ class Ticket:
     worker: str
     lease: float
     id: str | None = None
-    """Whatever the store called it."""
+    """This is whatever the store called it."""
 
 
 @dataclass
 class Delivery:
-    held_until: float = 0
+    order: int
+    state: str = "ready"
+    until: float = 0
+    """A lease ends at this uptime, and a delay at this time."""
     attempts: int = 0
+    worker: str = ""
     ticket: Ticket | None = None
     reason: str = "the lease ended"
+    outcome: int = 0
+    cause: tuple | None = None
+    """If it failed for a need, these are the seqs of the first task to fail and of its outcome."""
 
 
 @dataclass
-class Pending:
+class Sent:
+    """A task, or a piece of mail. Mail is only ever ready, in the inboxes that still have it."""
+
     message: Message
+    author: Author
     deliveries: dict
     priority: int
-    tries: int
-    active: int
-    due_from: int
-    """The reaper looks at it one idle time after this."""
+    is_quiet: bool = False
+    tries: int = 0
+    confirm: bool = False
+    trust: tuple = ()
+    not_before: int = 0
+    needs: tuple = ()
+    unmet: list = field(default_factory=list)
+    active: int = 0
+    due_from: int | None = None
+    """While it is open, the reaper looks at it one idle time after this."""
+
+    def inboxes(self, *states):
+        return [inbox for inbox, each in self.deliveries.items() if each.state in states]
+
+    @property
+    def open_inboxes(self):
+        return self.inboxes(*(UNENDED if self.confirm else IN_AN_INBOX))
+
+    @property
+    def is_done(self):
+        return self.inboxes("done") == list(self.deliveries)
+
+    @property
+    def failures(self):
+        return [self.deliveries[inbox] for inbox in self.inboxes("failed", "cancelled")]
+
+    @property
+    def answers(self):
+        return sorted({self.deliveries[inbox].outcome for inbox in self.inboxes("done")})
 
 
 class InboxModel(Model):
     def __init__(self):
         super().__init__()
-        self.pending = {}
-        """By room and seq, oldest first."""
+        self.tasks, self.mail, self.addressed = {}, {}, {}
+        """Each goes by room and seq, oldest first. The last has every stored `to` or `re`."""
+        self.next_order = itertools.count().__next__
         self.seen = Counter()
-        """What has happened, so that a test can tell that its runs were not idle."""
+        """This counts what has happened, so that a test can tell that its runs were not idle."""
+
+    @property
+    def sent(self):
+        return self.tasks | self.mail
+
+    def deliveries(self):
+        for key, sent in self.sent.items():
+            yield from ((key, sent, inbox, each) for inbox, each in sent.deliveries.items())
+
+    def ready(self, inbox, rooms, senders=()):
+        found = [
+            (-sent.priority, each.order, key)
+            for key, sent, name, each in self.deliveries()
+            if name == inbox and each.state == "ready"
+            if (key[0] in rooms if rooms else not key[0].startswith("p-"))
+            if not senders or sent.author.label in senders
+        ]
+        return [key for *_, key in sorted(found)]
+
+    def has_expired(self, key):
+        return key[0].startswith("e-") and self.now - self.addressed[key].at >= EPHEMERAL
+
+    # Keeping
+
+    def in_ring(self, key):
+        room = self.rooms[key[0]]
+        index = key[1] - room.head - 1
+        return room.messages[index] if -len(room.messages) <= index < 0 else None
+
+    def find(self, key):
+        return self.in_ring(key) or self.addressed.get(key)
+
+    def needed(self):
+        """Return the tasks that an open task needs."""
+        open_tasks = ((room, task) for (room, _), task in self.tasks.items() if task.open_inboxes)
+        return {(room, seq) for room, task in open_tasks for seq in task.needs} & self.tasks.keys()
+
+    def retained(self):
+        """Mail, open tasks and what they need outlive the ring, and so do those tasks' answers."""
+        tasks = {key for key, task in self.tasks.items() if task.open_inboxes} | self.needed()
+        answers = {(key[0], seq) for key in tasks for seq in self.tasks[key].answers}
+        return tasks | self.mail.keys() | (answers & self.addressed.keys())
+
+    def size_of(self, keys):
+        return sum(self.addressed[key].size for key in keys)
 
     @property
     def pending_bytes(self):
-        return sum(each.message.size for each in self.pending.values())
+        return self.size_of(self.retained())
+
+    @property
+    def mail_bytes(self):
+        return self.size_of(self.mail)
 
     @property
     def outlived_bytes(self):
-        return sum(each.message.size for key, each in self.pending.items() if self.outlived(key))
+        return self.size_of(key for key in self.retained() if not self.in_ring(key))
 
-    def outlived(self, key):
-        return all(each.record["seq"] != key[1] for each in self.rooms[key[0]].messages)
+    def tidy(self):
+        """Forget what nothing keeps, and start the idle time of what has just opened."""
+        for key in self.addressed.keys() - self.retained():
+            if not self.in_ring(key):
+                del self.addressed[key]
+                self.seen["forgotten with its message"] += bool(self.tasks.pop(key, None))
+        for sent in self.sent.values():
+            if not sent.open_inboxes:
+                sent.due_from = None
+            elif sent.due_from is None:
+                sent.due_from = sent.active = self.uptime
 
-    def deliveries(self):
-        for key, pending in self.pending.items():
-            yield from ((key, inbox, each) for inbox, each in pending.deliveries.items())
+    # Mail
 
-    def ready(self, inbox, rooms, tasks_only=False, senders=()):
-        """Only keys prove a sender here."""
-        found = [
-            key
-            for key, name, delivery in self.deliveries()
-            if name == inbox and not delivery.held_until
-            if (key[0] in rooms if rooms else not key[0].startswith("p-"))
-            if "to" in self.pending[key].message.record or not tasks_only
-            if not senders or self._signer(key) in senders
-        ]
-        return sorted(found, key=lambda key: -self.pending[key].priority)
-
-    def _signer(self, key):
-        author = self.pending[key].message.record["from"]
-        return author if author.startswith("did:") else None
-
-    def _has_expired(self, key):
-        return key[0].startswith("e-") and self.now - self.pending[key].message.at >= EPHEMERAL
-
-    def _clear(self, key, inbox, why):
-        self.seen[why] += 1
-        del self.pending[key].deliveries[inbox]
-        if not self.pending[key].deliveries:
-            del self.pending[key]
-
-    def _remove(self, key, why):
-        self.seen[why] += 1
-        del self.pending[key]
-
-    # Sending
-
-    def send(self, name, author, text, signed, body, to, re, priority, tries, ticket=None):
-        if ticket:
-            self._held_by(ticket)
-        address = ({"to": to} if to else {}) | ({} if re is None else {"re": re})
-        message = self._admit(name, author, text, signed, False, True, body, **address)
-        if re is not None and not 1 <= re <= self.rooms[name].head:
-            raise Refused(400)
-        asker = self._asker(name, re)
-        inboxes = set(to) or {asker} - {None, author}
-        task = self.pending[name, re] if ticket else None
-        freed = task.message.size if task and len(task.deliveries) == 1 else 0
-        self._check_inboxes(name, inboxes, asker, message.size - freed)
-        if ticket:
-            self._clear((name, re), ticket.inbox, "finished")
-        elif (name, re) in self.pending:
-            self._settle((name, re), author)
-        return self._deliver(name, message, inboxes, priority, tries)
-
-    def _asker(self, name, seq):
-        """The nick that wrote a message, if that is still known."""
-        known = [each for each in self.rooms[name].messages if each.record["seq"] == seq]
-        known += [self.pending[name, seq].message] if (name, seq) in self.pending else []
-        author = known[0].record["from"] if known else "server"
-        return None if author == "server" or author.startswith("did:") else author
-
-    def _check_inboxes(self, name, inboxes, asker, size):
-        for inbox in inboxes - {asker}:
-            keys = [key for key, each, _ in self.deliveries() if (key[0], each) == (name, inbox)]
-            held = sum(self.pending[key].message.size for key in keys)
-            if len(keys) >= INBOX_MESSAGES or held + size > INBOX_BYTES:
-                self.seen["full"] += 1
-                raise Refused(409)
-        cap = ALL_ROOM_BYTES if inboxes == {asker} else ALL_ROOM_BYTES // 2
-        if inboxes and size > 0 and self.pending_bytes + size > cap:
-            raise Refused(409)
-
-    def _settle(self, key, author):
-        for inbox, delivery in list(self.pending[key].deliveries.items()):
-            worker = delivery.ticket and delivery.ticket.worker
-            is_held = worker and delivery.held_until > self.now
-            if worker == author or (inbox == author and not is_held):
-                self._clear(key, inbox, "answered")
-
-    def _deliver(self, name, message, inboxes, priority, tries):
+    def send_mail(self, key, author, inboxes, priority, is_quiet=False):
         if inboxes:
-            deliveries = {inbox: Delivery() for inbox in sorted(inboxes)}
-            self.pending[name, message.record["seq"]] = Pending(
-                message, deliveries, priority, tries, self.uptime, self.uptime
-            )
-        return self._post(name, message)
+            deliveries = dict.fromkeys(inboxes, Delivery(self.next_order()))
+            self.mail[key] = Sent(self.addressed[key], author, deliveries, priority, is_quiet)
 
-    def clear(self, inbox, keys):
-        for key in keys:
-            delivery = self.pending[key].deliveries.get(inbox) if key in self.pending else None
-            if delivery and not (delivery.ticket and delivery.held_until):
-                self._clear(key, inbox, "cleared")
+    def clear_mail(self, key, inbox, why):
+        if key in self.mail and self.mail[key].deliveries.pop(inbox, None):
+            self.seen[why] += 1
+            if not self.mail[key].deliveries:
+                del self.mail[key]
 
-    # Working
+    def _is_over_total(self):
+        in_rings = sum(each.bytes for each in self.rooms.values())
+        return in_rings + self.outlived_bytes > self.all_room_bytes
 
-    def take(self, inbox, worker, rooms, lease, limit, max_bytes):
-        self._expire()
-        self._end_holds()
-        tickets = []
-        for key in self.ready(inbox, rooms, tasks_only=True)[:limit]:
-            max_bytes -= self.pending[key].message.size
-            if max_bytes < 0 and tickets:
-                break
-            delivery = self.pending[key].deliveries[inbox]
-            delivery.attempts += 1
-            delivery.ticket = Ticket(inbox, *key, delivery.attempts, worker, lease)
-            tickets.append(delivery.ticket)
-            self._hold(key, inbox, self.now + lease)
-            self.seen["retried" if delivery.attempts > 1 else "taken"] += 1
-            self.seen["taken after its ring"] += self.outlived(key)
-        return tickets
-
-    def _hold(self, key, inbox, until):
-        self.pending[key].deliveries[inbox].held_until = until
-        self.pending[key].active = self.uptime
-
-    def _held_by(self, ticket):
-        for key, _, delivery in self.deliveries():
-            if delivery.ticket is ticket and not self._has_expired(key):
-                return key, delivery
-        self.seen["stale"] += 1
-        raise Refused(409)
-
-    def renew(self, ticket, lease):
-        key, _ = self._held_by(ticket)
-        self._hold(key, ticket.inbox, self.now + (lease or ticket.lease))
-        self.seen["renewed"] += 1
-        return lease or ticket.lease
-
-    def fail(self, ticket, reason, delay):
-        key, delivery = self._held_by(ticket)
-        delivery.ticket, delivery.reason = None, reason or "no reason was given"
-        self.seen["failed"] += 1
-        return self._release(key, ticket.inbox, delay and self.now + delay)
-
-    def _release(self, key, inbox, until=0):
-        (name, seq), pending = key, self.pending[key]
-        delivery = pending.deliveries[inbox]
-        if delivery.attempts < pending.tries:
-            self._hold(key, inbox, until)
-            return False
-        askers = {self._asker(name, seq)} - {None}
-        self._clear(key, inbox, "given up")
-        text = f"{inbox} gave up after {pending.tries} {'try' if pending.tries == 1 else 'tries'}"
-        text += "" if self.value(OWNERS, name) else f": {delivery.reason}"
-        answer = self._next_message(name, {"from": "server", "text": text, "re": seq})
-        self._deliver(name, answer, askers, pending.priority, tries=None)
+    def _free_some_space(self):
+        """Mail makes way once it has more than its share, or would cost a smaller room history."""
+        self.tidy()
+        piles = Counter()
+        for (room, _), mail in self.mail.items():
+            piles.update({(room, inbox): mail.message.size for inbox in mail.deliveries})
+        size, room, inbox = max(((rough(n), *pile) for pile, n in piles.items()), default=(0,) * 3)
+        largest = self._largest_room()
+        if self.mail_bytes > self.all_room_bytes // 4:
+            why = "mail was over its share"
+        elif (
+            self._is_over_total()
+            and self.outlived_bytes
+            and size > (largest.bytes if largest else 0)
+        ):
+            why = "mail made way for history"
+        else:
+            return super()._free_some_space()
+        pile = [
+            key for key, each in self.mail.items() if key[0] == room and inbox in each.deliveries
+        ]
+        self.clear_mail(min(pile), inbox, why)
         return True
-
-    # Removing
-
-    def redact(self, name, seq):
-        if (name, seq) in self.pending:
-            outlived = self.outlived((name, seq))
-            self._remove((name, seq), "redacted")
-            if outlived:
-                return
-        super().redact(name, seq)
-
-    def drop_room(self, name):
-        keys = [key for key in self.pending if key[0] == name]
-        for key in keys:
-            self._remove(key, "dropped")
-        if self.rooms[name].live or not keys:
-            super().drop_room(name)
-
-    def _expire(self):
-        for key in list(filter(self._has_expired, self.pending)):
-            self._remove(key, "expired")
-
-    def _end_holds(self):
-        holds = [(each.held_until, inbox, key) for key, inbox, each in self.deliveries()]
-        for until, inbox, key in sorted(holds):
-            if 0 < until <= self.now and key in self.pending:
-                if self._has_expired(key):
-                    self._remove(key, "expired")
-                else:
-                    self._release(key, inbox)
-
-    def reap_promptly(self):
-        self._end_holds()
-        self._expire()
-
-    def reap(self):
-        super().reap()
-        self.reap_promptly()
-        for key, pending in list(self.pending.items()):
-            if not key[0].startswith("e-") and self.uptime - pending.due_from >= IDLE:
-                is_held = any(each.held_until for each in pending.deliveries.values())
-                pending.due_from = self.uptime if is_held else pending.active
-                if self.uptime - pending.due_from >= IDLE:
-                    self._remove(key, "idle")

@@ -5,6 +5,7 @@ import json
 from collections import defaultdict
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from functools import cached_property
 
 DAY = 86_400
 ROOMS, ROOM_BYTES, ALL_ROOM_BYTES = 5, 700, 1300
@@ -12,7 +13,17 @@ NOTES, NOTES_PER_NAMESPACE, NOTE_BYTES = 6, 2, 220
 EPHEMERAL, STILLBORN, IDLE = 10, 100, 1000
 
 OWNERS, ALLOWED, NONCES = OWNERSHIP = "room-owners", "room-allow", "room-nonce"
-_FIELDS = ("seq", "ts", "from", "text", "nonce", "sig", "redacted", "to", "re", "body", "sig2")
+_FIELDS = (
+    *("seq", "ts", "from", "text", "nonce", "sig", "redacted", "to", "re", "body", "sig2"),
+    *("verified", "via", "act", "confirm", "delay", "needs", "trust", "outcome", "for", "comment"),
+)
+_REDACTED = ("sig", "sig2", "to", "body", "act", "confirm", "delay", "needs", "trust")
+
+
+def rough(size):
+    """Rooms and piles of mail are compared to four binary digits, and then by name."""
+    digits = f"{size:b}"
+    return int(digits[:4].ljust(len(digits), "0"), 2)
 
 
 class Refused(Exception):
@@ -25,8 +36,15 @@ class Message:
     at: int
     record: dict
     body: bytes = b""
+    depth: int = 0
 
-    @property
+    def redact(self):
+        self.record = {name: each for name, each in self.record.items() if name not in _REDACTED}
+        self.record |= {"text": "[redacted]", "redacted": True}
+        self.body = b""
+        del self.line
+
+    @cached_property
     def line(self):
         record = {name: self.record[name] for name in _FIELDS if name in self.record}
         return json.dumps(record, separators=(",", ":"), ensure_ascii=False).encode() + b"\n"
@@ -64,8 +82,9 @@ class Note:
 
 
 class Model:
-    pending_bytes = outlived_bytes = 0
-    """What inboxes hold, and the part of it that no ring does. `InboxModel` has inboxes."""
+    room_bytes, all_room_bytes = ROOM_BYTES, ALL_ROOM_BYTES
+    pending_bytes = 0
+    """This counts the messages that would outlive their rings. `InboxModel` has some."""
 
     def __init__(self):
         self.now = self.uptime = 0
@@ -127,7 +146,7 @@ class Model:
         record = {"from": author, "text": text} | address
         if body:
             others = sum(each.newest_bytes for each in self.rooms.values() if each is not room)
-            if others + self.pending_bytes + len(body) > ALL_ROOM_BYTES:
+            if others + self.pending_bytes + len(body) > self.all_room_bytes:
                 raise Refused(400)
             record["body"] = {"bytes": len(body), "sha256": hashlib.sha256(body).hexdigest()}
         if signed:
@@ -155,7 +174,7 @@ class Model:
     def _is_full(self):
         live = [room for room in self.rooms.values() if room.live]
         untrimmable = sum(room.newest_bytes for room in live)
-        return len(live) >= ROOMS or untrimmable > ALL_ROOM_BYTES - ALL_ROOM_BYTES // 8
+        return len(live) >= ROOMS or untrimmable > self.all_room_bytes - self.all_room_bytes // 8
 
     def _append(self, name, message):
         room = self.rooms[name]
@@ -167,28 +186,28 @@ class Model:
         self._trim(room)
 
     def _trim(self, room):
-        while room.bytes > ROOM_BYTES and len(room.messages) > 1:
+        while room.bytes > self.room_bytes and len(room.messages) > 1:
             del room.messages[0]
-        while (
-            sum(each.bytes for each in self.rooms.values()) + self.outlived_bytes > ALL_ROOM_BYTES
-        ):
-            spare = [name for name, each in self.rooms.items() if len(each.messages) > 1]
-            if not spare:
-                break
-            del self.rooms[max(spare, key=self._rough_size)].messages[0]
+        while self._free_some_space():
+            pass
 
-    def _rough_size(self, name):
-        """Rooms are compared to four binary digits, and then by name."""
-        digits = f"{self.rooms[name].bytes:b}"
-        return len(digits), digits[:4], name
+    def _free_some_space(self):
+        if is_freed := self._is_over_total() and (largest := self._largest_room()):
+            del largest.messages[0]
+        return is_freed
+
+    def _is_over_total(self):
+        return sum(each.bytes for each in self.rooms.values()) > self.all_room_bytes
+
+    def _largest_room(self):
+        """Return the largest of those that have a message to spare."""
+        sizes = [(rough(r.bytes), name) for name, r in self.rooms.items() if len(r.messages) > 1]
+        return self.rooms[max(sizes)[1]] if sizes else None
 
     def redact(self, name, seq):
         for message in self.rooms[name].messages:
             if message.record["seq"] == seq:
-                for gone in ("sig", "sig2", "to", "body"):
-                    message.record.pop(gone, None)
-                message.body = b""
-                message.record |= {"text": "[redacted]", "redacted": True}
+                message.redact()
                 return self._trim(self.rooms[name])
         raise Refused(404)
 

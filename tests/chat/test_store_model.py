@@ -110,15 +110,16 @@ class StoreAgainstModel(RuleBasedStateMachine):
         if results := self.agree(command, lambda: self.model.once(retry_id, request, write)):
             written, (number, at) = results
             assert (written.number, written.at) == (number, at * SECOND)
+        return results
 
     def next_nonce(self, step):
         self.nonce += max(step, 0)
         return self.nonce + min(step, 0)
 
-    def sign(self, did, step, room, text, body, to=(), re=None):
+    def sign(self, did, step, room, text, body, to=(), re=None, terms=""):
         """For the store and for the model. It is real, since the verifier checks it."""
         nonce, sha256 = self.next_nonce(step), Body.of(body).sha256 if body else ""
-        sig = KEYS[did].sign(message_payload(room, str(nonce), text, sha256, to, re))
+        sig = KEYS[did].sign(message_payload(room, str(nonce), text, sha256, to, re, terms))
         return Signature(did, sig, str(nonce)), (nonce, sig)
 
     @rule(room=rooms, text=texts, body=bodies, id=retry_ids, is_copy=rarely, no_token=rarely)
@@ -262,7 +263,8 @@ class StoreAgainstModel(RuleBasedStateMachine):
 
         # Whatever can expire waits in exactly one of the reaper's queues.
         assert totals.queued == [len(list(batch.queue(queue))) for queue in Queue]
-        queued = [key[9:] for key, _ in dump["queues"] if key[0] != Queue.SPENT_NONCES]
+        timeless = Queue.SPENT_NONCES, Queue.FOLLOW_UPS
+        queued = [key[9:] for key, _ in dump["queues"] if key[0] not in timeless]
         mortal = [key for name in ("notes", "receipts") for key, _ in dump[name]]
         mortal += self.queued_for_inboxes()
         mortal += map(str.encode, batch.room_names())

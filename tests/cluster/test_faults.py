@@ -10,6 +10,7 @@ from twisted.internet.defer import Deferred, gatherResults
 
 from tests.cluster.support import FAR_AHEAD, SOAK, answered, eventually, pause, resume, tcchat
 from tests.faults.checkers import check
+from tests.faults.history import PLANS
 from tests.faults.inbox_checkers import check_tasks_were_worked
 from tests.faults.task_workload import TASK_ROOMS, TaskWorkload
 from tests.faults.workload import ROOMS
@@ -70,7 +71,8 @@ def holds_lease(node):
 
 async def exports(node):
     chat = [f"/r/{room}/export" for room in (*ROOMS, "events")] + ["/kv/plans?values=1"]
-    chat += [f"/r/{room}/export?bodies=1" for room in TASK_ROOMS] + ["/inboxes?format=json"]
+    chat += [f"/r/{room}/export?bodies=1" for room in (*TASK_ROOMS, PLANS)]
+    chat += ["/inboxes?format=json", "/tasks?format=json&limit=200"]
     bodies = [(await answered(node.chat, path)).body for path in chat]
     corpus = await answered(node.feed, "/corpus/messages.jsonl")
     # The signals depend on when they are read.

@@ -1,15 +1,12 @@
-"""From the last release to this one. It is taken from the clone's history, where there is one."""
+"""From earlier releases to this one."""
 
-import os
 import signal
-import subprocess
-from pathlib import Path
 
-import pytest
 from twisted.internet.defer import Deferred, gatherResults
 from twisted.internet.task import LoopingCall
 
 from tcchat.cluster.entries import VERSION
+from tests.chat.support import ok, view
 from tests.cluster.support import (
     FAR_AHEAD,
     answered,
@@ -19,24 +16,11 @@ from tests.cluster.support import (
     tcchat,
     texts,
 )
+from tests.formats.old_work import check_work_goes_on, leave_work, shown
 from tests.support.keys import Key
+from tests.support.releases import FORMAT_2, FORMAT_3, checked_out
 
-RELEASE = "c2182a0"
 STILL_RUNNING = "older tcchat are still running"
-
-
-@pytest.fixture
-def released(tmp_path):
-    """How to start a process of that release."""
-    command = ["git", "-C", Path(__file__).parents[2], "archive", RELEASE, "tcchat", "twisted"]
-    try:
-        archive = subprocess.run(command, capture_output=True, check=True).stdout
-    except (OSError, subprocess.CalledProcessError):
-        pytest.skip(f"this checkout's history lacks {RELEASE}")
-    source = tmp_path / "released"
-    source.mkdir()
-    subprocess.run(["tar", "-x", "-C", source], input=archive, check=True)
-    return {"cwd": source, "env": os.environ | {"PYTHONPATH": str(source)}}
 
 
 def together(starting):
@@ -52,8 +36,9 @@ async def contents(node):
 
 
 async def test_one_node_cannot_be_upgraded_alone_and_all_together_lose_nothing(
-    spawn, broker, options, released
+    spawn, broker, options, tmp_path
 ):
+    released = checked_out(FORMAT_2, tmp_path)
     settings = options | {"feed_listen": 0}
     # The first holds the lease and stops last, so no other starts to reap meanwhile.
     others = [await spawn(popen=released, **settings)]
@@ -87,6 +72,28 @@ async def test_one_node_cannot_be_upgraded_alone_and_all_together_lose_nothing(
     assert await texts(upgraded[0]) == ["signed", "unharmed0", "unharmed1", "after"]
     for stream in ("tcchat-chat", "tcchat-feed"):
         assert (await broker.info(stream)).config.max_bytes == 4 * 2**30
+
+
+async def test_work_that_is_under_way_goes_on_after_every_node_is_upgraded(
+    spawn, options, tmp_path
+):
+    released = checked_out(FORMAT_3, tmp_path)
+    old = await together(spawn(popen=released, **options) for _ in range(2))
+    work = await leave_work(old[0].chat)
+    before = await shown(old[0].chat)
+    assert await shown(old[1].chat) == before
+    await together(node.stop() for node in old)
+
+    first, second = await together(spawn(node.root, **options) for node in old)
+    for node in (first, second):
+        await answered(node.chat, f"/r/jobs?after={FAR_AHEAD}")
+        assert await shown(node.chat) == before
+    await check_work_goes_on(first.chat, work)
+    assert await view(second.chat, "/tasks") == await view(first.chat, "/tasks")
+    exports = [(await ok(node.chat.get("/r/jobs/export"))).text for node in (first, second)]
+    assert exports[0] == exports[1]
+    for node in (first, second):
+        await tcchat("verify", "--root", node.root)
 
 
 async def test_a_node_writes_nothing_while_an_older_one_does(spawn, broker, options):

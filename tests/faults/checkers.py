@@ -1,7 +1,7 @@
 """One checker for each promise in docs/guarantees.md. Each yields the breaches in a history.
 
 Only an e- room may lose messages, so record under the default ring size and idle limit.
-No client sends the answer with which the server gives up a task: `one_outcome` accounts for those.
+No client sends the answer with which the server fails a task: the checkers of outcomes cover those.
 """
 
 import tempfile
@@ -25,6 +25,7 @@ from tests.faults.history import (
 from tests.faults.inbox_checkers import is_giving_up, one_outcome, one_ticket, pending
 from tests.faults.linearizability import first_impossible
 from tests.faults.member_checkers import only_members
+from tests.faults.plan_checkers import cancel_stops, counted, needs_first, one_end_per_opening
 
 
 def durable(history):
@@ -153,6 +154,7 @@ def exact(history):
 PROMISES = (
     *(durable, committed, contiguous, lossless, linearizable, once, unlisted),
     *(exact, pending, one_ticket, one_outcome),
+    *(one_end_per_opening, needs_first, cancel_stops, counted),
     only_members,
 )
 

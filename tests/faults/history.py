@@ -8,6 +8,8 @@ import msgspec
 
 FEED = "the feed"
 """The feed's change stream is a log like a room, under a name that no room can have."""
+PLANS = "plans"
+"""This room's tasks need each other, and are cancelled and retried. It has its own checkers."""
 
 
 class Outcome(StrEnum):
@@ -54,6 +56,11 @@ class Entry(msgspec.Struct, frozen=True, array_like=True):
     author: str | None = None
     to: tuple[str, ...] = ()
     re: int | None = None
+    act: str = ""
+    needs: tuple[int, ...] = ()
+    outcome: str | None = None
+    ended: tuple[str, ...] = ()
+    """These are the inboxes that it is the outcome for."""
 
 
 class Read(Event, kw_only=True):
@@ -157,6 +164,37 @@ class BodyRead(Event, kw_only=True):
     text: str
     """Of the message that it came with."""
     sha256: str
+
+
+class Step(Append, kw_only=True):
+    """A task of a plan, or a cancel or a retry of one. The room's record of it says which."""
+
+
+class StepTake(Event, kw_only=True):
+    grant: Grant
+    needed_answers: list[int]
+
+
+class StepFinish(Append, kw_only=True):
+    grant: Grant
+    stale: bool = False
+
+
+class Row(msgspec.Struct, frozen=True, array_like=True):
+    delivery: Delivery
+    state: str
+    answer: int | None
+
+
+class Listing(Event, kw_only=True):
+    """Every row that one query of /tasks has."""
+
+    query: str
+    counts: dict[str, int]
+    rows: list[Row]
+    only_open: bool
+    drained: bool = False
+    """The workers had stopped, and had left nothing open."""
 
 
 class Issue(Event, kw_only=True):

@@ -9,6 +9,7 @@ from itertools import combinations
 from math import inf
 
 from tests.faults.history import (
+    PLANS,
     BodyRead,
     Clear,
     Delivery,
@@ -23,6 +24,7 @@ from tests.faults.history import (
     acknowledged,
     grouped,
 )
+from tests.faults.plan_checkers import plan_work_done
 
 _CLOCK_SLACK = 0.1
 """Seconds by which two nodes, or one before and after a restart, may disagree."""
@@ -102,6 +104,10 @@ def one_outcome(history):
             yield f"{delivery} has an outcome, but was never sent to that inbox"
         elif any(map(is_giving_up, answers)) and not facts.may_have_had_all_tries(delivery):
             yield f"{delivery} was given up before its last try"
+    for finish in acknowledged(history.of(Finish)):
+        answers = facts.outcomes.get(finish.grant.delivery, ())
+        if (finish.id, "done") not in [(each.seq, each.outcome) for each in answers]:
+            yield f"{finish} was accepted, but is not its task's outcome"
     for grant in facts.granted:
         if grant.attempt > facts.tries.get(grant.delivery, inf):
             yield f"{grant} is past its last try"
@@ -131,7 +137,7 @@ def work_done(history):
         "given up": answers[True],
         "cleared": len(acknowledged(history.of(Clear))),
         "bodies read": len(history.of(BodyRead)),
-    }
+    } | plan_work_done(history)
 
 
 def work_missing(history):
@@ -198,11 +204,10 @@ class _Facts:
         entries, seen = {}, {}
         for read in history.of(Read):
             for entry in read.entries:
-                if entry.to or entry.re:
+                if (entry.to or entry.re) and read.log != PLANS:
                     entries[read.log, entry.seq] = entry
                     _lower(seen, (read.log, entry.seq), read.end)
         sends = {send.text: send for send in history.of(Send)}
-        finishes = {finish.text: finish for finish in history.of(Finish)}
         stored = [(send, send.id, send.end) for send in acknowledged(history.of(Send))]
         for finish in acknowledged(history.of(Finish)):
             _lower(seen, (finish.log, finish.id), finish.end)
@@ -210,10 +215,9 @@ class _Facts:
             if entry.re is None:
                 stored += [(sends[entry.text], seq, seen[log, seq])] if entry.text in sends else []
                 continue
-            finish = finishes.get(entry.text)
-            inbox = finish.grant.delivery.inbox if finish else entry.text.split()[0]
-            self.outcomes[task := Delivery(inbox, log, entry.re)].append(entry)
-            _lower(self.cleared, task, seen[log, seq])
+            for inbox in entry.ended:
+                self.outcomes[task := Delivery(inbox, log, entry.re)].append(entry)
+                _lower(self.cleared, task, seen[log, seq])
             if question := entries.get((log, entry.re)):
                 _lower(self.delivered, Delivery(question.author, log, seq), seen[log, seq])
         for send, seq, time in stored:

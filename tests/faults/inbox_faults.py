@@ -6,6 +6,7 @@ Events are copies, but their lists are shared with the original: replace them, n
 from msgspec.structs import replace
 
 from tests.faults.history import (
+    PLANS,
     BodyRead,
     Clear,
     Fail,
@@ -105,16 +106,18 @@ def forget_a_ticket(history, _):
 def answers(history, by_server):
     for read in history.of(Read):
         for entry in read.entries:
-            if entry.re and is_giving_up(entry) == by_server:
+            if entry.re and is_giving_up(entry) == by_server and read.log != PLANS:
                 yield read, entry
 
 
 def give_up_on_a_finished_task(history, _):
     read, entry = next(answers(history, by_server=False))
-    inbox = next(
-        each for each in history.of(Finish) if each.text == entry.text
-    ).grant.delivery.inbox
-    read.entries.append(replace(entry, seq=10**6, author="server", text=f"{inbox} gave up"))
+    read.entries.append(replace(entry, seq=10**6, author="server", outcome="failed"))
+
+
+def record_an_answer_as_a_failure(history, _):
+    for read, entry in list(answers(history, by_server=False)):
+        read.entries[read.entries.index(entry)] = replace(entry, outcome="failed")
 
 
 def give_up_twice(history, _):
@@ -150,6 +153,7 @@ PLANTED = {
     accept_a_ticket_that_was_given_back: "one_ticket",
     forget_a_ticket: "one_ticket",
     give_up_on_a_finished_task: "one_outcome",
+    record_an_answer_as_a_failure: "one_outcome",
     give_up_twice: "one_outcome",
     give_up_in_silence: "one_outcome",
     give_up_early: "one_outcome",

@@ -26,6 +26,7 @@ from tests.faults.history import (
     grouped,
 )
 from tests.faults.inbox_checkers import work_missing
+from tests.faults.plan_workload import PlanWorker
 from tests.faults.support import eventually, pause
 from tests.faults.workload import TIMEOUT_SECONDS, Worker, Workload
 from tests.support.client import until
@@ -44,10 +45,11 @@ _FINISHED_PER_PROGRESS = 3
 class TaskWorkload(Workload):
     def __init__(self, nodes, seed=0, **options):
         super().__init__(nodes, seed, **options)
-        self.finished = set()
+        self.finished, self.is_drained = set(), False
         # A daemon inside the test has a clock of its own, which only the test moves.
         self.seconds = getattr(self.nodes[0], "clock", reactor).seconds
         self._workers += [TaskWorker(self, f"{seed}-task-{number}") for number in range(3)]
+        self._workers += [PlanWorker(self, f"{seed}-plan-{number}") for number in range(2)]
 
     async def progress(self, writes):
         """Also wait for tasks to be finished, so that some are between any two faults."""
@@ -59,22 +61,26 @@ class TaskWorkload(Workload):
         """Finish every task that is left. All nodes must be up, and the workers stopped."""
         node = self.nodes[0]
         worker, wait = TaskWorker(self, "drain", node), getattr(node, "advance", pause)
-        await worker.read_logs()
+        planner = PlanWorker(self, "drain-plans", node)
         # Timing decides what a short run comes across, so go on until it has met everything.
         for _ in range(20):
+            await worker.read_logs()
+            await planner.read_logs()
             if not work_missing(self.history):
                 break
             await wait(LEASE)
             async with self.running():
                 await self.progress(10)
-            await worker.read_logs()
         for inbox in WORKED:
             await worker.drain(inbox, wait)
+        await planner.drain(wait)
+        self.is_drained = True
 
     async def audit(self):
         await super().audit()
         for node in self.nodes:
             await TaskWorker(self, f"audit-{self.history.tick()}", node).audit()
+            await PlanWorker(self, f"audit-{self.history.tick()}", node).audit(TASK_ROOMS)
 
 
 class TaskWorker(Worker):
@@ -166,9 +172,6 @@ class TaskWorker(Worker):
             return self._record(Send, start, outcome, id=seq, **fields)
 
         await self._send_and_keep(send)
-
-    def _retry_id(self):
-        return f"{self._name}-{self._count():016}"
 
     async def _take(self, inbox):
         retry_id, limit, seen = self._retry_id(), self._random.choice((1, 1, 2)), set()

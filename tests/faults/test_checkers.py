@@ -9,7 +9,7 @@ import pytest
 import pytest_twisted
 from msgspec.structs import replace
 
-from tests.faults import inbox_faults
+from tests.faults import inbox_faults, plan_faults
 from tests.faults.checkers import PROMISES, breaches, check
 from tests.faults.history import (
     FEED,
@@ -140,6 +140,7 @@ CASES = [
     (list_a_secret, "unlisted", None),
     (let_a_stranger_in, "only_members", None),
     *((plant, promise, None) for plant, promise in inbox_faults.PLANTED.items()),
+    *((plant, promise, None) for plant, promise in plan_faults.PLANTED.items()),
 ]
 
 

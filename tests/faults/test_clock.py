@@ -168,11 +168,13 @@ async def test_a_worker_holds_a_task_for_its_lease_through_a_step(server, step):
     await ok(server.get(f"/inbox/builds/done/{second['ticket']}"))
 
 
-async def test_downtime_ends_a_workers_lease_but_removes_no_task(server):
+async def test_downtime_neither_ends_a_workers_lease_nor_removes_its_task(server):
     await ok(server.get("/r/jobs/say/ann/build?to=builds"))
-    assert seqs(await view(server, "/inbox/builds/take/w1")) == [1]
+    assert seqs(await view(server, "/inbox/builds/take/w1?lease=300")) == [1]
     await stop_for(server, 14 * DAY)
-    await reap_after(server, 0)
+    await reap_after(server, 299)
+    assert seqs(await view(server, "/inbox/builds/take/w2")) == []
+    await reap_after(server, 1)
     [task] = (await view(server, "/inbox/builds/take/w2"))["messages"]
     assert (task["seq"], task["try"]) == (1, 2)
 

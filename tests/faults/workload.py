@@ -160,6 +160,9 @@ class Worker:
         self._workload.acknowledged += outcome is Outcome.DONE
         return self._history.add(kind, start, outcome=outcome, **fields)
 
+    def _retry_id(self):
+        return f"{self._name}-{self._count():016}"
+
     async def _send_and_keep(self, send):
         """Send a write that is safe to resend. One whose reply was lost is sure to be resent."""
         if (await send()).outcome is Outcome.UNKNOWN or self._random.random() < 0.3:
@@ -170,7 +173,7 @@ class Worker:
             await self._send_and_keep(self._resends.pop())
 
     async def _append(self, log):
-        text, retry_id = self._text(), f"{self._name}-{self._count():016}"
+        text, retry_id = self._text(), self._retry_id()
         lane = self._random.choice(("plain", "retried", "retried" if log == FEED else "signed"))
         if log == FEED:
             body = {"topic": f"topic {self._random.randrange(3)}", "message": text}
@@ -274,8 +277,9 @@ class Worker:
 
 
 def _room_entry(record):
-    address = tuple(record.get("to", ())), record.get("re")
-    return Entry(record["seq"], record["seq"], record["text"], record["from"], *address)
+    address = tuple(record.get("to", ())), record.get("re"), record.get("act", "")
+    task = tuple(record.get("needs", ())), record.get("outcome"), tuple(record.get("for", ()))
+    return Entry(record["seq"], record["seq"], record["text"], record["from"], *address, *task)
 
 
 def _room_page(reply):

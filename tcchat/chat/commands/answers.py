@@ -8,7 +8,7 @@ from tcchat.chat.rules import states
 from tcchat.chat.rules.addressing import Act, Sender
 from tcchat.chat.rules.states import HELD, REOPEN, Transition
 from tcchat.chat.store.batch import Batch
-from tcchat.chat.store.messages import decode_message
+from tcchat.chat.store.layout import message_key
 from tcchat.chat.store.pending import Pending
 from tcchat.refusal import Conflict, Forbidden
 
@@ -90,9 +90,11 @@ class Judge:
         ended = [name for name, each in task.deliveries.items() if each.state in REOPEN.sources]
         if not (inboxes := self._among(picked, ended)):
             raise self._conflict("only a failed, cancelled or read task can be retried")
-        if decode_message(task.line or self._batch.line(self._room, self._seq) or b"").redacted:
+        if outcomes.is_redacted(self._batch, message_key(self._room, self._seq), task):
             raise self._conflict("it was redacted, so send it anew")
         if need := outcomes.blocking_need(self._batch, self._room, task):
+            if self._batch.inboxes.task(message_key(self._room, need)) is None:
+                raise self._conflict(f"it needs {need}, which is no longer stored, so send it anew")
             raise self._conflict(f"it needs {need}, which did not get done: retry that instead")
         return Ruling(REOPEN, inboxes)
 

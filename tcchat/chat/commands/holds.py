@@ -86,6 +86,5 @@ def expire(batch: Batch, key: bytes) -> None:
     if pending.queue_of(room) is Queue.EPHEMERAL_PENDING:
         outcomes.tell_dependents(batch, outcomes.FollowUp(key))
         batch.inboxes.remove(key)
-    elif not record and (mail := batch.inboxes.read(key)):
-        for inbox in list(mail.deliveries):
-            batch.inboxes.clear(key, mail, inbox)
+    elif not record:
+        batch.inboxes.clear_mail(key)

@@ -66,10 +66,10 @@ class Redact(Command):
             if unended:
                 outcomes.end_unanswered(batch, key, task, unended, CANCEL, "it was redacted")
         else:
-            store.remove(key)
+            store.clear_mail(key)
         # By now it may have left its ring, or have lost its last reason to outlive that.
-        if task := store.task(key):
-            store.resize(key, task, line)
+        if record := store.read(key):
+            store.resize(key, record, line)
         if room.floor <= self.seq:
             batch.rewrite(name, self.seq, line)
         batch.trim(name)

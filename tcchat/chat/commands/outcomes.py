@@ -12,7 +12,7 @@ from tcchat.chat.rules.names import SERVER, is_name
 from tcchat.chat.rules.states import DONE, OUTCOMES, WAITING, Transition
 from tcchat.chat.store import layout, pending
 from tcchat.chat.store.batch import Batch
-from tcchat.chat.store.messages import Message
+from tcchat.chat.store.messages import Message, decode_message
 from tcchat.chat.store.pending import Pending
 from tcchat.chat.store.records import Queue, Record
 
@@ -85,6 +85,12 @@ def end_unanswered(
 
 def may_retry(record: Pending, proofs: Sequence[str]) -> bool:
     return record.sender[:1] == "~" or (record.owner or record.sender) in proofs
+
+
+def is_redacted(batch: Batch, key: bytes, record: Pending) -> bool:
+    """Such a task must never run again, since nothing says what it asked for."""
+    line = record.line or batch.line(*layout.split_message_key(key))
+    return decode_message(line or b"").redacted
 
 
 def blocking_need(batch: Batch, room: str, record: Pending) -> int | None:
@@ -166,7 +172,7 @@ def _review(
         return
     lost = [inbox for inbox, each in record.deliveries.items() if each.cause]
     may_reopen = lost and proofs is not None and may_retry(record, proofs)
-    if may_reopen and blocking_need(batch, room, record) is None:
+    if may_reopen and not (is_redacted(batch, key, record) or blocking_need(batch, room, record)):
         reopen(batch, key, record, lost, proofs or ())
     elif record.is_open and need.is_done:
         batch.inboxes.meet_need(key, record, need_seq)

@@ -13,7 +13,7 @@ from itertools import islice
 
 from msgspec.msgpack import encode
 
-from tcchat.chat.rules.states import HELD, WAITING
+from tcchat.chat.rules.states import HELD
 from tcchat.chat.store import layout, pending
 from tcchat.chat.store.batch import Batch
 from tcchat.chat.store.indexes import places_of
@@ -45,7 +45,7 @@ def _migrate(database: Database, txn: Txn) -> int:
 
 
 def _give_states(batch: Batch) -> None:
-    """Rewrite every pending record, and derive the inboxes' indexes from them again."""
+    """Store the states that `pending.read` infers, and derive the indexes from them again."""
     txn, tables = batch.txn, batch.tables
     txn.drop(tables.ready, delete=False)
     txn.drop(tables.loads, delete=False)
@@ -54,15 +54,9 @@ def _give_states(batch: Batch) -> None:
     for key in list(txn.cursor(tables.pending).iternext(values=False)):
         record, room = pending.read(batch, key), layout.split_message_key(key)[0]
         assert record is not None
-        for number, (inbox, delivery) in enumerate(record.deliveries.items()):
-            delivery.row = delivery.order * pending.ROWS_PER_TASK + number
-            if ticket := pending.ticket(batch, delivery.ticket):
-                delivery.worker = ticket.worker
-            if delivery.until and ticket:
-                left = max(1, delivery.until - batch.now)
-                delivery.state, delivery.until = HELD, batch.uptime + left
-            elif delivery.until:
-                delivery.state = WAITING
+        for inbox, delivery in record.deliveries.items():
+            if delivery.state is HELD:
+                delivery.until = batch.uptime + max(1, delivery.until - batch.now)
             places = places_of(room, record, inbox)
             batch.indexes.count(batch, key, record, inbox, places, 1)
             if delivery.is_task:

@@ -122,6 +122,12 @@ class Inboxes:
         self.move(key, record, inbox, states.CLEAR)
         self.save(key, record)
 
+    def clear_mail(self, key: bytes) -> None:
+        """Take it out of every inbox. If it is the answer that a task needs, it is still kept."""
+        if record := self.read(key):
+            for inbox in list(record.deliveries):
+                self.clear(key, record, inbox)
+
     # Needs
 
     def _link_needs(self, key: bytes, record: Pending) -> None:
@@ -176,7 +182,7 @@ class Inboxes:
         return True
 
     def resize(self, key: bytes, record: Pending, line: bytes) -> None:
-        """Give a task that is in no inbox another line, and no body."""
+        """Give a message that is in no inbox another line, and no body."""
         totals, growth = self._batch.totals, len(line) - record.size
         totals.pending_bytes += growth * record.is_retained
         record.size = len(line)

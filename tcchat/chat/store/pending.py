@@ -9,10 +9,11 @@ from collections.abc import Iterator
 from msgspec.msgpack import Decoder
 
 from tcchat.chat.rules.names import EPHEMERAL, classes_of
-from tcchat.chat.rules.states import CANCELLED, DONE, FAILED, READY, State, is_open
+from tcchat.chat.rules.states import CANCELLED, DONE, FAILED, HELD, READY, WAITING, State, is_open
 from tcchat.chat.store import layout
 from tcchat.chat.store.records import Queue, Record, Ticket
 from tcchat.chat.store.snapshot import Snapshot
+from tcchat.refusal import Unavailable
 from tcchat.storage.database import scan, scan_back
 
 ROWS_PER_TASK = 256
@@ -149,7 +150,29 @@ def topic(key: bytes) -> tuple[str, bytes]:
 
 def read(snapshot: Snapshot, key: bytes) -> Pending | None:
     stored = snapshot.txn.get(key, None, snapshot.tables.pending)
-    return decode_pending(stored) if stored else None
+    record = decode_pending(stored) if stored else None
+    if record and not snapshot.tables.is_complete:
+        _infer_states(snapshot, record)
+    return record
+
+
+def _infer_states(snapshot: Snapshot, record: Pending) -> None:
+    """Format 3 stored no state, and one time for the end of both a lease and a delay."""
+    for number, delivery in enumerate(record.deliveries.values()):
+        delivery.row = delivery.order * ROWS_PER_TASK + number
+        if held := ticket(snapshot, delivery.ticket):
+            delivery.worker = held.worker
+        if delivery.until:
+            delivery.state = HELD if held else WAITING
+
+
+def check_is_migrated(snapshot: Snapshot, wanted: str) -> None:
+    """An older store lacks some indexes, and to find nothing in them would be a wrong answer."""
+    if not snapshot.tables.is_complete:
+        raise Unavailable(
+            f"{wanted} needs this store to be upgraded, which happens as soon as the server can "
+            "write to it. Its operator should check for a full disk."
+        )
 
 
 def task(snapshot: Snapshot, room: str, seq: int) -> Pending | None:

@@ -14,7 +14,7 @@ from msgspec.msgpack import Decoder
 from tcchat.changes import InTurn
 from tcchat.chat.rules.addressing import PRIORITIES
 from tcchat.chat.rules.names import UNLISTED, classes_of, is_name
-from tcchat.chat.store import layout
+from tcchat.chat.store import layout, pending
 from tcchat.chat.store.records import Record
 from tcchat.chat.store.snapshot import Snapshot
 from tcchat.storage.database import scan
@@ -139,6 +139,7 @@ def keys(
     """Yield the keys of the messages that are ready, in the inbox's order."""
     sources: Sequence[str] = wanted.sources
     if wanted.trust:
+        pending.check_is_migrated(snapshot, "trust=")
         senders = [each for each in wanted.trust if may_trust(snapshot, each)]
         sources = [from_sender(sender, source) for sender in senders for source in sources]
     runs = [_run(snapshot, prefix(inbox, each, kind), after) for each in sources for kind in kinds]

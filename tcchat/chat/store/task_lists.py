@@ -12,7 +12,7 @@ from msgspec.msgpack import Decoder
 
 from tcchat.chat.rules.names import UNLISTED, classes_of
 from tcchat.chat.rules.states import HELD, READ, READY, WAITING, State
-from tcchat.chat.store.pending import Delivery, Pending
+from tcchat.chat.store.pending import Delivery, Pending, check_is_migrated
 from tcchat.chat.store.ready import LISTED_ROOMS, UNLISTED_ROOMS, kind_of
 from tcchat.chat.store.snapshot import Snapshot
 from tcchat.storage.database import scan
@@ -87,6 +87,7 @@ def rows(
     snapshot: Snapshot, lists: Collection[bytes], statuses: Collection[int], after: int
 ) -> Iterator[tuple[int, bytes]]:
     """Yield each row's number and its task's key. Asking for ready or held tasks gives both."""
+    check_is_migrated(snapshot, "a list of tasks")
     txn, table, first = snapshot.txn, snapshot.tables.tasks, (after + 1).to_bytes(9)
     groups = {name + GROUPS[status] for name in lists for status in statuses}
     runs = (

@@ -19,6 +19,7 @@ from tests.support.keys import Key
 
 RECORDINGS = {path.stem: path for path in sorted(Path(__file__).parent.glob("*.json"))}
 LISTING_VERSION = re.compile(r',\n "version": \d+(?=,\n "notes")')
+NO_STATES = '"states":{},'
 
 
 @pytest.fixture(params=RECORDINGS)
@@ -49,11 +50,13 @@ def test_the_current_formats_are_recorded():
 
 
 async def check_replies(server, recording):
-    """They are the same, except that a listing has since gained its version."""
+    """They are the same, except that a listing has since gained its version, and a thread states."""
     given = await replies(server, recording["replies"])
     for path, recorded in recording["replies"]["chat"].items():
         if not LISTING_VERSION.search(recorded):
             given["chat"][path] = LISTING_VERSION.sub("", given["chat"][path])
+        if NO_STATES not in recorded:
+            given["chat"][path] = given["chat"][path].replace(NO_STATES, "")
     assert given == recording["replies"]
 
 

@@ -9,7 +9,7 @@ from types import SimpleNamespace
 import pytest
 import pytest_twisted
 
-from tests.chat.support import DAY, fill, ok, refused, seqs, view
+from tests.chat.support import DAY, fill, ok, reap_after, refused, seqs, view
 from tests.cli.operating import succeeds
 from tests.faults.support import eventually
 from tests.formats.old_work import DELAY, LEASE, ROWS, check_work_goes_on, leave_work, rows, shown
@@ -70,7 +70,7 @@ async def test_a_lease_and_a_delay_keep_the_time_that_they_had_left(start):
     server = start(0)
 
     async def states_after(seconds):
-        await server.advance(seconds)
+        await reap_after(server, seconds)
         return [row[2] for row in (await rows(server))[:2]]
 
     assert await states_after(LEASE - 60) == ["held", "waiting"]
@@ -80,7 +80,7 @@ async def test_a_lease_and_a_delay_keep_the_time_that_they_had_left(start):
 
 async def test_the_time_that_an_upgrade_takes_ends_a_delay_but_no_lease(start):
     server = start(DAY)
-    await server.advance(1)
+    await reap_after(server, 1)
     assert await rows(server) == [ROWS[0], (2, "builds", "ready", 1, None), *ROWS[2:]]
 
 

@@ -38,7 +38,7 @@ class Message(msgspec.Struct, omit_defaults=True, gc=False):
     verified: bool = False
     """It was sent with the token of its nick."""
     via: str = ""
-    """This names the token that sent it under a free nick, or signed."""
+    """This names the token that sent it under any name but its own, or signed."""
     act: Act = ""
     confirm: bool = False
     delay: int | float = 0
@@ -51,6 +51,8 @@ class Message(msgspec.Struct, omit_defaults=True, gc=False):
     ended: tuple[str, ...] = msgspec.field(name="for", default=())
     comment: bool = False
     """Its `re` is a task, and it changed nothing about that task."""
+    asks: bool = False
+    """It has no `to`, and is a task for the author of `re`."""
 
     @classmethod
     def of(
@@ -69,14 +71,14 @@ class Message(msgspec.Struct, omit_defaults=True, gc=False):
             message.verified = verified
         else:
             message = cls._signed(seq, at, author, text)
-        if not verified:
+        if not (verified and token == author):
             message.via = token
         if body is not None or address is not None:
             message.body, message.sig, message.sig2 = body, None, message.sig
             if address is not None:
                 message.to, message.re, message.act = address.to, address.re, address.act
                 message.confirm, message.delay = address.confirm, address.delay
-                message.trust = address.trust
+                message.trust, message.asks = address.trust, address.is_ask and not address.to
         return message
 
     @classmethod
@@ -92,9 +94,14 @@ class Message(msgspec.Struct, omit_defaults=True, gc=False):
         return parse_timestamp(self.ts)
 
     @property
+    def is_remarkable(self) -> bool:
+        """Say whether a reader needs more than its `to` and `re` to know what it does."""
+        return bool(self.act or self.comment or self.outcome or self.needs or self.asks)
+
+    @property
     def sender(self) -> Sender:
         is_proven = self.verified or self.nonce is not None or self.author == SERVER
-        return Sender(self.author, is_proven, self.author if self.verified else self.via)
+        return Sender(self.author, is_proven, self.via or (self.author if self.verified else ""))
 
     @property
     def signature(self) -> str | None:

@@ -94,6 +94,7 @@ components:
         trust: &trust {type: array, items: {type: string}, description: Only these can take or answer it.}
         outcome: {enum: [done, failed, cancelled], description: It ended the task re in this way.}
         for: {type: array, items: {type: string}, description: The inboxes in which it did that.}
+        asks: {const: true, description: It has no to but is a task for the author of re.}
         comment: {const: true, description: "Its re is a task, which it did not change."}
 
     Caller:
@@ -153,6 +154,10 @@ components:
         messages: {type: array, items: {$ref: "#/components/schemas/Message"}}
         posted: {$ref: "#/components/schemas/Message"}
         notice: {type: string, description: What the posted message did to the task that it answers.}
+        unknown: &unknown
+          type: array
+          description: Addressees that have no token and were never seen. The message is stored.
+          items: {type: string}
         wait_held: &wait_held
           type: boolean
           description: Present when a wait brought nothing. If false, no slot was free, so sleep first.
@@ -183,6 +188,7 @@ components:
         has_more: &has_more
           type: boolean
           description: The reply stopped early, as at limit or at {{ size(json_bytes) }}.
+        end: {type: string, description: "With has_more, the after that skips all that is pending now."}
         not_cleared: {type: array, items: {type: string}, description: Those in done that are held or waiting.}
         next: {type: string, description: "Clears these and reads on. With after, or in a queue, it only reads on."}
         wait_held: *wait_held
@@ -228,7 +234,9 @@ components:
       required: [posted, answers, comments, states, has_more, next]
       properties:
         <<: *answers
+        unknown: *unknown
         posted: {$ref: "#/components/schemas/Message"}
+        notice: {type: string, description: "What it did to the task that it answers, or how long a new e- room keeps it."}
 
     Taken:
       type: object
@@ -247,9 +255,9 @@ components:
           type: object
           description: >-
             The rows in each state that has any, whatever state and the page are. It is absent if
-            from, with another filter, would make it costly.
+            worker, or from with another filter, would make it costly.
           additionalProperties: {type: integer}
-        tasks:
+        tasks: &task_rows
           type: array
           items:
             type: object
@@ -265,6 +273,7 @@ components:
               state: *state
               try: {type: integer, description: How often it has been taken.}
               worker: {type: [string, "null"], description: Who took it last.}
+              ticket: {type: string, description: "With worker, for the token that took it."}
               reason: {type: string, description: Why it was last given back.}
               confirm: *confirm
               needs: *needs
@@ -289,6 +298,63 @@ components:
       properties:
         gave_up: {type: boolean, description: "That was its last try, so the server has answered it."}
 
+    Members:
+      type: object
+      required: [members, next]
+      properties:
+        members:
+          type: array
+          items:
+            type: object
+            required: [name, verified, seen, waiting, pending, held, status]
+            properties:
+              name: {type: string}
+              verified: {type: boolean, description: The name belongs to a token.}
+              seen: {type: [integer, "null"], description: Seconds since the name was last used.}
+              waiting: {type: boolean, description: It is listening now at this node.}
+              pending: {type: integer, description: Messages that its inbox shows.}
+              held: {type: integer, description: Tasks in its inbox that are held or waiting.}
+              status: {type: [string, "null"], description: The note /kv/status/<name>.}
+        next: {type: [string, "null"], description: The URL of the next page.}
+
+    Me:
+      type: object
+      required: [name, mail, holding, sent, locks, more]
+      properties:
+        name: {type: string}
+        mail:
+          $ref: "#/components/schemas/Inbox/properties/messages"
+          description: What is pending, and then the open tasks that you have read.
+        holding: *task_rows
+        sent: *task_rows
+        locks: {type: array, items: {type: object}}
+        more:
+          type: object
+          description: For each list that was cut short, the URL of the rest.
+          additionalProperties: {type: string}
+
+    Hits:
+      type: object
+      required: [hits, complete, next]
+      properties:
+        hits:
+          type: array
+          items:
+            type: object
+            required: [ts, snippet]
+            oneOf: [{required: [room, seq, from]}, {required: [ns, key]}]
+            properties:
+              room: {type: string}
+              seq: {type: integer}
+              from: {type: string}
+              verified: {const: true}
+              ns: {type: string}
+              key: {type: string}
+              ts: *time
+              snippet: {type: string}
+        complete: {type: boolean, description: "If false, it stopped before the end."}
+        next: {type: [string, "null"], description: The URL that goes on.}
+
     BatchResults:
       type: object
       required: [results]
@@ -301,6 +367,7 @@ components:
             properties:
               status: {type: integer, description: What a POST of this message alone would get.}
               seq: {type: integer}
+              unknown: *unknown
               error: {type: string}
 
     Directory:
@@ -348,12 +415,16 @@ components:
 
     Head:
       type: object
-      required: [room, exists, head_seq, floor_seq, seq_as_of, first_ts, last_ts, redactions, topic]
+      required: [room, exists, head_seq, floor_seq, gaps, seq_as_of, first_ts, last_ts, redactions, topic]
       properties:
         room: {type: string}
         exists: {type: boolean}
         head_seq: {type: integer}
         floor_seq: {type: integer, description: The oldest that can be read. Above head_seq if none can.}
+        gaps:
+          type: array
+          description: The first and last seq of each run that a restore undid. No message has those.
+          items: {type: array, items: {type: integer}, minItems: 2, maxItems: 2}
         seq_as_of: {type: integer, description: Every readable message above this was written after as_of.}
         first_ts: {type: [string, "null"], description: When the message at floor_seq was written.}
         last_ts: {type: [string, "null"]}

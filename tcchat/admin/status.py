@@ -8,6 +8,7 @@ from msgspec import Struct
 from tcchat.bridge.progress import BridgeStatus
 from tcchat.chat.store import access
 from tcchat.chat.store.layout import Mark
+from tcchat.chat.store.records import MAIL_SHARE, TASK_SHARE
 from tcchat.chat.store.snapshot import Snapshot
 
 
@@ -42,6 +43,8 @@ class Activity(Struct):
 class ChatStatus(Struct):
     rooms: Usage
     room_bytes: Usage
+    pending_task_bytes: Usage
+    pending_mail_bytes: Usage
     notes: Usage
     note_bytes: Usage
     file_bytes: int
@@ -55,7 +58,9 @@ class ChatStatus(Struct):
         kinds = Mark.BLOCKED_KEY, Mark.BLOCKED_NETWORK, Mark.PINNED_ROOM, Mark.PINNED_NAMESPACE
         return cls(
             Usage(sum(totals.rooms_by_classes), limits.rooms),
-            Usage(totals.room_bytes, limits.room_bytes_total),
+            Usage(totals.message_bytes, limits.room_bytes_total),
+            Usage(totals.task_bytes, limits.room_bytes_total // TASK_SHARE),
+            Usage(totals.mail_bytes, limits.room_bytes_total // MAIL_SHARE),
             Usage(totals.notes, limits.notes),
             Usage(totals.note_bytes, limits.note_bytes_total),
             file_bytes,
@@ -89,6 +94,8 @@ class Status(Struct):
         yield "tokens", f"{chat.tokens:,}"
         yield "rooms", chat.rooms
         yield "room bytes", chat.room_bytes
+        yield "open task bytes", chat.pending_task_bytes
+        yield "unread mail bytes", chat.pending_mail_bytes
         yield "notes", chat.notes
         yield "note bytes", chat.note_bytes
         yield "chat file", f"{chat.file_bytes:,} bytes"

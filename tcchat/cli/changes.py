@@ -18,7 +18,7 @@ from tcchat.cli.errors import CommandError
 from tcchat.cli.stores import CHAT, lock_root, opened
 from tcchat.cluster.position import read_position
 from tcchat.feed.store.store import FeedStore
-from tcchat.storage.database import Schema
+from tcchat.storage.database import Schema, Txn
 from tcchat.storage.root import RootInUse, RootLock
 
 Submit = Callable[[Any], Any]
@@ -67,9 +67,13 @@ def _gain_access(root: Path) -> AdminClient | RootLock:
 
 def apply_directly(store: Store | FeedStore, command: Any) -> Any:
     with store.database.write() as txn:
-        batch = store.begin(txn)
-        wall = time.time_ns() // 1000
-        at = batch.totals.resume(wall) if isinstance(batch, Batch) else wall
-        result = replace(command, at=at).apply(batch)
-        batch.finish()
+        return apply_in(store, txn, command)
+
+
+def apply_in(store: Store | FeedStore, txn: Txn, command: Any) -> Any:
+    batch = store.begin(txn)
+    wall = time.time_ns() // 1000
+    at = batch.totals.resume(wall) if isinstance(batch, Batch) else wall
+    result = replace(command, at=at).apply(batch)
+    batch.finish()
     return result

@@ -146,6 +146,15 @@ def _add_copying(add: _Add) -> None:
         "It cannot rejoin. It can run alone, or seed a new cluster: start it with a new "
         "--cluster-name, then start the other nodes from its backup."
     )
+    for command in (restore, leave):
+        command.add_argument(
+            "--skip",
+            type=_seqs_to_skip,
+            default=1_000_000,
+            metavar="N",
+            help="where the last seqs given out are unknown, skip this many (default 1000000), "
+            "and 100000 more for each second of the data's age",
+        )
 
 
 def _add_moderation(add: _Add) -> None:
@@ -175,6 +184,13 @@ def _add_moderation(add: _Add) -> None:
         target.add_argument("room", nargs="?", metavar="ROOM")
         target.add_argument("--namespace", metavar="NAMESPACE", help="its notes instead")
         pin.set_defaults(marked=name == "pin")
+
+
+def _seqs_to_skip(text: str) -> int:
+    """The bound keeps seqs within what JavaScript can hold."""
+    if (number := _positive(text)) > 10**12:
+        raise argparse.ArgumentTypeError(f"must be at most {10**12}")
+    return number
 
 
 def _positive(text: str) -> int:

@@ -3,29 +3,16 @@
 import os
 import shutil
 from argparse import Namespace
-from collections.abc import Callable
 from contextlib import ExitStack
 from pathlib import Path
-from typing import TypeVar
 
-import lmdb
-
-from tcchat.chat.commands.restoring import Gate, Issued, KeepGate, RenewGenerations, SkipIssued
-from tcchat.chat.store import access
-from tcchat.chat.store.snapshot import Snapshot
-from tcchat.chat.store.store import Store
-from tcchat.cli.apart import Crashed, apart
-from tcchat.cli.changes import UNTIMED, apply_directly
 from tcchat.cli.copying import UNFINISHED, NoCopy, copy_root, dated_name, drafting
 from tcchat.cli.errors import CommandError
-from tcchat.cli.stores import CHAT, FEED, give_to_owner, lock_root, opened, schemas_in
-from tcchat.cluster.position import read_position
-from tcchat.storage.audit import UNREADABLE
+from tcchat.cli.stores import CHAT, FEED, give_to_owner, lock_root, schemas_in
+from tcchat.cli.succession import Handover, Root, defer, take_over
 from tcchat.storage.database import Database, recache
 from tcchat.storage.disk import DATA_FILE
-from tcchat.storage.root import RootInUse, StoreError, sync_directory
-
-T = TypeVar("T")
+from tcchat.storage.root import RootInUse, sync_directory
 
 
 def run(args: Namespace) -> None:
@@ -39,18 +26,14 @@ def run(args: Namespace) -> None:
             raise CommandError(
                 f"{root} is in use: stop its daemon first, and under systemd tcchat.socket too"
             ) from None
-        gate, issued = _read(root, Gate.of), _read(root, Issued.of)
-        if not (gate or args.open) and _read(copy, _is_open_to_all):
-            raise CommandError(
-                f"{root} cannot tell who was let in, and {copy} is open to all. Add --open to "
-                "restore it so; `tcchat token add` can make it private before you start the daemon"
-            )
+        old = Root.read(root)
+        _check_may_open(copy, old, args)  # now, since copying takes long
         with drafting(draft := root / f".{UNFINISHED}"):
             try:
                 copy_root(copy, draft)
             except NoCopy as cause:
                 raise CommandError(f"nothing was restored: {cause}") from None
-            remark = _make_ready(draft, gate, issued or Issued(), args.open)
+            remark = _make_ready(draft, old, args)
             give_to_owner(root, draft.rglob("*"))
             aside = _swap(root, draft)
             shutil.rmtree(draft)
@@ -61,44 +44,27 @@ def run(args: Namespace) -> None:
         print(f"what it held is in {aside}: delete that when you no longer need it")
 
 
-def _read(root: Path, read: Callable[[Snapshot], T]) -> T | None:
-    """Return None if the root is missing, or too damaged."""
-
-    def attempt() -> T:
-        with opened(root, CHAT) as database, Store(database).read() as snapshot:
-            return read(snapshot)
-
-    try:
-        return apart(attempt)
-    except (Crashed, CommandError, StoreError, lmdb.Error, *UNREADABLE):
-        return None
+def _check_may_open(copy: Path, old: Root | None, args: Namespace) -> None:
+    if args.open or (old and old.handover.gate):
+        return
+    if (found := Root.read(copy)) and not found.is_private:
+        raise CommandError(
+            f"{args.root} cannot tell who was let in, and {args.copy} is open to all. Add --open "
+            "to restore it so; `tcchat token add` can make it private before you start the daemon"
+        )
 
 
-def _is_open_to_all(snapshot: Snapshot) -> bool:
-    return not access.is_private(snapshot)
-
-
-def _make_ready(draft: Path, gate: Gate | None, issued: Issued, may_open: bool) -> str:
+def _make_ready(draft: Path, old: Root | None, args: Namespace) -> str:
     """Return what the operator should know."""
-    with opened(draft, CHAT, writable=True) as database:
-        if read_position(database) is not None:
-            return "it belongs to a cluster, and will catch up from the cluster's log"
-        store = Store(database)
-        if gate:
-            apply_directly(store, KeepGate(UNTIMED, gate))
-        apply_directly(store, SkipIssued(UNTIMED, issued))
-        after = ""
-        while after is not None:
-            after = apply_directly(store, RenewGenerations(UNTIMED, after))
-        database.pad()
-        with store.read() as snapshot:
-            is_private, tokens = access.is_private(snapshot), access.count_tokens(snapshot)
-    if not (gate or is_private or may_open):
-        raise CommandError("the copy is open to all: add --open to restore it so")
-    state = f"it is {'private' if is_private else 'open to all'} (tokens: {tokens:,})"
-    if tokens and not (gate and gate.stated):
-        return f"{state}. They are the copy's, so revoke again any that you had revoked since"
-    return state
+    if (copy := Root.read(draft)) is None:
+        raise CommandError(f"nothing was restored: `tcchat verify --root {args.copy}` says why")
+    _check_may_open(draft, old, args)
+    if copy.position is not None:
+        if old:
+            defer(draft, copy, old)
+        return "it belongs to a cluster, and will catch up from the cluster's log"
+    skip = 0 if old and old.knows_all_since(copy) else copy.seqs_to_skip(args.skip)
+    return take_over(draft, old.handover if old else Handover(), skip)
 
 
 def _swap(root: Path, draft: Path) -> Path | None:

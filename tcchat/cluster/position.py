@@ -32,10 +32,9 @@ def write_position(database: Database, txn: Txn, position: Position) -> None:
     txn.put(_KEY, encode(position), db=database.meta)
 
 
-def forget_position(database: Database) -> bool:
-    """Make the store a single node's again. Return whether it was a cluster's."""
-    with database.env.begin(write=True) as txn:
-        return txn.delete(_KEY, db=database.meta)
+def forget_position(database: Database, txn: Txn) -> None:
+    """Make the store a single node's again."""
+    txn.delete(_KEY, db=database.meta)
 
 
 def is_blank(database: Database) -> bool:

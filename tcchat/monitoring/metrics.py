@@ -11,7 +11,7 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metri
 from prometheus_client.registry import Collector
 
 from tcchat.chat.operations.context import Context
-from tcchat.chat.store.records import Queue
+from tcchat.chat.store.records import MAIL_SHARE, TASK_SHARE, Queue
 from tcchat.runtime import MICROSECONDS
 from tcchat.storage.disk import taken_bytes
 from tcchat.storage.writer import Writer
@@ -105,6 +105,8 @@ def _chat_figures(context: Context) -> Iterator[Metric]:
     for name, used, cap in (
         ("rooms", sum(totals.rooms_by_classes), limits.rooms),
         ("room_bytes", totals.message_bytes, limits.room_bytes_total),
+        ("pending_task_bytes", totals.task_bytes, limits.room_bytes_total // TASK_SHARE),
+        ("pending_mail_bytes", totals.mail_bytes, limits.room_bytes_total // MAIL_SHARE),
         ("notes", totals.notes, limits.notes),
         ("note_bytes", totals.note_bytes, limits.note_bytes_total),
     ):

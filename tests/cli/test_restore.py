@@ -2,6 +2,8 @@ import shutil
 import time
 from contextlib import closing
 
+import pytest
+
 from tcchat.chat.commands import AddToken, RevokeToken
 from tcchat.chat.store.formats import SCHEMA
 from tcchat.chat.store.records import FOREVER
@@ -121,3 +123,53 @@ async def test_a_clusters_copy_is_not_changed_or_it_would_differ_from_the_other_
     assert "cluster" in await succeeds("restore", "--root", node, server.root, "--open")
     with closing(Database(node, SCHEMA)) as database, Store(database).read() as snapshot:
         assert (snapshot.room("lobby").generation, snapshot.read_totals().last_version) == (1, 0)
+
+
+def place_in_log(root, seq):
+    with closing(Database(root, SCHEMA)) as database, database.write() as txn:
+        write_position(database, txn, Position("history", seq))
+
+
+@pytest.mark.parametrize("restores", [["open"], ["private"], ["private", "open"]], ids="+".join)
+async def test_a_restored_node_that_leaves_its_cluster_keeps_every_promise(
+    server, tmp_path, restores
+):
+    context = server.daemon.chat.context
+    await server.get("/r/lobby/say/ada/hello")
+    await operate(server, True, "backup", tmp_path / "open")
+    await context.log.submit(AddToken(context.clock.now(), Token("ada", digest_of(b"tcc_A"))))
+    await operate(server, True, "backup", tmp_path / "private")
+    await context.log.submit(RevokeToken(context.clock.now(), "ada"))
+    await context.log.submit(AddToken(context.clock.now(), Token("bob", digest_of(b"tcc_B"))))
+    fence = await version(server, "/t/tcc_B/kv/locks/a/set/mine")
+    for room in ("lobby", "later"):
+        await server.get(f"/t/tcc_B/r/{room}/say/bob/undone")
+    await server.stop()
+    for seq, root in enumerate([tmp_path / "open", tmp_path / "private", server.root], 1):
+        place_in_log(root, seq)
+
+    for copy in restores:
+        await succeeds("restore", "--root", server.root, tmp_path / copy)
+    assert "private (tokens: 1)" in await succeeds("leave-cluster", "--root", server.root)
+
+    assert await statuses(server.start(), "", "tcc_A", "tcc_B") == [401, 401, 200]
+    assert await version(server, "/t/tcc_B/kv/locks/a/set/again") > fence
+    for room in ("lobby", "later"):
+        assert (await server.json(f"/t/tcc_B/r/{room}/say/bob/new?format=json"))["last_seq"] > 2
+    await succeeds("verify", "--root", server.root)
+
+
+@pytest.mark.parametrize("is_newer_at_once", [True, False], ids=["newer copy", "caught up"])
+async def test_a_node_keeps_its_own_tokens_once_it_is_past_the_old_root(
+    server, tmp_path, is_newer_at_once
+):
+    context = server.daemon.chat.context
+    await context.log.submit(AddToken(context.clock.now(), Token("ada", digest_of(b"tcc_A"))))
+    await operate(server, True, "backup", node := tmp_path / "node")
+    await context.log.submit(RevokeToken(context.clock.now(), "ada"))
+    await server.stop()
+    place_in_log(node, 5)
+    place_in_log(server.root, 6 if is_newer_at_once else 4)
+    await succeeds("restore", "--root", node, server.root)
+    place_in_log(node, 6)
+    assert "private (tokens: 0)" in await succeeds("leave-cluster", "--root", node)

@@ -1,5 +1,6 @@
 from prometheus_client.parser import text_string_to_metric_families
 
+from tests.cli.operating import operate
 from tests.support.client import until
 from tests.support.keys import Key
 
@@ -93,3 +94,20 @@ async def test_metrics_are_only_on_their_own_listener(serve):
     server = serve(metrics_listen=0)
     assert (await server.get("/metrics")).status == 404
     assert "GET /metrics" in (await server.metrics.get("/")).text
+
+
+async def test_pending_bytes_show_against_their_bounds_here_and_in_status(serve):
+    server = serve(metrics_listen=0, max_room_bytes_total=4_000_000)
+    await server.get("/r/lobby/say/ada/a%20task?to=bob")
+    await server.get("/r/lobby/say/ada/some%20longer%20mail?to=bob&act=fyi")
+    task, mail = map(len, (await server.get("/r/lobby/export")).body.splitlines(keepends=True))
+
+    _, values = await scrape(server)
+    status = await operate(server, True, "status")
+    for kind, label, used, cap in (
+        ("task", "open task", task, 2_000_000),
+        ("mail", "unread mail", mail, 1_000_000),
+    ):
+        name = f"tcchat_pending_{kind}_bytes"
+        assert (values[name,], values[f"{name}_cap",]) == (used, cap)
+        assert f"{label + ' bytes':18}{used} of {cap:,}" in status

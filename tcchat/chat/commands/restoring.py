@@ -1,5 +1,6 @@
 """Readying a backup to take a root's place. It is applied to the copy, never through a log."""
 
+from collections.abc import Iterator
 from itertools import islice
 from typing import Self
 
@@ -11,11 +12,11 @@ from tcchat.chat.store.batch import Batch
 from tcchat.chat.store.layout import Mark
 from tcchat.chat.store.limits import resolve
 from tcchat.chat.store.records import Limits
-from tcchat.chat.store.snapshot import Snapshot
+from tcchat.chat.store.snapshot import SEQ_FLOOR_KEY, Snapshot
 from tcchat.runtime import MICROSECONDS
 from tcchat.tokens import Token
 
-_ROOMS_PER_COMMAND = 1000
+_ROOMS_AT_ONCE = 1000
 
 
 class Issued(Struct):
@@ -24,16 +25,44 @@ class Issued(Struct):
     version: int = 0
     generation: int = 0
     delivery: int = 0
+    seqs: dict[str, int] = {}
+    seq_floor: int = 0
+    """This stands for every room that is not in `seqs`."""
 
     @classmethod
     def of(cls, snapshot: Snapshot) -> Self:
         totals = snapshot.read_totals()
-        newest = max((snapshot.room(name).generation for name in snapshot.room_names()), default=0)
-        return cls(
-            max(totals.last_version, totals.last_listing),
-            max(newest, totals.generation_floor),
-            totals.last_delivery,
+        version = max(totals.last_version, totals.last_listing)
+        issued = cls(version, totals.generation_floor, totals.last_delivery)
+        issued.seq_floor = snapshot.seq_floor()
+        for name in snapshot.room_names():
+            room = snapshot.room(name)
+            issued.generation = max(issued.generation, room.generation)
+            issued.seqs[name] = room.next_seq - 1
+        return issued
+
+    def seq(self, room: str) -> int:
+        return self.seqs.get(room, self.seq_floor)
+
+    def merged(self, other: "Issued") -> "Issued":
+        return Issued(
+            max(self.version, other.version),
+            max(self.generation, other.generation),
+            max(self.delivery, other.delivery),
+            {name: max(self.seq(name), other.seq(name)) for name in self.seqs | other.seqs},
+            max(self.seq_floor, other.seq_floor),
         )
+
+    def skipping(self, skip: int) -> "Issued":
+        """Allow for `skip` more messages in every room."""
+        seqs = {name: seq + skip for name, seq in self.seqs.items()}
+        return Issued(
+            self.version, self.generation, self.delivery + skip, seqs, self.seq_floor + skip
+        )
+
+    def without_names(self) -> "Issued":
+        highest = max([self.seq_floor, *self.seqs.values()])
+        return Issued(self.version, self.generation, self.delivery, {}, highest)
 
 
 class Gate(Struct):
@@ -74,30 +103,34 @@ class SkipIssued(Command):
     """Go on from above every number that was given out, even by a root that is lost.
 
     That is what the clock is for: no store gives out a version a microsecond, nor makes one room
-    again every second.
+    again every second. People type seqs, so those rise only by `skip`.
     """
 
     issued: Issued
     """By the root that is being replaced, as far as is known."""
+    skip: int
+    """The most seqs that a room may have given out, unknown to `issued`."""
 
     def apply(self, batch: Batch) -> None:
-        totals, own, other = batch.totals, Issued.of(batch), self.issued
-        totals.last_version = totals.last_listing = max(own.version, other.version, self.at.wall)
-        totals.last_delivery = max(own.delivery, other.delivery)
-        seconds = self.at.wall // MICROSECONDS
-        totals.generation_floor = max(own.generation, other.generation, seconds) + 1
-
-
-class RenewGenerations(Command):
-    after: str
-
-    def apply(self, batch: Batch) -> str | None:
-        """Return the room to go on after, until there is none."""
-        names = list(islice(batch.room_names(after=self.after), _ROOMS_PER_COMMAND))
-        for name in names:
+        totals, issued = batch.totals, Issued.of(batch).skipping(self.skip).merged(self.issued)
+        totals.last_version = totals.last_listing = max(issued.version, self.at.wall)
+        totals.last_delivery = issued.delivery
+        totals.generation_floor = max(issued.generation, self.at.wall // MICROSECONDS) + 1
+        batch.txn.put(SEQ_FLOOR_KEY, b"%d" % issued.seq_floor, db=batch.tables.meta)
+        for name in _in_slices(batch, iter(issued.seqs)):
             room = batch.edit_room(name)
+            if room.queue is None:  # it was first made after the backup
+                batch.schedule_room(name)
             # The bridge must word a message as it did before, or a feed would store it twice.
             restores = (*room.restores, (room.head, room.generation))
             room.restores = tuple(each for each in restores if each[0] >= room.floor)
-            room.generation = batch.totals.generation_floor
-        return names[-1] if names else None
+            room.generation = totals.generation_floor
+            room.skip_to(issued.seqs[name])
+
+
+def _in_slices(batch: Batch, names: Iterator[str]) -> Iterator[str]:
+    """Write each slice's rooms before the next, so that the batch does not hold them all."""
+    while some := list(islice(names, _ROOMS_AT_ONCE)):
+        yield from some
+        batch.finish()
+        batch.rooms.clear()

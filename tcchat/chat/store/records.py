@@ -171,6 +171,11 @@ class Totals(Record):
         """What counts against the cap on all rooms."""
         return self.room_bytes + self.outlived_bytes
 
+    @property
+    def task_bytes(self) -> int:
+        """This counts open tasks, and what is kept for them."""
+        return self.pending_bytes - self.mail_bytes
+
     def skew_at(self, at: Time) -> int:
         """The same unless the wall clock has stepped, so that timestamps keep their order."""
         skew = at.wall - at.steady

@@ -1,6 +1,8 @@
 import json
 import re
 
+import pytest
+
 from tests.documents.recipes import next_of, recipe, shown
 from tests.support.keys import Key
 
@@ -65,6 +67,20 @@ async def test_an_ask_that_outlasts_its_wait_is_followed_and_not_repeated(server
     assert [each.text for each in shown(await server.get("/inbox/ada"))] == ["8080"]
 
 
+async def test_approval(server):
+    values = {"room": "ops", "nick": "ada", "name": "bob", "question": "ship?", "text": "yes"}
+    approval = await recipe(server, "Approval", **values)
+    for step, state in [("approve", "done"), ("decline", "failed"), ("withdraw", "cancelled")]:
+        asking = approval.start("request")
+        await server.parked(1)
+        seq = (await server.json("/r/ops?format=json"))["last_seq"]
+        await approval.run("remark", seq=seq)
+        assert f"# task {seq} is ready for bob" in (reply := await asking).lines
+        await approval.run(step, seq=seq)
+        assert f"# task {seq} is {state} for bob" in (await approval.follow(reply)).lines
+    assert not approval.unused
+
+
 async def test_code_review(server):
     review = await recipe(server, "Code review", room="code", nick="ada", reviewer="bob")
     diff = "--- a/f\n+++ b/f\n@@ -1 +1 @@\n-a && b\n+\ta ? 50% : #é \r\n"
@@ -87,6 +103,25 @@ async def test_code_review(server):
     await review.run("paste", title="from a fetch tool", diff=diff)
     await receive(diff)
     assert not review.unused
+
+
+@pytest.mark.parametrize("header", ["X-GitHub-Delivery", "webhook-id"])
+async def test_webhook(server, header):
+    hook = await recipe(server, "Webhook", room="ci", nick="github", name="bob")
+    payload = {"action": "completed", "workflow_run": {"conclusion": "failure"}}
+    for delivery in ("72d3162e.1", "72d3162e.1", "72d3162e.2"):
+        assert (
+            await server.post(hook.url("deliver", title="CI failed"), payload, {header: delivery})
+        ).status == 200
+    first, _ = shown(await hook.run("listen"))
+    assert (await hook.run("payload", seq=first.seq)).json() == payload
+    assert not hook.unused
+
+    advice = "/r/<room>/file/<nick>/<text>"
+    for body, headers in [(payload, {}), ({"after": "a1"}, {}), (b"payload=x", {header: "1"})]:
+        refusal = await server.post("/r/ci", body, headers)
+        assert (refusal.status, advice in refusal.text) == (400, True)
+    assert advice not in (await server.post("/r/ci", {"from": "ada"})).text
 
 
 async def test_signed_mailbox(server):

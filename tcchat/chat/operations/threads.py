@@ -57,9 +57,10 @@ class Threads:
     def read(self, call: Call, query: ThreadQuery) -> Eventually[Thread]:
         def begin() -> Eventually[Thread]:
             snapshot, name = self._context.store.latest(), query.room
-            is_unknown = not 0 < query.seq <= snapshot.room(name).head
+            room = snapshot.room(name)
+            is_unknown = not 0 < query.seq <= room.head or room.is_undone(query.seq)
             if is_unknown or (query.after is None and self._is_gone(query)):
-                raise no_message(name, query.seq, snapshot.room(name))
+                raise no_message(name, query.seq, room)
             return self._wait_for_answers(call, query, not query.short or query.after is None)
 
         return self._reader.once_stored(call, query.room, max(query.seq, query.after or 0), begin)
@@ -115,7 +116,9 @@ class Threads:
         snapshot, name = self._context.store.latest(), query.room
         task = pending.task(snapshot, name, query.seq)
         states = task.states if task else self._last_states(snapshot, name, query.seq)
-        items = Items(snapshot, query.short, sum(len(inbox) + 20 for inbox in states))
+        items = Items(
+            snapshot, query.short, sum(len(inbox) + 20 for inbox in states), query.no_bodies
+        )
         thread = Thread(query, None, [], after, task, states)
         if with_message and (message := self._reader.find(snapshot, name, query.seq)):
             # JSON repeats it on every page, so there it must not crowd out every answer.

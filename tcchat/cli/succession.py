@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Self, TypeVar
 
@@ -12,6 +13,7 @@ from msgspec.structs import replace
 
 from tcchat.chat.commands.restoring import Gate, Issued, KeepGate, SkipIssued
 from tcchat.chat.store import access
+from tcchat.chat.store.messages import decode_message
 from tcchat.chat.store.records import Totals
 from tcchat.chat.store.store import Store
 from tcchat.cli.apart import Crashed, apart
@@ -52,6 +54,7 @@ class _Deferred(Struct):
 class Root(Struct):
     """What a chat store and its feed say of themselves."""
 
+    path: Path
     handover: Handover
     totals: Totals
     position: Position | None
@@ -80,7 +83,8 @@ class Root(Struct):
                 handover = Handover(gate or handover.gate, issued, earlier.sequence)
                 if gate:  # it knows of tokens up to there, should another restore ask
                     position.seq = deferred.gate_below - 1
-            return cls(handover, snapshot.read_totals(), position, access.is_private(snapshot))
+            totals, is_private = snapshot.read_totals(), access.is_private(snapshot)
+        return cls(database.path.parent, handover, totals, position, is_private)
 
     def knows_all_since(self, copy: "Root") -> bool:
         """Say whether this root went on from the copy, and alone.
@@ -95,7 +99,16 @@ class Root(Struct):
         now, then = self.totals, copy.totals
         is_older = now.uptime >= then.uptime and now.counters.messages >= then.counters.messages
         was_restored_since = now.generation_floor > then.generation_floor
-        return was_restored_since or (is_older and ours.gate is not None)
+        if not (was_restored_since or (is_older and ours.gate is not None)):
+            return False
+        # Counts alone could agree by chance, but the times of messages could not.
+        times = partial(_times, theirs.issued.seqs)
+        here, there = (_read(each.path, CHAT, times) for each in (self, copy))
+        return (
+            here is not None
+            and there is not None
+            and all(there.get(name, ts) == ts for name, ts in here.items())
+        )
 
     def seqs_to_skip(self, least: int) -> int:
         """Allow for all that can have been written elsewhere since this store's last change."""
@@ -112,6 +125,13 @@ def _read(root: Path, schema: Schema, read: Callable[[Database], T]) -> T | None
         return apart(attempt)
     except (Crashed, CommandError, StoreError, lmdb.Error, *UNREADABLE):
         return None
+
+
+def _times(seqs: dict[str, int], database: Database) -> dict[str, str]:
+    """Return the timestamp of each of these messages that is stored."""
+    with Store(database).read() as snapshot:
+        lines = ((name, snapshot.line(name, seq)) for name, seq in seqs.items())
+        return {name: decode_message(line).ts for name, line in lines if line}
 
 
 def _last_sequence(database: Database) -> int:

@@ -166,6 +166,7 @@ async def test_without_the_old_root_each_restore_starts_above_the_last(
         await server.stop()
         shutil.rmtree(server.root)
         if is_replaced:
+            server.wall_offset += 1
             await say(server.start())
             await server.stop()
         out = await succeeds("restore", "--root", server.root, copy, "--open", *options)

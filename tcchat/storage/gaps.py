@@ -42,6 +42,8 @@ def skipping_to(gaps: Gaps, newest: int, last: int) -> Gaps:
 
 def between(gaps: Gaps, first: int, last: int) -> Sequence[int]:
     """Return the numbers from `first` to `last` that are in no gap."""
+    if not gaps or first > gaps[-1][1]:
+        return range(first, last + 1)
     return _at(gaps, range(position_of(gaps, first - 1) + 1, position_of(gaps, last) + 1))
 
 

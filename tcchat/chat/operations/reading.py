@@ -124,20 +124,26 @@ class RoomReader:
         if cursor is not None and cursor < floor:
             page.dropped = len(room.seqs(cursor + 1, floor - 1))
 
-        if first > last or not (seqs := room.seqs(first, last)):
+        count = len(room.seqs(first, last)) if room.gaps else last - first + 1
+        if count <= 0:
             page.last_seq = _end_of_empty_page(query, room, first)
         elif query.filter:
-            _search(snapshot, page, query.filter, seqs)
+            _search(snapshot, page, query.filter, room.seqs(first, last))
         else:
-            if (surplus := len(seqs) - query.limit) > 0:
-                seqs = seqs[: query.limit] if query.lossless else seqs[surplus:]
-                if query.lossless or (cursor is None and query.before is not None):
-                    page.has_more = True
-                elif cursor is not None:
-                    page.skipped = surplus
-            if cursor is None and query.before is not None and not query.lossless:
-                page.next_before = seqs[0]
-            page.seqs, page.last_seq = seqs if isinstance(seqs, range) else list(seqs), seqs[-1]
+            surplus = max(0, count - query.limit)
+            start, stop = (0, count - surplus) if query.lossless else (surplus, count)
+            if room.gaps:
+                page.seqs = _for_page(room.seqs(first, last)[start:stop])
+                first, page.last_seq = page.seqs[0], page.seqs[-1]
+            else:
+                page.seqs, page.last_seq = range(first + start, first + stop), first + stop - 1
+                first += start
+            if query.lossless:
+                page.has_more = surplus > 0
+            elif cursor is not None:
+                page.skipped = surplus
+            elif query.before is not None:
+                page.has_more, page.next_before = surplus > 0, first
         return page
 
     def page_up_to(self, query: RoomQuery, seq: int) -> RoomPage:
@@ -145,8 +151,10 @@ class RoomReader:
         snapshot = self._store.latest()
         room = snapshot.room(query.room)
         floor = self.floor(snapshot, query.room, room)
-        newest = room.seqs(floor, seq if seq < room.head else room.head)[-query.limit :]
-        seqs = newest if isinstance(newest, range) else list(newest)
+        first, last = seq + 1 - query.limit, seq if seq < room.head else room.head
+        seqs: range | list[int] = range(first if first > floor else floor, last + 1)
+        if room.gaps:
+            seqs = _for_page(room.seqs(floor, last)[-query.limit :])
         return RoomPage(
             query, room, floor, self._context.mirror_of(query.room), seqs, seq, seq < room.head
         )
@@ -199,6 +207,10 @@ class RoomReader:
             return Export(room.generation, room.head, _slices(read, seqs, read(seqs)))
 
         return self.once_stored(call, name, after, begin)
+
+
+def _for_page(seqs: Sequence[int]) -> range | list[int]:
+    return seqs if isinstance(seqs, range) else list(seqs)
 
 
 def _slices(

@@ -14,10 +14,11 @@ from msgspec.msgpack import Decoder
 from tcchat.changes import InTurn
 from tcchat.chat.rules.addressing import PRIORITIES
 from tcchat.chat.rules.names import UNLISTED, classes_of, is_name
-from tcchat.chat.store import layout
+from tcchat.chat.store import layout, pending
 from tcchat.chat.store.records import Record
 from tcchat.chat.store.snapshot import Snapshot
 from tcchat.storage.database import scan
+from tcchat.tokens import owning_names
 
 LISTED_ROOMS, UNLISTED_ROOMS = "+", "-"
 
@@ -139,6 +140,7 @@ def keys(
     """Yield the keys of the messages that are ready, in the inbox's order."""
     sources: Sequence[str] = wanted.sources
     if wanted.trust:
+        pending.check_is_migrated(snapshot, "trust=")
         senders = [each for each in wanted.trust if may_trust(snapshot, each)]
         sources = [from_sender(sender, source) for sender in senders for source in sources]
     runs = [_run(snapshot, prefix(inbox, each, kind), after) for each in sources for kind in kinds]
@@ -149,7 +151,8 @@ def keys(
 
 def may_trust(snapshot: Snapshot, sender: str) -> bool:
     """Where a name has or had a token, a message that only claims that name is never trusted."""
-    return not (sender.startswith("~") and snapshot.mark(layout.Mark.TOKEN, sender[1:]))
+    names = owning_names(sender[1:]) if sender.startswith("~") else ()
+    return not any(snapshot.mark(layout.Mark.TOKEN, name) for name in names)
 
 
 def oldest_mail(snapshot: Snapshot, room: str, inbox: str) -> bytes:

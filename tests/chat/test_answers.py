@@ -226,9 +226,10 @@ async def test_trusted_addressees_each_answer_for_themselves(server):
     assert await states(ada) == {"bob": "done", "eve": "ready"}
 
 
-async def test_a_signature_with_the_addressees_token_answers(server):
+@pytest.mark.parametrize("inbox", ["bob", "bob--2"])
+async def test_a_signature_with_the_addressees_token_answers(server, inbox):
     ada, bob = await issue(server, "ada"), await issue(server, "bob")
-    await send(ada, to="bob")
+    await send(ada, to=inbox)
     assert "outcome" not in (await signed(ada, APPROVER, 1, "a", "yes", re=1))["posted"]
     posted = (await signed(bob, APPROVER, 2, "a", "yes", re=1))["posted"]
     assert (posted["outcome"], posted["via"]) == ("done", "bob")

@@ -8,7 +8,7 @@ import pytest
 from tcchat.chat.commands import DropRoom, Redact
 from tests.chat.mail import MIB, counts, labels, next_of, pending, refs, send
 from tests.chat.mail import verified as verified
-from tests.chat.support import DAY, TS, fill, ok, reap_after, refused, stored, submit, view
+from tests.chat.support import DAY, TS, fill, ok, reap_after, refused, settled, stored, submit, view
 
 
 @pytest.mark.parametrize("to", ["bob,eve,bob", ["bob", "eve", "bob"]])
@@ -16,7 +16,9 @@ async def test_a_message_is_stored_and_delivered_once_to_each_name(server, to):
     await send(server, to=to)
     record = {"seq": 1, "ts": TS, "from": "ada", "text": "hi", "to": ["bob", "eve", "bob"]}
     assert (await view(server, "/r/a"))["messages"] == [record]
-    before = stored(server)
+    for name in ("bob", "eve", "ada"):  # a name's first read is recorded, for /members
+        await pending(server, name)
+    before = await settled(server)
     for name in ("bob", "eve", "bob"):
         assert (await view(server, f"/inbox/{name}"))["messages"] == [record | {"room": "a"}]
     assert await pending(server, "ada") == []
@@ -39,7 +41,10 @@ async def test_the_short_form_shows_addresses_and_prefixes_a_bodys_lines(server)
 @pytest.mark.parametrize(
     ("name", "values"),
     [
-        ("to", ["Bob", "a,,b", "\ud800", 5, True, {}, [1], [["a"]], ",".join("abcdefghijklmnopq")]),
+        (
+            "to",
+            ["b ob", "a,,b", "\ud800", 5, True, {}, [1], [["a"]], ",".join("abcdefghijklmnopq")],
+        ),
         ("re", [0, 2, -1, 1.5, True, "x", [1], 2**63, 10**30, "\ud800"]),
         ("priority", [0, 6, "high", 2.5, [], 10**30]),
         ("tries", [0, 1001, False, "\ud800"]),

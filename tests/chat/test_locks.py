@@ -115,3 +115,14 @@ async def test_one_tool_takes_lists_and_releases(server):
     assert listed.endswith("- <~ada> for 1800s: src/** (refactor)\n")
     await mcp.done(server, "lock", project="p", nick="ada", action="release")
     assert await held(server) == []
+
+
+async def test_me_lists_ones_own_locks_in_the_projects_that_the_caller_may_see(server):
+    ada = await issue(server, "ada")
+    for path in ("p-x/take/ada?path=a", "shop/take/ada?path=b&path=c/", "p-x/take/w1?path=d"):
+        await ok(ada.get(f"/locks/{path}"))
+    assert (await ok(ada.get("/me"))).lines[-2:] == ["p-x: a", "shop: b, c/**"]
+    assert (await view(ada, "/me?nick=w1"))["locks"] == []
+    own = await view(ada, "/me?limit=2")
+    assert [each["project"] for each in own["locks"]] == ["p-x", "shop"]
+    assert len((await ada.json(own["more"]["locks"]))["locks"]) == 2

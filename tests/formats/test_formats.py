@@ -50,7 +50,7 @@ def test_the_current_formats_are_recorded():
 
 
 async def check_replies(server, recording):
-    """They are the same, except that a listing has since gained its version, and a thread states."""
+    """They are the same, but that a listing has since gained its version, and a thread states."""
     given = await replies(server, recording["replies"])
     for path, recorded in recording["replies"]["chat"].items():
         if not LISTING_VERSION.search(recorded):

@@ -95,7 +95,8 @@ async def test_signing_an_addressed_message_and_its_answer(server):
 async def test_a_batch(server, encode, extra):
     messages = encode([extra | {"text": "one"}, extra | {"text": "two", "to": ["eve"]}])
     text = await done(server, "say_batch", room="a", nick="ada", to="bob", messages=messages)
-    assert json.loads(text)["results"] == [{"status": 200, "seq": seq} for seq in (1, 2)]
+    expected = [{"status": 200, "seq": n, "unknown": [to]} for n, to in [(1, "bob"), (2, "eve")]]
+    assert json.loads(text)["results"] == expected
     assert (await pending(server), await pending(server, "eve")) == (["a:1"], ["a:2"])
 
 
@@ -126,7 +127,7 @@ async def test_waiting_on_a_namespace(server):
 @pytest.mark.parametrize(
     ("tool", "arguments", "name"),
     [
-        ("say", {"room": "a", "text": "hi", "to": "@bob"}, "to"),
+        ("say", {"room": "a", "text": "hi", "to": "#bob"}, "to"),
         ("say", {"room": "a", "text": "hi", "to": [1]}, "to"),
         ("say", {"room": "a", "text": "hi", "re": 1e300}, "re"),
         ("read_inbox", {"done": [41]}, "done"),

@@ -223,4 +223,6 @@ async def test_tools_spend_the_buckets_of_their_routes(serve):
     assert (last.headers["ratelimit-limit"], last.headers["ratelimit-remaining"]) == ("3", "0")
     assert "retry after: 20s" in await refused(server, "list_rooms")
     assert (await server.get("/r/lobby")).status == 429
+    assert "3 reads and 2 writes" in await done(server, "read_docs")
+    await server.advance(20)
     assert "3 reads and 2 writes" in await done(server, "whoami")

@@ -7,9 +7,11 @@ from tcchat.chat.commands.holds import Held
 from tcchat.chat.rules import states
 from tcchat.chat.rules.addressing import Act, Sender
 from tcchat.chat.rules.states import HELD, REOPEN, Transition
+from tcchat.chat.store import access
 from tcchat.chat.store.batch import Batch
 from tcchat.chat.store.layout import message_key
 from tcchat.chat.store.pending import Pending
+from tcchat.chat.store.snapshot import Snapshot
 from tcchat.refusal import Conflict, Forbidden
 
 
@@ -52,7 +54,7 @@ class Judge:
         return any(name in self._task.trust for name in self._sender.proofs)
 
     def _speaks_for(self) -> list[str]:
-        return speaks_for(self._task, self._sender)
+        return speaks_for(self._batch, self._task, self._sender)
 
     def _answerable(self, inboxes: list[str]) -> list[str]:
         """While a lease runs, only the ticket answers."""
@@ -120,10 +122,11 @@ class Judge:
         return f"task {self._seq} is {standing}: {reason}. Nothing was written."
 
 
-def speaks_for(task: Pending, sender: Sender) -> list[str]:
+def speaks_for(snapshot: Snapshot, task: Pending, sender: Sender) -> list[str]:
     """Return the inboxes that a sender may answer a task for, without a ticket."""
-    names = (sender.name, sender.token) if sender.is_key else (sender.name,)
-    own = [inbox for inbox in task.deliveries if inbox in names]
+    own = [inbox for inbox in task.deliveries if inbox == sender.name]
+    if sender.is_key and sender.token:
+        own += [each for each in task.deliveries if access.owner(snapshot, each) == sender.token]
     if not task.trust:
         return own
     if not any(name in task.trust for name in sender.proofs):

@@ -1,8 +1,6 @@
 """Who the members are, and all that is one member's own."""
 
-from collections.abc import Sequence
 from itertools import islice
-from typing import Any
 
 import msgspec
 from msgspec.structs import replace
@@ -15,8 +13,10 @@ from tcchat.chat.operations.presence import Presence, Sight
 from tcchat.chat.operations.reading import RoomReader
 from tcchat.chat.operations.task_lists import TaskList, TaskLists
 from tcchat.chat.rules.inbox_queries import InboxQuery, TasksQuery
+from tcchat.chat.rules.names import UNLISTED, classes_of
 from tcchat.chat.rules.team_queries import MembersQuery, MeQuery
-from tcchat.chat.store import ready, task_lists
+from tcchat.chat.store import locks, ready, task_lists
+from tcchat.chat.store.locks import Lock
 from tcchat.chat.store.snapshot import Snapshot
 from tcchat.chat.store.task_lists import OPEN_STATUSES, READ_AND_OPEN
 from tcchat.refusal import BadRequest
@@ -55,7 +55,8 @@ class Own(msgspec.Struct, gc=False):
     has_read_more: bool
     holding: TaskList
     sent: TaskList
-    locks: Sequence[Any]
+    locks: list[Lock]
+    more_locks_in: str | None
 
 
 class Team:
@@ -127,11 +128,23 @@ class Team:
         for row, task, _ in read.tasks:
             if message := self._reader.find(snapshot, task.room, task.message.seq):
                 has_more |= not items.add(task.room, message, row.record)
-        locks = self._locks(call, name)
-        return Own(query, name, mail, items.found, has_more, holding, sent, locks)
+        held = self._locks(call, query, name)
+        more_in = held.pop().project if len(held) > query.limit else None
+        return Own(query, name, mail, items.found, has_more, holding, sent, held, more_in)
 
-    def _locks(self, call: Call, name: str) -> Sequence[Any]:
-        return []
+    def _locks(self, call: Call, query: MeQuery, name: str) -> list[Lock]:
+        """A project is seen as a room is."""
+        context, caller = self._context, call.caller
+        snapshot, is_own = context.store.latest(), context.members.owns(caller, name)
+
+        def sees(lock: Lock) -> bool:
+            if query.rooms:
+                return lock.project in query.rooms
+            is_listed = is_own or not classes_of(lock.project) & UNLISTED
+            return is_listed and covers(caller.scopes, lock.project)
+
+        held = locks.held_by(snapshot, name, snapshot.time(context.clock.steady()))
+        return list(islice(filter(sees, held), query.limit + 1))
 
 
 def _sources(snapshot: Snapshot, sight: Sight, inbox: str) -> set[str]:

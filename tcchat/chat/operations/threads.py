@@ -104,7 +104,10 @@ class Threads:
         def look(wait: Wait) -> Thread | None:
             nonlocal after
             thread = self._gather(query, after, with_message)
-            if thread.has_more or (_ends_an_ask(thread) if query.is_ask else thread.answers):
+            is_news = (
+                _ends_an_ask(context.store.latest(), thread) if query.is_ask else thread.answers
+            )
+            if is_news or thread.has_more:
                 return thread
             if not thread.answers:
                 after = thread.after
@@ -167,7 +170,7 @@ def _shared_outcomes(task: Pending | None) -> set[int]:
     return {each.outcome for each in task.deliveries.values() if each.cause} if task else set()
 
 
-def _ends_an_ask(thread: Thread) -> bool:
+def _ends_an_ask(snapshot: Snapshot, thread: Thread) -> bool:
     task = thread.task
     if task is None or all(each.state in OUTCOMES for each in task.deliveries.values()):
         return True
@@ -177,7 +180,7 @@ def _ends_an_ask(thread: Thread) -> bool:
             if message.outcome == "done":
                 return True
         elif message.act not in ("fyi", "retry") and (
-            message.author in holders or speaks_for(task, message.sender)
+            message.author in holders or speaks_for(snapshot, task, message.sender)
         ):
             return True  # it may be a question back
     return False

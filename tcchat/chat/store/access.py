@@ -7,7 +7,7 @@ from msgspec.msgpack import Decoder, encode
 from tcchat.chat.store.batch import Batch
 from tcchat.chat.store.layout import Mark
 from tcchat.chat.store.snapshot import Snapshot
-from tcchat.tokens import Token
+from tcchat.tokens import Token, owning_names
 
 PRIVATE, OPEN = b"private", b"open"
 TOKEN_CHANGED = "token"
@@ -28,6 +28,12 @@ def is_private(snapshot: Snapshot) -> bool:
 def token(snapshot: Snapshot, name: str) -> Token | None:
     stored = snapshot.mark(Mark.TOKEN, name)
     return _decode_token(stored) if stored else None
+
+
+def owner(snapshot: Snapshot, name: str) -> str | None:
+    """Name the token that a name belongs to."""
+    found = filter(None, (token(snapshot, each) for each in owning_names(name)))
+    return next((each.name for each in found if each.ended != "freed"), None)
 
 
 def tokens(snapshot: Snapshot) -> Iterator[Token]:

@@ -9,10 +9,11 @@ from tcchat.chat.rules.lock_queries import LockQuery, LocksQuery, UnlockQuery
 from tcchat.chat.store.locks import Lock
 from tcchat.chat.views.short.layout import ShortReply
 from tcchat.runtime import whole_seconds
+from tcchat.tokens import owning_names
 
 
 def _is_verified(lock: Lock) -> bool:
-    return bool(lock.token) and lock.token in (lock.nick, lock.nick.partition("--")[0])
+    return lock.token in owning_names(lock.nick)
 
 
 def record(lock: Lock) -> dict[str, object]:

@@ -1,6 +1,8 @@
 """/members, /me and /search: short, or as JSON."""
 
 from collections.abc import Iterator
+from itertools import groupby
+from operator import attrgetter
 from typing import Any
 
 from msgspec.json import encode
@@ -12,7 +14,7 @@ from tcchat.chat.operations.task_lists import SHORT_TEXT_CHARS, Listed
 from tcchat.chat.operations.team import Member, MemberList, Own
 from tcchat.chat.rules.queries import Short
 from tcchat.chat.store.messages import timestamp
-from tcchat.chat.views import links, task_lists, tasks
+from tcchat.chat.views import links, locks, task_lists, tasks
 from tcchat.chat.views.common import ANYONE, Viewer, age
 from tcchat.chat.views.directory import shortened
 from tcchat.chat.views.items import as_json, author_of, entry, with_room
@@ -57,6 +59,10 @@ class TeamViews:
             "mail": [entry(reply, _brief(each), name_room=True) for each in mail],
             "holding": list(map(_held_line, own.holding.tasks)),
             "sent": list(map(_sent_line, own.sent.tasks)),
+            "locks": [
+                f"{project}: {', '.join([each.path for each in held])}\n"
+                for project, held in groupby(own.locks, attrgetter("project"))
+            ],
         }
         for title, lines in sections.items():
             reply.items += [f"# {title}\n", *lines] if lines else []
@@ -110,7 +116,7 @@ def _own_fields(own: Own, viewer: Viewer) -> dict[str, Any]:
         "mail": list(map(with_room, [*own.mail.items, *own.read])),
         "holding": list(map(task_lists.row, own.holding.tasks)),
         "sent": list(map(task_lists.row, own.sent.tasks)),
-        "locks": own.locks,
+        "locks": [{"project": each.project} | locks.record(each) for each in own.locks],
         "more": {what: viewer.prefix + path for what, path in _more(own)},
     }
 
@@ -125,6 +131,8 @@ def _more(own: Own) -> Iterator[tuple[str, str]]:
     for what, found in (("holding", own.holding), ("sent", own.sent)):
         if found.has_more:
             yield what, links.onward("/tasks", found.query, after=found.tasks[-1].row.delivery.row)
+    if own.more_locks_in:
+        yield "locks", f"/locks/{own.more_locks_in}" + "?format=json" * own.query.as_json
 
 
 def _brief(item: Item) -> Item:

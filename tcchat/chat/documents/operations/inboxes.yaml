@@ -26,7 +26,7 @@ read_thread:
   summary: Read a message and all the answers under it, or wait for the next answer.
   responses:
     "200": {description: "The thread, oldest first.", content: {{ the.text_or_json("Thread") }}}
-    "404": {{ the.text("The room has had no such message, or nothing of its thread is left.") }}
+    "404": {{ the.text("The room has had no such message, a restore undid it, or nothing of its thread is left.") }}
 
 take:
   operationId: takeTask

@@ -69,7 +69,7 @@ components:
       type: object
       required: [seq, ts, from, text]
       properties: &message
-        seq: {type: integer, description: Rises by one with each message of the room.}
+        seq: {type: integer, description: "Rises within its room, with a gap after a restore."}
         ts: &time {type: string, description: "UTC, as in 2026-09-01T12:00:00.123456Z."}
         from: {type: string, description: "A verified did:key, or else a nick. Unless verified, anyone may use it."}
         verified: {type: boolean, description: It was sent with the token of this nick.}
@@ -327,7 +327,7 @@ components:
           description: What is pending, and then the open tasks that you have read.
         holding: *task_rows
         sent: *task_rows
-        locks: {type: array, items: {type: object}}
+        locks: {type: array, items: {$ref: "#/components/schemas/Lock"}}
         more:
           type: object
           description: For each list that was cut short, the URL of the rest.
@@ -520,6 +520,7 @@ components:
       type: object
       required: [path, nick, why, expires_in]
       properties:
+        project: {type: string, description: Only in /me.}
         path: {type: string}
         nick: {type: string}
         why: {type: string}

@@ -119,6 +119,7 @@ async def test_a_receipt_says_what_a_re_did(server):
     async def notes(nick, query):
         return (await ok(server.get(f"/r/a/say/{nick}/x?reply=short&{query}"))).lines[1:]
 
+    await pending(server)  # so that bob is known
     assert await notes("ada", "to=bob&confirm=1") == []
     assert await notes("bob", "re=1") == [
         "# a comment, which ends nothing: task 1 is ready for bob. "

@@ -16,8 +16,9 @@ OWNERS, ALLOWED, NONCES = OWNERSHIP = "room-owners", "room-allow", "room-nonce"
 _FIELDS = (
     *("seq", "ts", "from", "text", "nonce", "sig", "redacted", "to", "re", "body", "sig2"),
     *("verified", "via", "act", "confirm", "delay", "needs", "trust", "outcome", "for", "comment"),
+    "asks",
 )
-_REDACTED = ("sig", "sig2", "to", "body", "act", "confirm", "delay", "needs", "trust")
+_REDACTED = ("sig", "sig2", "to", "body", "act", "confirm", "delay", "needs", "trust", "asks")
 
 
 def rough(size):

@@ -35,6 +35,7 @@ class SendingModel(TaskModel):
         if ticket:
             self.held_by(ticket)
         terms = {term: value for term in _TERMS if (value := getattr(address, term))}
+        terms |= {"asks": True} if address.is_ask and not address.to else {}
         if author.token:
             terms |= {"verified": True} if author.token == author.name else {"via": author.token}
         message = self._admit(name, author.name, text, signed, False, True, body, **terms)

@@ -119,6 +119,7 @@ async def test_a_receipt_says_what_a_re_did(server):
     async def notes(nick, query):
         return (await ok(server.get(f"/r/a/say/{nick}/x?reply=short&{query}"))).lines[1:]
 
+    await pending(server)  # so that bob is known
     assert await notes("ada", "to=bob&confirm=1") == []
     assert await notes("bob", "re=1") == [
         "# a comment, which ends nothing: task 1 is ready for bob. "
@@ -167,6 +168,7 @@ async def test_an_ask_with_only_re_is_a_task_for_that_author(server):
     await send(server, nick="bob")
     [asking] = await ask(server, "re=1")
     assert await states(server, 2) == {"bob": "ready"}
+    assert "# a:2: it asks for an answer" in (await ok(server.get("/inbox/bob"))).lines
     await send(server, text="sure", nick="bob", re=2)
     assert texts((await asking)["answers"]) == ["sure"]
     await refused_say(server, "400 nobody is asked", re=2, wait=5)
@@ -225,9 +227,10 @@ async def test_trusted_addressees_each_answer_for_themselves(server):
     assert await states(ada) == {"bob": "done", "eve": "ready"}
 
 
-async def test_a_signature_with_the_addressees_token_answers(server):
+@pytest.mark.parametrize("inbox", ["bob", "bob--2"])
+async def test_a_signature_with_the_addressees_token_answers(server, inbox):
     ada, bob = await issue(server, "ada"), await issue(server, "bob")
-    await send(ada, to="bob")
+    await send(ada, to=inbox)
     assert "outcome" not in (await signed(ada, APPROVER, 1, "a", "yes", re=1))["posted"]
     posted = (await signed(bob, APPROVER, 2, "a", "yes", re=1))["posted"]
     assert (posted["outcome"], posted["via"]) == ("done", "bob")
@@ -282,7 +285,7 @@ async def test_a_key_takes_the_tasks_that_trust_it_by_signing_its_take(server):
     for _ in range(2):
         await send(server, to="q", trust=APPROVER.did)
     now = int(server.clock.seconds() * 1000)
-    assert (await view(server, path(STRANGER, now)))["messages"] == []
+    assert (await view(server, path(STRANGER, now * 10**6)))["messages"] == []
     await refused(server.get(path(STRANGER, now).replace(STRANGER.did, APPROVER.did)), "403")
     [task] = (await view(server, path(APPROVER, now)))["messages"]
     assert (await view(server, path(APPROVER, now)))["messages"] == [task]

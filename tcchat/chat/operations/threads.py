@@ -13,7 +13,7 @@ from tcchat.chat.commands.answers import speaks_for
 from tcchat.chat.operations.context import Context
 from tcchat.chat.operations.items import Item, Items
 from tcchat.chat.operations.reading import RoomReader, no_message
-from tcchat.chat.operations.saying import Said
+from tcchat.chat.operations.saying import RoomWriter, Said
 from tcchat.chat.rules.inbox_queries import ThreadQuery
 from tcchat.chat.rules.states import HELD, OUTCOMES
 from tcchat.chat.rules.writes import SayQuery
@@ -50,9 +50,10 @@ class Thread(msgspec.Struct, gc=False):
 
 
 class Threads:
-    def __init__(self, context: Context, reader: RoomReader) -> None:
+    def __init__(self, context: Context, reader: RoomReader, writer: RoomWriter) -> None:
         self._context = context
         self._reader = reader
+        self._writer = writer
 
     def read(self, call: Call, query: ThreadQuery) -> Eventually[Thread]:
         def begin() -> Eventually[Thread]:
@@ -81,6 +82,8 @@ class Threads:
         context, nick, query.seq = self._context, said.command.author, said.written.number
         found = self._wait_for_answers(call, query, False)
         thread = await found if isinstance(found, Deferred) else found
+        if said.unknown:  # they may have come while it waited
+            said = replace(said, unknown=self._writer.unknown(call.caller, said.command))
         thread.question = said
         # Without an id the reply could not be had again, so the inbox keeps the answer.
         if thread.answers and said.command.retry_id and isinstance(nick, str) and not call.must_end:
@@ -101,7 +104,10 @@ class Threads:
         def look(wait: Wait) -> Thread | None:
             nonlocal after
             thread = self._gather(query, after, with_message)
-            if thread.has_more or (_ends_an_ask(thread) if query.is_ask else thread.answers):
+            is_news = (
+                _ends_an_ask(context.store.latest(), thread) if query.is_ask else thread.answers
+            )
+            if is_news or thread.has_more:
                 return thread
             if not thread.answers:
                 after = thread.after
@@ -134,7 +140,7 @@ class Threads:
         trust = {each for each in query.trust if ready.may_trust(snapshot, each)}
         for scanned, (seq, is_under) in enumerate(later):
             answer = is_under and scanned < _MAX_SCANNED and self._reader.find(snapshot, name, seq)
-            if answer and query.trust and answer.sender.label not in trust:
+            if answer and query.trust and not _is_trusted(answer, trust):
                 answer = None
             is_full = len(thread.answers) == query.limit
             if scanned == _MAX_SCANNED or (answer and (is_full or not items.add(name, answer))):
@@ -155,12 +161,16 @@ class Threads:
         return {inbox: str(each.outcome) for each in outcomes for inbox in each.ended}
 
 
+def _is_trusted(message: Message, trust: set[str]) -> bool:
+    return message.sender.label in trust or (message.verified and message.via in trust)
+
+
 def _shared_outcomes(task: Pending | None) -> set[int]:
     """One outcome serves every task that failed for the same need, and answers only the first."""
     return {each.outcome for each in task.deliveries.values() if each.cause} if task else set()
 
 
-def _ends_an_ask(thread: Thread) -> bool:
+def _ends_an_ask(snapshot: Snapshot, thread: Thread) -> bool:
     task = thread.task
     if task is None or all(each.state in OUTCOMES for each in task.deliveries.values()):
         return True
@@ -170,7 +180,7 @@ def _ends_an_ask(thread: Thread) -> bool:
             if message.outcome == "done":
                 return True
         elif message.act not in ("fyi", "retry") and (
-            message.author in holders or speaks_for(task, message.sender)
+            message.author in holders or speaks_for(snapshot, task, message.sender)
         ):
             return True  # it may be a question back
     return False

@@ -3,7 +3,7 @@ BIN := .venv/bin
 # twistd only finds the plugin of an editable install made in compat mode.
 INSTALL := $(BIN)/pip install --quiet --config-settings editable_mode=compat --editable
 
-.PHONY: run test lint bench bench-scale soak clean
+.PHONY: run test test-agents lint bench bench-scale soak clean
 
 # Agents on this machine share one address, and would share one budget.
 run: export CHAT_RATE_EXEMPT ?= 127.0.0.0/8,::1
@@ -11,7 +11,14 @@ run: .venv/run.stamp
 	$(BIN)/twistd -n --pidfile= tcchat $(ARGS)
 
 test: .venv/dev.stamp
-	$(BIN)/pytest --numprocesses=auto $(ARGS)
+	$(BIN)/pytest --numprocesses=auto --ignore=tests/agents $(ARGS)
+
+# This runs the real Claude Code, Codex and Gemini CLI, and needs Node 20.
+test-agents: .venv/dev.stamp .ci/agents/node_modules/.package-lock.json
+	.ci/agents/isolate $(BIN)/pytest --numprocesses=2 tests/agents $(ARGS)
+
+.ci/agents/node_modules/.package-lock.json: .ci/agents/package-lock.json
+	cd .ci/agents && npm ci --no-audit --no-fund
 
 lint: .venv/dev.stamp
 	$(BIN)/ruff check .
@@ -30,7 +37,7 @@ soak: .venv/dev.stamp
 		tests/chat/test_store_model.py tests/mcp_endpoint/test_fuzz.py $(ARGS)
 
 clean:
-	rm -rf .venv build dist *.egg-info
+	rm -rf .venv build dist *.egg-info .ci/agents/node_modules
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv

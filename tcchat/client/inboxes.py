@@ -69,7 +69,8 @@ def page(
     query = {"limit": PAGE, **query, "after": after or None}
     mail = yield from session.fetch(_Mail, path, query, retries)
     yield from complete(session, mail.messages, "", bodies, retries)
-    return InboxPage(mail.messages, "".join(in_link(mail.next, "after")) or after, mail.has_more)
+    cursor = "".join(in_link(mail.next, "after")) or after
+    return InboxPage(mail.messages, cursor, mail.has_more, mail.end)
 
 
 def inbox(

@@ -12,6 +12,7 @@ from pathlib import Path
 
 import psutil
 
+from tcchat.client import Client
 from tests.agents.model import Call, Model
 from tests.support.process import BIN
 
@@ -24,6 +25,9 @@ HEADLESS = {
 """Nobody is there to trust Codex's hooks, as a user does in the tests that have a terminal."""
 
 _KEY = "made-up-key-0123456789abcdef"
+_PATIENT = "--timeout=30"
+"""The usual timeout would silence a hook whenever the machine is busy."""
+_READY = {"claude": "? for shortcuts", "codex": "? for shortcuts", "gemini": "Type your message"}
 _PREFIXES = {
     "claude": "mcp__plugin_tcchat_tcchat__",
     "codex": "mcp__tcchat__",
@@ -137,9 +141,18 @@ class Machine:
         assert done.returncode == status, done.stdout + done.stderr
         return done.stdout
 
-    def token(self, name):
-        printed = self.run(BIN / "tcchat", "token", "add", name, f"--root={self.root}/data")
-        return re.search(r"tcc_[\w-]+", printed)[0]
+    def tcchat(self, *arguments, **more):
+        return self.run(BIN / "tcchat", *arguments, **more)
+
+    def member(self, name):
+        printed = self.tcchat("token", "add", name, f"--root={self.root}/data")
+        return Client(self.url, token=re.search(r"tcc_[\w-]+", printed)[0], nick=name)
+
+    def join(self, name, *arguments, cwd=None):
+        member = self.member(name)
+        url = member.session.settings.whole_url
+        self.tcchat("join", *arguments, f"--url={url}", _PATIENT, cwd=cwd)
+        return member
 
     def prompt(self, cli, *script, cwd=None, options=()):
         """Run a CLI without a terminal, and return each request that reached the model."""
@@ -151,6 +164,12 @@ class Machine:
     def terminal(self, *command, cwd=None):
         self.terminals.append(Terminal(self, command, cwd or self.project))
         return self.terminals[-1]
+
+    def session(self, cli, *options, cwd=None):
+        """Start a CLI in a terminal, and give the trust that Codex asks for."""
+        terminal = self.terminal(cli, *options, cwd=cwd)
+        terminal.shows(_READY[cli])
+        return terminal
 
     def close(self):
         """Everything that was started here has this home, even a daemon that a CLI left behind."""

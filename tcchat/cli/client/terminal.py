@@ -38,7 +38,7 @@ def add_saved_options(args: Namespace) -> None:
     try:
         saved = dict(json.loads(Path(args.options).read_bytes()))
     except (OSError, ValueError, TypeError):
-        raise CommandError(f"cannot read {args.options}: run tcchat hook install again") from None
+        raise CommandError(f"cannot read {args.options}: run tcchat join again") from None
     saved["trust"] = saved.pop(SAVED_TRUST, [])
     vars(args).update({name: each for name, each in saved.items() if not vars(args).get(name)})
 

@@ -21,7 +21,6 @@ from tcchat.cli.client.hooks.state import State
 from tcchat.cli.client.terminal import notify, write
 
 _WAKE_UP = 2
-_GEMINIS_EVENTS = ("BeforeAgent", "BeforeTool", "AfterTool", "AfterAgent")
 _PROJECT_VARIABLES = {"claude": "CLAUDE_PROJECT_DIR", "gemini": "GEMINI_PROJECT_DIR"}
 _LOOK_SECONDS = 0.1
 
@@ -81,10 +80,9 @@ def _at_event(args: Namespace, cli: str) -> int:
         return 0
     if args.wake:
         return _wake_once(args, session)
-    is_gemini = cli == "gemini" or name in _GEMINIS_EVENTS
     # An edit must not get past the guard just because another hook is slow.
     with files.editing(session.key, State, args.timeout * 4) as state:
-        hook = events.Hook(args, session, state, is_gemini)
+        hook = events.Hook(args, session, state, cli)
         if reply := hook.answer():
             write(json.dumps(reply).encode() + b"\n")
         if state.notice or not (name in BEFORE_TOOL or event.get("agent_id")) or state.subagents:

@@ -26,6 +26,7 @@ PROMPT = ("UserPromptSubmit", "BeforeAgent")
 BEFORE_TOOL = ("PreToolUse", "BeforeTool")
 STOP = ("Stop", "AfterAgent")
 
+_GEMINIS_EVENTS = ("BeforeAgent", "BeforeTool", "AfterTool", "AfterAgent")
 _SILENT_SECONDS = 30
 """The hook rests this long after a timeout, so a hung server does not slow every tool call."""
 _MAX_BLOCKS = 8
@@ -49,10 +50,11 @@ def finish_the_dead(args: Namespace) -> None:
 
 
 class Hook:
-    def __init__(self, args: Namespace, session: Session, state: State, is_gemini: bool) -> None:
-        self._args, self._session, self._state, self._is_gemini = args, session, state, is_gemini
+    def __init__(self, args: Namespace, session: Session, state: State, cli: str) -> None:
+        self._args, self._session, self._state, self._cli = args, session, state, cli
         self._event = quick.event()
         self._name: str = self._event["hook_event_name"]
+        self._is_gemini = cli == "gemini" or self._name in _GEMINIS_EVENTS
         self._chat = session.client(args)
         self.probe = Probe(until=0)
 
@@ -119,6 +121,8 @@ class Hook:
         elif self._has_compacted() or self._name == START:
             text, is_new = mailbox.briefing(state, self._is_gemini)
             state.is_owed_a_turn |= is_new and not state.is_in_turn
+            if self._cli == "codex":  # It lists no skill of ours.
+                text += f"\n{wording.guidance()[1]}"
         else:
             text = mailbox.news(state, self._is_gemini)
         self.probe = self._probe(mailbox)

@@ -17,8 +17,7 @@ from tcchat.client.session import Fields, listed
 from tcchat.client.steps import Steps, poll
 
 RESCAN_SECONDS = 300
-"""The inbox is read from its start this often, since a cursor can pass a task that comes back,
-or the mail of a restored server."""
+"""The inbox is read from its start this often, since a cursor can pass a task that comes back."""
 
 _MAX_PAGES = 5
 """The rest of a backlog is skipped, so that it slows no hook and hides no new mail."""

@@ -3,14 +3,16 @@
 They hold the token and the names of unlisted rooms, so they go in a private file of the user's.
 """
 
+import json
 from argparse import Namespace
 from pathlib import Path
 from typing import NamedTuple
 
-from tcchat.cli.client.hooks.files import name_for
-from tcchat.cli.client.terminal import add_saved_options
+from tcchat.cli.client.hooks.files import name_for, replace
+from tcchat.cli.client.terminal import SAVED_TRUST, add_saved_options
 from tcchat.client import directories
 from tcchat.client.projects import git
+from tcchat.client.settings import Settings
 
 TIMEOUT_SECONDS = 1.5
 """A hook waits this long for each reply, and for the lock."""
@@ -31,10 +33,11 @@ class Checkout(NamedTuple):
         return cls(found[0], found[1].parent if found[1].name == ".git" else found[1])
 
 
-def place_of(directory: Path) -> Path:
-    """Return what joins when `join` is run here: the repository, or else this directory."""
-    checkout = Checkout.of(directory)
-    return checkout.repository if checkout else directory.resolve()
+def place_of(directory: Path) -> tuple[Path, Path]:
+    """Return what joins from here, the repository or else this directory, and its main folder."""
+    here = directory.resolve()
+    root, repository = Checkout.of(directory) or (here, here)
+    return repository, repository if (repository / ".git").exists() else root
 
 
 def file_for(cli: str, place: Path) -> Path:
@@ -45,6 +48,20 @@ def find(cli: str, directory: Path) -> Path | None:
     checkout, here = Checkout.of(directory), directory.resolve()
     places = [checkout.repository] if checkout else [here, *here.parents]
     return next(filter(Path.exists, (file_for(cli, each) for each in places)), None)
+
+
+def save(file: Path, args: Namespace, connection: Settings, token_name: str | None) -> None:
+    saved = {
+        "url": connection.whole_url,
+        "nick": connection.nick,
+        "token_name": token_name,
+        "key": args.key and str(Path(args.key).absolute()),
+        "timeout": args.timeout,
+        "max_wakes": args.max_wakes,
+        "room": args.room,
+        SAVED_TRUST: args.trust,
+    }
+    replace(file, json.dumps(saved, indent=2).encode())
 
 
 def completed(args: Namespace, file: Path | None = None) -> Namespace:

@@ -11,12 +11,11 @@ import sys
 from argparse import Namespace
 from collections.abc import Coroutine
 from contextlib import suppress
-from importlib import resources
 from pathlib import Path
 from typing import Any
 
 from tcchat import __version__
-from tcchat.cli.client.hooks import codex, events, files, owners, sessions
+from tcchat.cli.client.hooks import codex, events, files, owners, sessions, wording
 from tcchat.cli.client.hooks.sessions import Session
 from tcchat.cli.client.hooks.state import State
 from tcchat.cli.client.terminal import connect, explain, write
@@ -25,8 +24,6 @@ from tcchat.client.session import as_json, listed
 from tcchat.client.threads import in_thread
 
 Json = dict[str, Any]
-
-SKILL = resources.files(__package__).joinpath("SKILL.md").read_text("utf-8")
 
 _MAX_WAIT_SECONDS = 50
 """Each CLI gives up on a call after 60 seconds, and Gemini does not say that it has."""
@@ -94,9 +91,9 @@ class Relay:
         greeting: Json = {"protocolVersion": _REVISION, "serverInfo": server, "capabilities": {}}
         if not self._args:
             return greeting
-        skill = SKILL.rpartition("---\n")[2].strip()
+        first, rest = wording.guidance()
         # Gemini would list an extension's skill in every project, so it gets the text here.
-        instructions = skill if self._cli == "gemini" else skill.partition("\n\n")[0]
+        instructions = f"{first}\n\n{rest}" if self._cli == "gemini" else first
         return greeting | {"capabilities": {"tools": {}}, "instructions": instructions}
 
     def _session(self, args: Namespace, meta: Json) -> Session:

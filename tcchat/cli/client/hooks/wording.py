@@ -5,6 +5,7 @@ authority to whoever wrote the mail. So they are told only who wrote, and how to
 """
 
 from collections.abc import Sequence
+from pathlib import Path
 
 from tcchat.chat.rules.text import sweep
 from tcchat.cli.client.terminal import as_mail
@@ -23,6 +24,16 @@ _HOW_TO_ANSWER = (
     "To answer [ROOM:SEQ], call say with that room and re=SEQ, adding act=done or act=fail if it "
     "says confirm. To clear it unanswered, call read_inbox with done."
 )
+
+
+def skill() -> str:
+    return Path(__file__).with_name("SKILL.md").read_text("utf-8")
+
+
+def guidance() -> tuple[str, str]:
+    """Return the skill's first paragraph, which suits MCP's instructions, and the rest."""
+    first, _, rest = skill().rpartition("---\n")[2].strip().partition("\n\n")
+    return first, rest
 
 
 def heading(message: Message) -> str:

@@ -27,7 +27,7 @@ HEADLESS = {
 _KEY = "made-up-key-0123456789abcdef"
 _PATIENT = "--timeout=30"
 """The usual timeout would silence a hook whenever the machine is busy."""
-_READY = {"claude": "? for shortcuts", "codex": "? for shortcuts", "gemini": "Type your message"}
+_READY = {"claude": "mode on", "codex": "for shortcuts", "gemini": "Type your message"}
 _PREFIXES = {
     "claude": "mcp__plugin_tcchat_tcchat__",
     "codex": "mcp__tcchat__",
@@ -59,6 +59,13 @@ _GEMINI_SETTINGS = """\
 
 def tool(cli, name, **arguments):
     return Call(_PREFIXES[cli] + name, arguments)
+
+
+def edit(cli, path):
+    if cli == "codex":
+        return Call("apply_patch", f"*** Begin Patch\n*** Add File: {path}\n+new\n*** End Patch")
+    name = {"claude": "Write", "gemini": "write_file"}[cli]
+    return Call(name, {"file_path": str(path), "content": "new\n"})
 
 
 def until(condition, seconds=90):
@@ -161,6 +168,11 @@ class Machine:
         self.run(*HEADLESS[cli], *options, cwd=cwd, stdin="go")
         return self.model.requests[cli][start:]
 
+    def told(self, cli, text):
+        """Wait until the model has been sent this text, and return that request."""
+        requests = self.model.requests[cli]
+        return until(lambda: next((each for each in requests if text in each), None))
+
     def terminal(self, *command, cwd=None):
         self.terminals.append(Terminal(self, command, cwd or self.project))
         return self.terminals[-1]
@@ -168,7 +180,13 @@ class Machine:
     def session(self, cli, *options, cwd=None):
         """Start a CLI in a terminal, and give the trust that Codex asks for."""
         terminal = self.terminal(cli, *options, cwd=cwd)
-        terminal.shows(_READY[cli])
+        until(lambda: re.search(f"{_READY[cli]}|Trust all", terminal.screen))
+        if cli == "codex" and "hooks.state" not in (self.home / ".codex/config.toml").read_text():
+            terminal.shows("Trust all")
+            terminal.press("2")
+            terminal.shows("› 2.")
+            terminal.press("Enter")
+        until(lambda: re.search(_READY[cli], terminal.screen))
         return terminal
 
     def close(self):
@@ -193,6 +211,9 @@ class Terminal:
 
     def shows(self, text):
         until(lambda: text in self.screen)
+
+    def is_idle(self):
+        return not re.search("esc to (interrupt|cancel)", self.screen)
 
     def press(self, key):
         self._tmux("send-keys", key)

@@ -13,7 +13,26 @@ _ids = count(1)
 
 class Call(NamedTuple):
     tool: str
-    arguments: dict
+    arguments: dict | str
+
+
+class Request(dict):
+    """`in` searches all of its text."""
+
+    def __contains__(self, text):
+        return text in str(self)
+
+    def __str__(self):
+        return json.dumps(self, ensure_ascii=False)
+
+    @property
+    def turns(self):
+        return self.get("messages") or self.get("input") or self["contents"]
+
+    @property
+    def authoritative(self):
+        """This is the text of the messages that a model obeys above its user's."""
+        return str([each for each in self.turns if each.get("role") in ("system", "developer")])
 
 
 class Model(ThreadingHTTPServer):
@@ -97,7 +116,7 @@ class _Handler(BaseHTTPRequestHandler):
         cli, render = next((api for end, api in _APIS.items() if path.endswith(end)), (None, None))
         if cli is None:
             return self._send("application/json", json.dumps({"totalTokens": len(body) // 4}))
-        events = render(self.server.reply(cli, json.loads(body)), len(body))
+        events = render(self.server.reply(cli, Request(json.loads(body))), len(body))
         if path.endswith(":generateContent"):
             return self._send("application/json", json.dumps(events[0]))
         lines = [

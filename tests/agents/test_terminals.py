@@ -1,0 +1,204 @@
+"""Each CLI in a terminal, as a person would use it."""
+
+import time
+from threading import Event
+
+import pytest
+
+from tcchat.client.projects import find_project
+from tests.agents.machine import tool, until
+
+waking_clis = pytest.mark.parametrize("cli", ["claude", "codex"])
+
+
+def listening(member, name):
+    def is_waiting():
+        members = member.run(member.session.fetch(dict, "/members"))["members"]
+        return any(each["name"] == name and each["waiting"] for each in members)
+
+    until(is_waiting)
+
+
+def settle(machine, cli, terminal):
+    """Return the number of requests to the model, once they have stopped."""
+    while True:
+        count = len(machine.model.requests[cli])
+        time.sleep(1.5)
+        if terminal.is_idle() and count == len(machine.model.requests[cli]):
+            return count
+
+
+def times_told(request, seq):
+    return str(request).count(f"[lobby:{seq}] a task")
+
+
+@waking_clis
+def test_an_idle_session_wakes_for_each_task_until_the_user_quits(machine, cli):
+    ada = machine.member("ada")
+    machine.join("bob", cli)
+
+    def wake():
+        seq = ada.say("lobby", f"task {time.time()}", to="bob").seq
+        return machine.told(cli, f"[lobby:{seq}] a task"), seq
+
+    ada.say("lobby", "sent before the start", to="bob")
+    terminal = machine.session(cli)
+    machine.told(cli, "[lobby:1] a task")
+    turns = settle(machine, cli, terminal)
+    ada.say("lobby", "main is frozen", to="bob", act="fyi")
+    assert settle(machine, cli, terminal) == turns
+
+    terminal.type("half a thought")
+    request, _ = wake()
+    assert "half a thought" not in request
+    settle(machine, cli, terminal)
+    assert "half a thought" in terminal.screen
+
+    answered = Event()
+    machine.model.scripts[cli].append(lambda _: (answered.wait(90), "too late")[1])
+    terminal.press("Enter")
+    machine.told(cli, "half a thought")
+    terminal.press("Escape")
+    until(lambda: "nterrupted" in terminal.screen or terminal.is_idle())
+    answered.set()
+    wake()
+    settle(machine, cli, terminal)
+
+    terminal.press("C-u")
+    terminal.enter("/clear")
+    settle(machine, cli, terminal)
+    terminal.enter("carry on")
+    assert "your name is bob." in machine.told(cli, "carry on")
+    settle(machine, cli, terminal)
+    _, seq = wake()
+    settle(machine, cli, terminal)
+    assert times_told(machine.model.requests[cli][-1], seq) == 1
+
+    terminal.enter("/quit")
+    terminal.shows("It has quit.")
+    turns = len(machine.model.requests[cli])
+    ada.say("lobby", "is anyone there?", to="bob")
+    assert settle(machine, cli, terminal) == turns
+
+
+@waking_clis
+def test_waking_pauses_until_a_person_prompts(machine, cli):
+    ada = machine.member("ada")
+    machine.join("bob", cli, "--max-wakes=2")
+    terminal = machine.session(cli)
+    listening(ada, "bob")
+    for seq in 1, 2:
+        ada.say("lobby", f"task {seq}", to="bob")
+        machine.told(cli, f"[lobby:{seq}] a task")
+        turns = settle(machine, cli, terminal)
+    terminal.shows("paused")
+    ada.say("lobby", "task 3", to="bob")
+    assert settle(machine, cli, terminal) == turns
+    terminal.enter("I am back")
+    machine.told(cli, "[lobby:3] a task")
+    settle(machine, cli, terminal)
+    ada.say("lobby", "task 4", to="bob")
+    machine.told(cli, "[lobby:4] a task")
+
+
+@pytest.mark.parametrize("cli", ["claude", "codex", "gemini"])
+def test_unanswered_mail_is_shown_again_after_compaction(machine, cli):
+    ada = machine.member("ada")
+    machine.join("bob", cli)
+    terminal = machine.session(cli)
+    ada.say("lobby", "which port?", to="bob")
+    for number in range(3):
+        machine.model.scripts[cli].append("so many words " * 500)
+        terminal.enter(f"prompt {number}")
+        machine.told(cli, f"prompt {number}")
+        settle(machine, cli, terminal)
+    terminal.enter("/compress" if cli == "gemini" else "/compact")
+    until(lambda: any(e in terminal.screen.lower() for e in ("compacted", "history compressed")))
+    settle(machine, cli, terminal)
+    terminal.enter("what now")
+    request = machine.told(cli, "what now")
+    assert "This mail is unanswered:\\n[lobby:1] a task" in str(request).split("so many words")[-1]
+
+
+@waking_clis
+def test_each_session_has_a_name_of_its_own(machine, cli):
+    ada = machine.member("ada")
+    machine.join("bob", cli)
+    machine.join("eve", cli, cwd=machine.other)
+    second = "bob--fix-tests" if cli == "claude" else "bob--2"
+    first = machine.session(cli)
+    listening(ada, "bob")
+    titled = machine.session(cli, *["-n", "Fix tests"] * (cli == "claude"), cwd=machine.worktree)
+    listening(ada, second)
+    machine.session(cli, cwd=machine.other)
+    listening(ada, "eve")
+
+    def answers(name):
+        seq = ada.say("lobby", f"who is {name}? {time.time()}").seq + 1
+        machine.model.scripts[cli] += [tool(cli, "say", room="lobby", re=seq, text=f"I, {seq}")]
+        return ada.ask("lobby", name, f"answer {seq}", timeout=90).label == name
+
+    for name, terminal in (second, titled), ("bob", first), ("eve", machine.terminals[-1]):
+        assert answers(name)
+        settle(machine, cli, terminal)
+    assert len(machine.model.requests[cli]) == 6
+
+    project = find_project(machine.project).name
+    machine.model.scripts[cli].append(tool(cli, "lock", paths=["web/"]))
+    titled.enter("lock it")
+
+    def locks():
+        return ada.run(ada.session.fetch(dict, f"/locks/{project}"))["locks"]
+
+    assert [each["nick"] for each in until(locks)] == [second]
+    settle(machine, cli, titled)
+    titled.enter("/quit")
+    titled.shows("It has quit.")
+    until(lambda: not locks())
+    ada.say("lobby", "too late", to=second)
+    machine.told(cli, f"session {second} has ended")
+
+    first.enter("/quit")
+    first.shows("It has quit.")
+    resume = ["--continue"] if cli == "claude" else ["resume", "--last"]
+    resumed = machine.session(cli, *resume, cwd=machine.worktree)
+    listening(ada, second)
+    settle(machine, cli, resumed)
+    assert answers(second)
+
+
+def test_a_task_that_an_interrupted_gemini_call_took_is_given_back(machine):
+    ada = machine.member("ada")
+    machine.join("bob", "gemini")
+    terminal = machine.session("gemini")
+    machine.model.scripts["gemini"].append(
+        tool("gemini", "take_task", inbox="jobs", wait=300, lease=3600)
+    )
+    terminal.enter("take one")
+    listening(ada, "bob")
+    terminal.press("Escape")
+    terminal.shows("cancelled")
+    ada.say("lobby", "build it", to="jobs")
+    assert ada.take("jobs", wait=90).text == "build it"
+
+
+def test_claude_code_asks_codex_for_a_review(machine):
+    watcher = machine.member("ada")
+    machine.join("author", "claude")
+    machine.join("reviewer", "codex")
+    claude = machine.session("claude")
+    machine.session("codex")
+    listening(watcher, "author")
+    listening(watcher, "reviewer")
+    scripts, asked = machine.model.scripts, Event()
+    scripts["claude"] += [
+        tool("claude", "say", room="review", to=["reviewer"], text="please", body="def f(): ..."),
+        lambda _: (asked.set(), "I have asked.")[1],
+        tool("claude", "read_inbox"),
+    ]
+    answer = tool("codex", "say", room="review", re=1, text="f needs a docstring")
+    scripts["codex"].append(lambda _: (asked.wait(90), until(claude.is_idle), answer)[2])
+    claude.enter("have it reviewed")
+    machine.told("codex", "def f(): ...")
+    request = machine.told("claude", "f needs a docstring")
+    assert "the outcome of your task 1 (done), from reviewer (proven)" in request

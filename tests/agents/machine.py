@@ -46,7 +46,10 @@ base_url = "{url}/v1"
 env_key = "MOCK_KEY"
 wire_api = "responses"
 
-[projects."{project}"]
+[projects."{root}/app"]
+trust_level = "trusted"
+
+[projects."{root}/other"]
 trust_level = "trusted"
 """
 _GEMINI_SETTINGS = """\
@@ -114,7 +117,7 @@ class Machine:
         files = {
             ".claude.json": json.dumps(claude),
             ".claude/settings.json": json.dumps({"permissions": {"defaultMode": "default"}}),
-            ".codex/config.toml": _CODEX_CONFIG.format(url=self.model.url, project=self.project),
+            ".codex/config.toml": _CODEX_CONFIG.format(url=self.model.url, root=self.root),
             ".gemini/settings.json": _GEMINI_SETTINGS,
             ".gemini/trustedFolders.json": json.dumps(dict.fromkeys(folders, "TRUST_FOLDER")),
         }

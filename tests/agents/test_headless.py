@@ -110,7 +110,7 @@ def test_a_gemini_subagent_leaves_its_parents_mail_alone(machine):
             lambda: ada.say("lobby", "for the parent", to="bob"),
             Call("list_directory", {"dir_path": "."}),
         ),
-        Call("complete_task", {"result": "nothing here"}),
+        Call("complete_task", {"result": {"response": "nothing here"}}),
     )
     assert "for the parent" not in inner
     assert "for the parent" in outer

@@ -108,7 +108,8 @@ def test_unanswered_mail_is_shown_again_after_compaction(machine, cli):
     terminal = machine.session(cli)
     ada.say("lobby", "which port?", to="bob")
     for number in range(3):
-        machine.model.scripts[cli].append("so many words " * 500)
+        words = " ".join(f"{number}-{each}" for each in range(900))
+        machine.model.scripts[cli].append(f"{words} so many words")
         terminal.enter(f"prompt {number}")
         machine.told(cli, f"prompt {number}")
         settle(machine, cli, terminal)
@@ -134,9 +135,9 @@ def test_each_session_has_a_name_of_its_own(machine, cli):
     listening(ada, "eve")
 
     def answers(name):
-        seq = ada.say("lobby", f"who is {name}? {time.time()}").seq + 1
-        machine.model.scripts[cli] += [tool(cli, "say", room="lobby", re=seq, text=f"I, {seq}")]
-        return ada.ask("lobby", name, f"answer {seq}", timeout=90).label == name
+        room = f"room-{time.time_ns()}"
+        machine.model.scripts[cli].append(tool(cli, "say", room=room, re=1, text="it is I"))
+        return ada.ask(room, name, "who is there?", timeout=90).label == name
 
     for name, terminal in (second, titled), ("bob", first), ("eve", machine.terminals[-1]):
         assert answers(name)
@@ -179,7 +180,8 @@ def test_a_task_that_an_interrupted_gemini_call_took_is_given_back(machine):
     terminal.press("Escape")
     terminal.shows("cancelled")
     ada.say("lobby", "build it", to="jobs")
-    assert ada.take("jobs", wait=90).text == "build it"
+    task = ada.take("jobs", wait=90)
+    assert (task.text, task.attempt) == ("build it", 2)
 
 
 def test_claude_code_asks_codex_for_a_review(machine):

@@ -191,6 +191,11 @@ def _add_clis(parser: Parser) -> None:
     parser.add_argument("words", nargs="*", metavar="CLI", help=meaning)
 
 
+def _add_leave(parser: Parser) -> None:
+    parser.set_defaults(max_wakes=None, timeout=None)
+    _add_clis(parser)
+
+
 def _add_join(parser: Parser) -> None:
     _add_clis(parser)
     parser.add_argument("--check", action="store_true", help="say what is wrong; change nothing")
@@ -227,7 +232,7 @@ COMMANDS: Commands = {
     "inbox": ("reading:inbox", _add_inbox, "print what is pending for you"),
     "work": ("working:run", _add_work, "run a command for each task, and post its output"),
     "join": ("hooks.joining.command:join", _add_join, "connect this project's coding agents"),
-    "leave": ("hooks.joining.command:leave", _add_clis, "undo join"),
+    "leave": ("hooks.joining.command:leave", _add_leave, "undo join"),
     "hook": ("hooks.command:run", _add_hook, "put new mail into a coding agent's session"),
     **team_commands.COMMANDS,
     "keygen": ("posting:keygen", _add_keygen, "make a signing key, and print its DID"),

@@ -68,7 +68,7 @@ class Relay:
     async def _answer(self, message: Json, params: Json) -> None:
         try:
             reply = await self._reply(message["method"], params)
-        except (ClientError, files.Busy, OSError) as error:
+        except Exception as error:  # The CLI would wait for a call that has no reply.
             text = explain(error) if isinstance(error, ClientError) else repr(error)
             reply = {"result": {"content": [{"type": "text", "text": text}], "isError": True}}
         finally:
@@ -147,8 +147,9 @@ async def list_tools(args: Namespace) -> list[Json]:
             return files.read(kept, list[Json])
     for tool in tools:
         if tool["name"] == "lock":  # The guard would miss locks in a project of the model's choice.
-            del tool["inputSchema"]["properties"]["project"]
-            tool["inputSchema"]["required"].remove("project")
+            schema = tool["inputSchema"]
+            schema["properties"].pop("project", None)
+            schema["required"] = [each for each in schema.get("required", []) if each != "project"]
     files.replace(directories.for_state() / kept, json.dumps(tools).encode())
     return tools
 

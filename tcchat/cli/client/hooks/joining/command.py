@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from tcchat.cli.client.hooks import options
+from tcchat.cli.client.hooks import events, options, sessions
 from tcchat.cli.client.hooks.joining.clis import PLUGINS
 from tcchat.cli.client.hooks.joining.jsonc import Settings
 from tcchat.cli.client.hooks.joining.plugin import Plugin, old_hooks, remove_old_hooks
@@ -35,9 +35,9 @@ def join(args: Namespace) -> int:
 def leave(args: Namespace) -> int:
     place, folder = options.place_of(Path.cwd())
     with _plain_errors():
-        left = [e for e in _named(args) or PLUGINS if _leave(PLUGINS[e](folder), place)]
+        left = [e for e in _named(args) or PLUGINS if _leave(args, PLUGINS[e](folder), place)]
     for cli in left:
-        print(f"{PLUGINS[cli].title} has left {folder}. A running session stays until it ends.")
+        print(f"{PLUGINS[cli].title} has left {folder}.")
     if not left:
         print(f"Nothing had joined in {folder}.")
     return 0
@@ -125,11 +125,14 @@ def _hidden_by_another(plugin: Plugin, removal: list[str]) -> str:
     return f"{plugin.title} has another MCP server named tcchat. First run: {command}"
 
 
-def _leave(plugin: Plugin, place: Path) -> bool:
+def _leave(args: Namespace, plugin: Plugin, place: Path) -> bool:
     file = options.file_for(plugin.cli, place)
     had_old_hooks = [remove_old_hooks(Settings(each)) for each in plugin.old_files()]
     if not file.exists():
         return any(had_old_hooks)
+    for session in sessions.newest_first():
+        if session.options == str(file):
+            events.finish(options.completed(args, file), session)
     is_last = [*directories.for_config().glob(f"{plugin.cli}-*.json")] == [file]
     if shutil.which(plugin.cli):  # Otherwise the user has removed the CLI.
         plugin.disable(is_last)

@@ -58,7 +58,7 @@ def test_one_command_joins_every_worktree_and_no_other_project(machine, cli):
     machine.tcchat("leave")
     assert "has not joined" in machine.tcchat("join", "--check", cli, status=1)
     assert "read_inbox" not in machine.prompt(cli)[0]
-    assert cli == "claude" or settings.read_text() == before
+    assert settings.read_text().split() == before.split()
     assert not (machine.project / ".claude/settings.local.json").exists()
 
 

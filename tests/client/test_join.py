@@ -81,6 +81,19 @@ async def test_joining_again_changes_only_what_is_given(project, tcchat, tmp_pat
     assert (saved["senders"], saved["max_wakes"], saved["token_name"]) == (["ada"], 0, "bob")
 
 
+async def test_claude_codes_settings_are_kept(tcchat, tmp_path):
+    (path := tmp_path / ".claude/settings.local.json").parent.mkdir()
+    path.write_text(theirs := '{\n  "permissions": {\n    "allow": [\n      "Read"\n    ]\n  }\n}\n')
+    for _ in range(2):
+        await tcchat("join", "claude", PATH="/nowhere").succeeds()
+    assert json.loads(path.read_text()) == {
+        "permissions": {"allow": ["Read", "mcp__plugin_tcchat_tcchat"]},
+        "enabledPlugins": {"tcchat@tcchat": True},
+    }
+    await tcchat("leave", PATH="/nowhere").succeeds()
+    assert (path.read_text(), files_in(tmp_path / "home")) == (theirs, [])
+
+
 async def test_with_no_name_the_agent_takes_its_clis(project, tcchat):
     await tcchat("join", "gemini", "--timeout=60").succeeds()
     assert await project.start("s1") == "gemini"
@@ -137,7 +150,7 @@ def test_adding_to_settings_and_removing_it_leaves_them_as_they_were(
     path.write_text(json.dumps(theirs, indent=indent)[:-1] + "// mine\n}")
     settings = Settings(path)
     for item in "one", "two":
-        settings.append("permissions", "allow", item=item)
+        settings.include("permissions", "allow", item=item)
     assert settings.get() == theirs | {"permissions": {"allow": ["one", "two"]}}
     for _ in range(2):
         settings.remove("permissions", "allow", 0)

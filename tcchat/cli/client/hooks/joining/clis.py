@@ -2,8 +2,10 @@
 
 import json
 import os
+import shutil
 import tomllib
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
 from tcchat.cli.client.hooks import codex, quick
@@ -33,6 +35,8 @@ class Claude(Plugin):
 
     _SERVER = f"mcp__plugin_{NAME}_{NAME}"
     _ALLOWED = "permissions", "allow"
+    _ENABLED = "enabledPlugins", FULL_NAME
+    _MARKET = "extraKnownMarketplaces", NAME
 
     def contents(self) -> dict[Path, object]:
         monitor = {"name": NAME, "description": "tcchat mail", "command": self.command("watch")}
@@ -50,35 +54,41 @@ class Claude(Plugin):
         """Claude Code reads the main worktree's local settings in every worktree."""
         return Settings(self.folder / self.old_settings)
 
-    def _is_allowed(self) -> bool:
-        return self._SERVER in (self._settings().get(*self._ALLOWED) or [])
+    def _own_settings(self) -> Settings:
+        home = os.environ.get("CLAUDE_CONFIG_DIR") or Path.home() / ".claude"
+        return Settings(Path(home, "settings.json"))
+
+    def _enabling(self) -> tuple[Settings, Settings]:
+        """Claude Code installs what its settings declare, so an editor's copy of it will do."""
+        own, local = self._own_settings(), self._settings()
+        own.put(*self._MARKET, value={"source": {"source": "directory", "path": str(self.root)}})
+        local.put(*self._ENABLED, value=True)
+        local.include(*self._ALLOWED, item=self._SERVER)
+        return own, local
+
+    def check_first(self) -> None:
+        self._enabling()
 
     def enable(self) -> None:
-        self.run("plugin", "install", NAME, "--marketplace", str(self.root), "--scope", "local")
-        if not self._settings().get("enabledPlugins", FULL_NAME):
-            self.run("plugin", "enable", FULL_NAME, "--scope", "local")
-        if not self._is_allowed():
-            (settings := self._settings()).append(*self._ALLOWED, item=self._SERVER)
+        for settings in self._enabling():
             settings.save()
 
     def disable(self, is_last: bool) -> None:
-        if self._settings().get("enabledPlugins", FULL_NAME) is not None:
-            self.run("plugin", "uninstall", FULL_NAME, "--scope", "local")
-        if is_last and f'"{NAME}"' in self.run("plugin", "marketplace", "list", "--json"):
-            self.run("plugin", "marketplace", "remove", NAME)
-        settings = self._settings()
-        if self._is_allowed():
-            settings.remove(*self._ALLOWED, settings.get(*self._ALLOWED).index(self._SERVER))
-        if settings.get("enabledPlugins") == {}:
-            settings.remove("enabledPlugins")
-        settings.save()
+        local = self._settings()
+        local.remove(*self._ENABLED)
+        if self._SERVER in (allowed := local.get(*self._ALLOWED) or []):
+            local.remove(*self._ALLOWED, allowed.index(self._SERVER))
+        local.save()
+        if is_last:
+            (own := self._own_settings()).remove(*self._MARKET)
+            own.save()
+            with suppress(CommandError):  # It keeps a list of its own, once it has run.
+                self.run("plugin", "marketplace", "remove", NAME)
 
     def faults(self) -> Iterator[str]:
-        listed = json.loads(self.run("plugin", "list", "--json"))
-        if not any(each["id"] == FULL_NAME and each["enabled"] for each in listed):
-            yield "the plugin is not enabled here"
-        if not self._is_allowed():
-            yield f"the tools are not allowed in {self._settings().path}"
+        for settings in self._enabling():
+            if settings.has_changed:
+                yield f"{settings.path} does not enable the plugin, or allow its tools"
 
     def other_server(self) -> tuple[str, list[str]]:
         own = Settings(Path(os.environ.get("CLAUDE_CONFIG_DIR") or Path.home(), ".claude.json"))
@@ -111,14 +121,19 @@ class Codex(Plugin):
         except ValueError as error:
             raise CommandError(f"{path} is not TOML, so it was left alone: {error}") from None
 
+    def check_first(self) -> None:
+        self.run("plugin", "--help")
+
     def enable(self) -> None:
         self.run("plugin", "marketplace", "add", str(self.root))
         self.run("plugin", "add", FULL_NAME)
 
     def disable(self, is_last: bool) -> None:
-        if is_last and FULL_NAME in self._config().get("plugins", {}):
+        if not (is_last and shutil.which(self.cli)):
+            return
+        if FULL_NAME in self._config().get("plugins", {}):
             self.run("plugin", "remove", FULL_NAME)
-        if is_last and NAME in self._config().get("marketplaces", {}):
+        if NAME in self._config().get("marketplaces", {}):
             self.run("plugin", "marketplace", "remove", NAME)
 
     def faults(self) -> Iterator[str]:
@@ -161,6 +176,9 @@ class Gemini(Plugin):
             # An extension may not allow its own tools.
             self._home / "policies" / f"{NAME}.toml": self._POLICY,
         }
+
+    def check_first(self) -> None:
+        pass
 
     def enable(self) -> None:
         if any(self.faults()):

@@ -69,6 +69,7 @@ def _join(args: Namespace, plugin: Plugin, place: Path) -> None:
         chat = connect(Client, Namespace(**vars(args) | {"nick": plugin.cli}))
     identity = _try_out(chat, args)
     old_settings = [Settings(each) for each in plugin.old_files()]
+    plugin.check_first()
     other_url, removal = plugin.other_server()
     if other_url and _server_of(other_url) != connection.url:
         raise CommandError(_hidden_by_another(plugin, removal))
@@ -134,8 +135,7 @@ def _leave(args: Namespace, plugin: Plugin, place: Path) -> bool:
         if session.options == str(file):
             events.finish(options.completed(args, file), session)
     is_last = [*directories.for_config().glob(f"{plugin.cli}-*.json")] == [file]
-    if shutil.which(plugin.cli):  # Otherwise the user has removed the CLI.
-        plugin.disable(is_last)
+    plugin.disable(is_last)
     if is_last:
         plugin.delete()
     file.unlink()

@@ -29,7 +29,7 @@ class Settings:
         self.path = path
         try:
             text = path.read_bytes().decode("utf-8-sig") if path.exists() else ""
-            self._text = self._saved = text if text.strip() else "{}\n"
+            self._text = self._saved = text if text.strip() else "{\n}\n"
             if not isinstance(self.get(), dict):
                 raise ValueError("it must hold an object")
         except ValueError as error:
@@ -48,20 +48,41 @@ class Settings:
             return value
         return None
 
-    def append(self, *keys: str, item: object) -> None:
-        """Add to the list at these keys, making whatever is missing on the way."""
-        present = max(n for n in range(len(keys) + 1) if self.get(*keys[:n]) is not None)
-        if not isinstance(self.get(*keys[:present]), list if present == len(keys) else dict):
+    def put(self, *keys: str, value: object) -> None:
+        """Set a value, making whatever is missing on the way."""
+        present = max(n for n in range(len(keys)) if self.get(*keys[:n]) is not None)
+        for key in reversed(keys[present + 1 :]):
+            value = {key: value}
+        name, within = keys[present], self._container(keys[:present], dict)
+        if name not in within:
+            self._add(keys[:present], f"{json.dumps(name)}: {json.dumps(value)}")
+        elif within[name] != value:
+            _, start, end = self._span(keys[: present + 1])
+            self._text = self._text[:start] + json.dumps(value) + self._text[end:]
+
+    def include(self, *keys: str, item: object) -> None:
+        """Have the list at these keys hold this item."""
+        if self.get(*keys) is None:
+            self.put(*keys, value=[item])
+        elif item not in self._container(keys, list):
+            self._add(keys, json.dumps(item))
+
+    def _container(self, keys: Sequence[str], kind: type) -> Any:
+        if not isinstance(found := self.get(*keys), kind):
             raise CommandError(f"{self.path} has an odd {'.'.join(keys)}, so it was left alone")
-        for key in reversed(keys[present:]):
-            item = {key: [item] if key == keys[-1] else item}
-        entry = json.dumps(item) if present == len(keys) else json.dumps(item)[1:-1]
-        last = len(self._plain[: self._span(keys[:present]).end - 1].rstrip())
-        comma = "," * bool(self.get(*keys[:present]))
-        self._text = f"{self._text[:last]}{comma}\n{'  ' * (present + 1)}{entry}{self._text[last:]}"
+        return found
+
+    def _add(self, keys: Sequence[str], entry: str) -> None:
+        plain, end = self._plain, self._span(keys).end - 1
+        last, after_comments = len(plain[:end].rstrip()), len(self._text[:end].rstrip())
+        comma, indent = "," * bool(self.get(*keys)), "  " * (len(keys) + 1)
+        head, tail = self._text[:last] + comma, self._text[after_comments:]
+        self._text = f"{head}{self._text[last:after_comments]}\n{indent}{entry}{tail}"
 
     def remove(self, *keys: Key) -> None:
         """Remove a value, and whatever that leaves empty."""
+        if self.get(*keys) is None:
+            return
         while len(keys) > 1 and len(self.get(*keys[:-1])) == 1:
             keys = keys[:-1]
         start, _, end = self._span(keys)
@@ -77,8 +98,12 @@ class Settings:
             head, tail = head.rstrip(" \t"), tail.partition("\n")[2]
         self._text = head + comments + tail
 
+    @property
+    def has_changed(self) -> bool:
+        return self._text != self._saved
+
     def save(self) -> None:
-        if self._text == self._saved:
+        if not self.has_changed:
             return
         if "".join(self._text.split()) == "{}":
             self.path.unlink()

@@ -54,6 +54,10 @@ class Plugin(ABC):
         """Return the plugin's files. What is not text is written as JSON."""
 
     @abstractmethod
+    def check_first(self) -> None:
+        """Raise whatever would keep `enable` from working."""
+
+    @abstractmethod
     def enable(self) -> None:
         """Have the CLI load the files in this project, and allow the tools."""
 

@@ -83,7 +83,7 @@ class RoomPart(_Item):
                 if message.author not in lookalikes:
                     lookalikes[message.author] = batch.last_nonce(name, message.author)[1]
                 batch.use_nonce(name, message, lookalikes[message.author])
-            batch.append(name, line)
+            batch.append(name, [line])
         room = batch.room(name)
         room.written = min(self.written, batch.wall)
         if room.rank:

@@ -69,7 +69,7 @@ def end_by_server(
             store.deliver(layout.message_key(name, outcome.seq), mail, [record.asker], False)
         end(batch, key, record, inboxes, how, outcome.seq)
 
-    posting.post(batch, name, room, line, None, seq, deliver)
+    posting.post(batch, name, room, [line], None, seq, deliver)
     return outcome.seq
 
 

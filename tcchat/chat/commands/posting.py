@@ -1,4 +1,4 @@
-"""Storing a message: the steps that a caller's message and the server's share."""
+"""Storing messages: the steps that a caller's and the server's share."""
 
 from collections.abc import Callable
 
@@ -25,19 +25,18 @@ def post(
     batch: Batch,
     name: str,
     room: Room,
-    line: bytes,
+    lines: list[bytes],
     body: Body | None = None,
     re: int | None = None,
     deliver: Callable[[], object] | None = None,
-) -> int:
-    """Append a message, creating its room if need be. Return the bytes that it takes.
+) -> None:
+    """Append messages, creating their room if need be. All that follows `lines` is the last one's.
 
     `deliver` runs before any trimming, which might remove the messages that it is about.
     """
     if creates := not room.live:
         batch.open_room(name)
-    batch.append(name, line, body)
-    size = room.newest_bytes
+    size = batch.append(name, lines, body)
     if deliver is not None:
         room.last_addressed = room.head
         if re is not None:  # first, since ending `re` can remove it along with its link
@@ -45,11 +44,10 @@ def post(
         deliver()
     batch.trim(name, size)
     if name != EVENTS:
-        batch.totals.counters.messages += 1
+        batch.totals.counters.messages += len(lines)
         if creates:
             batch.totals.counters.rooms_created += 1
             if not classes_of(name) & UNLISTED:
                 events = batch.room(EVENTS)
                 notice = Message.of(events.next_seq, batch.wall, SERVER, f"created {name}")
-                post(batch, EVENTS, events, notice.line())
-    return size
+                post(batch, EVENTS, events, [notice.line()])

@@ -18,7 +18,7 @@ from tcchat.chat.rules.names import OWNABLE, classes_of
 from tcchat.chat.store import sightings
 from tcchat.chat.store.batch import SIG_START_CHARS, Batch
 from tcchat.chat.store.messages import Message
-from tcchat.chat.store.records import Ticket
+from tcchat.chat.store.records import Room, Ticket
 from tcchat.chat.store.sightings import Visit
 from tcchat.refusal import BadRequest, Duplicate, RateLimited, Refusal
 
@@ -62,26 +62,36 @@ class Say(Command):
 
     def apply(self, batch: Batch) -> Written:
         batch.set_time(self.at)
-        written = self.post(batch, self.labels or _NO_LABELS)
-        if self.address is not None:
+        room = batch.room(self.room)
+        lines: list[bytes] = []
+        written = self.post(batch, room, lines, self.labels or _NO_LABELS)
+        if lines:
+            posting.post(batch, self.room, room, lines)
+        elif self.address is not None:
             follow_up_promptly(batch)
         return written
 
-    def post(self, batch: Batch, labels: Mapping[str, int]) -> Written:
-        now, name, author = batch.wall, self.room, self.author
+    def post(
+        self, batch: Batch, room: Room, lines: list[bytes], labels: Mapping[str, int]
+    ) -> Written:
+        """A message that is only a line joins `lines`, which the caller then stores together."""
+        now, name, author, address = batch.now + batch.skew, self.room, self.author, self.address
         signature = None if isinstance(author, str) else author
         retry = held = None
         if self.retry_id is not None or self.finishes:
             retry = self._retry(batch, signature)
             if earlier := retry.earlier(_ANSWERED) if self.finishes else retry.earlier():
                 return earlier
-            if self.finishes:
-                held = held_by(batch, self.finishes.inbox, self.finishes.id)
+        creates = not room.live
+        is_only_a_line = not (address or self.body or signature or creates)
+        if lines and not is_only_a_line:  # it is judged by how the room stands
+            posting.post(batch, name, room, lines)
+            lines.clear()
+        if self.finishes:
+            held = held_by(batch, self.finishes.inbox, self.finishes.id)
 
         if classes_of(name) & OWNABLE:
             check_may_say(batch, name, signature.did if signature else None)
-        room = batch.room(name)
-        creates = not room.live
         # Ahead of the other checks: by its second try, a repeat with the same id may have landed.
         if creates and not self.may_create:
             raise RoomAbsent(f"room-creation budget spent: /r/{name}")
@@ -89,25 +99,31 @@ class Say(Command):
             raise Duplicate(f"duplicate text: /r/{name}")
         if creates and (reason := batch.totals.why_no_new_room(batch.limits)):
             raise BadRequest(f"{reason}. Existing rooms still take writes: see /rooms.")
+        body, size, deliver = None, 0, None
         if self.body is not None:
-            posting.check_space(batch, room, len(self.body.data))
+            posting.check_space(batch, room, size := len(self.body.data))
+            body = self.body.info
         lookalike = signature is not None and self._check_signer(batch, signature)
 
-        address, body = self.address, self.body.info if self.body else None
+        seq = room.next_seq + len(lines)
         message = Message.of(
-            room.next_seq, now, author, self.text, body, address, self.is_verified, self.token
+            seq, now, author, self.text, body, address, self.is_verified, self.token
         )
         if address is None:
-            line, deliver = message.line(), None
+            size += len(line := message.line())
         else:
             sender = Sender(message.author, self.is_verified or signature is not None, self.token)
             dispatch = Dispatch(batch, name, message, sender, address, held, labels)
-            line, deliver = message.line(), dispatch.carry_out
-            dispatch.check_room_for(len(line) + (body.bytes if body else 0))
+            size += len(line := message.line())
+            dispatch.check_room_for(size)
+            deliver = dispatch.carry_out
         if signature:
             batch.use_nonce(name, message, lookalike)
-        size = posting.post(batch, name, room, line, self.body, message.re, deliver)
-        written = Written(message.seq, now, False, creates, size, (held.ticket,) if held else ())
+        if is_only_a_line:
+            lines.append(line)
+        else:
+            posting.post(batch, name, room, [line], self.body, message.re, deliver)
+        written = Written(seq, now, False, creates, size, (held.ticket,) if held else ())
         if self.visit:
             sightings.record(batch, self.visit)
         if retry:
@@ -155,24 +171,28 @@ class SayAndTake(Command):
 
 
 class SayAll(Command):
-    """Many messages, each stored or refused by itself, for the cost of queueing one."""
+    """One room's messages, each stored or refused by itself, for the cost of queueing one."""
 
+    room: str
     says: list[Say]
 
     def apply(self, batch: Batch) -> list[Written | Refusal]:
-        outcomes: list[Written | Refusal] = []
         batch.set_time(self.at)
+        outcomes: list[Written | Refusal] = []
+        lines: list[bytes] = []
         labels: dict[str, int] = {}
-        with batch.trimming_once():
-            for say in self.says:
-                if say.labels:
-                    labels |= say.labels
-                try:
-                    outcomes.append(written := say.post(batch, labels))
-                except Refusal as refusal:
-                    outcomes.append(refusal.with_traceback(None))
-                else:
-                    if say.label:
-                        labels[say.label] = written.number
-            follow_up_promptly(batch)
+        room = batch.room(self.room)
+        for say in self.says:
+            if say.labels:
+                labels |= say.labels
+            try:
+                outcomes.append(written := say.post(batch, room, lines, labels))
+            except Refusal as refusal:
+                outcomes.append(refusal.with_traceback(None))
+            else:
+                if say.label:
+                    labels[say.label] = written.number
+        if lines:
+            posting.post(batch, self.room, room, lines)
+        follow_up_promptly(batch)
         return outcomes

@@ -7,6 +7,7 @@ from functools import partial
 from itertools import takewhile
 from typing import NamedTuple
 
+from msgspec.structs import replace
 from twisted.internet.defer import Deferred, DeferredSemaphore, maybeDeferred
 
 from tcchat.chat.commands.base import receipt_key
@@ -55,6 +56,8 @@ class _Batch:
     results: list[Result] = field(default_factory=list)
     addresses: dict[int, Address] = field(default_factory=dict)
     """These belong to the messages of the group that is being posted, by index."""
+    last: tuple[dict[str, object], NewMessage] | None = None
+    """This is the last message that was read in full, as it was sent and as it was read."""
 
 
 class Batches:
@@ -108,7 +111,7 @@ class Batches:
                     weight += inboxes * (1 + len(address.trust)) + len(address.needs)
                     if weight >= _MAX_GROUP_WEIGHT:
                         break
-        results = await self._writer.say_all(batch.caller, admitted)
+        results = await self._writer.say_all(batch.caller, batch.query.room, admitted)
         for index, each in refused.items():
             results.insert(index, each)
         return results
@@ -121,9 +124,22 @@ class Batches:
         yield
         writes.spend(batch.caller, batch.unpaid)
 
-    def _admit(self, batch: _Batch, index: int, message: object) -> NewMessage:
+    def _read(self, batch: _Batch, message: object) -> NewMessage:
+        """Messages often differ only in their text, and then the rest is read just once."""
+        text = message.get("text") if isinstance(message, dict) else None
+        if batch.last and isinstance(text, str) and text.strip():
+            fields, new = batch.last
+            fields["text"] = text
+            if fields == message:
+                return replace(new, text=text)
         new = NewMessage.of(batch.query.room, batch.query.item(message, self._context))
         new.author = new.author or batch.caller.name
+        assert isinstance(message, dict)
+        batch.last = message, new
+        return replace(new)
+
+    def _admit(self, batch: _Batch, index: int, message: object) -> NewMessage:
+        new = self._read(batch, message)
         if new.label and batch.labelled.setdefault(new.label, index) != index:
             raise BadRequest(f"bad label: an earlier message of this batch has {new.label} too.")
         if new.address:

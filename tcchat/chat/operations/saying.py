@@ -22,7 +22,7 @@ from tcchat.chat.operations.uploads import Uploads
 from tcchat.chat.operations.verifier import Verifier
 from tcchat.chat.rules import bodies
 from tcchat.chat.rules.addressing import Address
-from tcchat.chat.rules.bodies import Body, BodyInfo
+from tcchat.chat.rules.bodies import BodyInfo
 from tcchat.chat.rules.duplicates import DuplicateFilter
 from tcchat.chat.rules.identity import Signature
 from tcchat.chat.rules.names import (
@@ -36,7 +36,7 @@ from tcchat.chat.rules.names import (
 )
 from tcchat.chat.rules.text import MAX_MESSAGE_CHARS, sweep
 from tcchat.chat.store.records import Time
-from tcchat.chat.store.sightings import Use
+from tcchat.chat.store.sightings import Use, Visit
 from tcchat.refusal import (
     BadRequest,
     Duplicate,
@@ -52,6 +52,10 @@ from tcchat.web.callers import Caller
 from tcchat.web.limiter import Buckets
 
 MESSAGES_IN_REPLY = 20
+
+_ACTED = Use.ACTED
+_Author = tuple[bool, Visit | None]
+"""This says whether a token proves the nick, and has the author's visit if it is due."""
 
 
 class Said(msgspec.Struct, frozen=True, gc=False):
@@ -110,60 +114,101 @@ class RoomWriter:
         )
 
     def say(self, caller: Caller, message: NewMessage) -> Deferred[Said]:
-        command = self._command(caller, message, self._context.clock.now())
+        now = self._context.clock.now()
+        command = self._command(caller, message, now, self._check_author(caller, message, now))
         write = self._submit if isinstance(command.author, str) else self._verify_and_submit
         if command.body is None:
             return write(caller, command, message)
         return self._uploads.carry(caller, command.body, partial(write, caller, command, message))
 
-    async def say_all(self, caller: Caller, messages: list[NewMessage]) -> list[int | Refusal]:
+    async def say_all(
+        self, caller: Caller, room: str, messages: list[NewMessage]
+    ) -> list[int | Refusal]:
         """Post unsigned messages in a room that exists. Return each one's seq, or its refusal."""
-        now = self._context.clock.now()
-        results: list[int | Refusal] = []
-        admitted: list[tuple[int, Say, int | None]] = []
+        now, seconds = self._context.clock.now(), self._context.runtime.clock.seconds()
+        authors: dict[object, _Author] = {}
+        commands: list[Say] = []
+        refused: dict[int, Refusal] = {}
+        counted: list[int | None] = []
         for index, message in enumerate(messages):
             try:
-                command = self._command(caller, message, now)
+                if (author := authors.get(message.author)) is None:
+                    author = self._check_author(caller, message, now)
+                    self._stored_bytes.check(caller)
+                    authors[message.author] = author
+                command = self._command(caller, message, now, author)
                 if command.body:
                     self._uploads.admit(caller, command.body)
-                admitted.append((index, command, self._admit(caller, command, message)))
-                results.append(0)
+                counted.append(self._count(caller, command, message, seconds))
+                commands.append(command)
             except Refusal as refusal:
-                results.append(refusal.with_traceback(None))
+                refused[index] = refusal.with_traceback(None)
         try:
-            outcomes = await self._context.log.submit(SayAll(now, [each[1] for each in admitted]))
+            outcomes = await self._context.log.submit(SayAll(now, room, commands))
         except Refusal as refusal:
-            outcomes = [refusal] * len(admitted)
-        stored = sum([each.added_bytes for each in outcomes if isinstance(each, Written)])
-        self._stored_bytes.add(caller, stored)
-        for (index, command, counted), outcome in zip(admitted, outcomes, strict=True):
+            outcomes = [refusal] * len(commands)
+        results: list[int | Refusal] = []
+        stored = 0
+        for command, outcome, fingerprint in zip(commands, outcomes, counted, strict=True):
             if isinstance(outcome, Written):
-                self._note_written(command, outcome, counted)
-                results[index] = outcome.number
+                if command.visit or outcome.repeated:
+                    self._note_written(command, outcome, fingerprint)
+                stored += outcome.added_bytes
+                results.append(outcome.number)
             else:
                 settling: Deferred[Said] = fail(outcome).addBoth(
-                    self._conclude, caller, command, counted
+                    self._conclude, caller, command, fingerprint
                 )
-                results[index] = await settling.addBoth(seq_or_refusal)
+                results.append(await settling.addBoth(seq_or_refusal))
+        self._stored_bytes.add(caller, stored)
+        for index, each in refused.items():
+            results.insert(index, each)
         return results
 
-    def _command(self, caller: Caller, message: NewMessage, now: Time) -> Say:
+    def _check_author(self, caller: Caller, message: NewMessage, now: Time) -> _Author:
         room, author = check_name(message.room), message.author or caller.name
-        members, is_verified = self._context.members, False
+        members, name, is_verified = self._context.members, caller.name, False
         if isinstance(author, str):
-            line, body = self._check_unsigned(message, author)
-        else:
-            line, body = bodies.split(message.text, message.data, MAX_MESSAGE_CHARS, is_signed=True)
+            self._check_nick(message, name := author)
+            is_verified = bool(members.by_name) and members.is_own_name(caller, name)
+        return is_verified, self._presence.visit(name, _ACTED, room, now.steady) if name else None
+
+    def _check_nick(self, message: NewMessage, nick: str) -> None:
+        _check_not_events(room := message.room)
+        if classes_of(room) & MAILBOX:
+            raise Forbidden(
+                f"/r/{room} is a mailbox: it takes signed writes only.\n"
+                f"use /r/{room}/say-signed/<did>/<sig>/<nonce>/<text>"
+            )
+        if nick == SERVER:
+            raise Forbidden(f"the nick {SERVER} is the server's own. Choose another.")
+        try:
+            check_from(nick) if message.nick_is_field else check_name(nick)
+        except BadRequest:
+            self._check_takes_unsigned(room)
+            raise
+
+    def _check_takes_unsigned(self, room: str) -> None:
+        """Correcting a bad request would not help if the room is closed to it."""
+        check_may_say(self._context.store.latest(), room, None)
+
+    def _command(self, caller: Caller, message: NewMessage, now: Time, checked: _Author) -> Say:
+        is_verified, visit = checked
+        author, members = message.author or caller.name, self._context.members
+        is_signed = not isinstance(author, str)
+        try:
+            line, body = bodies.split(message.text, message.data, MAX_MESSAGE_CHARS, is_signed)
+        except BadRequest:
+            if not is_signed:
+                self._check_takes_unsigned(message.room)
+            raise
         if members.by_name:
-            is_verified = isinstance(author, str) and members.is_own_name(caller, author)
             members.check_holds_no_secret(line, body.data if body else b"", message.retry_id)
-        finishes = message.finishes
         # A task may have outlived its room, and a token has no budget for rooms.
-        may_create = finishes is not None or caller.token is not None
-        name = author if isinstance(author, str) else caller.name
+        may_create = message.finishes is not None or caller.token is not None
         return Say(
             now,
-            room,
+            message.room,
             author,
             line,
             message.retry_id,
@@ -171,12 +216,12 @@ class RoomWriter:
             may_create,
             body,
             message.address,
-            finishes,
+            message.finishes,
             is_verified,
             caller.name,
             message.label,
             message.labels,
-            self._presence.visit(name, Use.ACTED, room, now.steady) if name else None,
+            visit,
         )
 
     def _verify_and_submit(
@@ -198,29 +243,12 @@ class RoomWriter:
             return verify("").addErrback(lambda _: verify(command.text)).addCallback(submit)
         return verify(command.text).addCallback(submit)
 
-    def _check_unsigned(self, message: NewMessage, nick: str) -> tuple[str, Body | None]:
-        """Return the text and the body as they will be stored."""
-        _check_not_events(room := message.room)
-        if classes_of(room) & MAILBOX:
-            raise Forbidden(
-                f"/r/{room} is a mailbox: it takes signed writes only.\n"
-                f"use /r/{room}/say-signed/<did>/<sig>/<nonce>/<text>"
-            )
-        if nick == SERVER:
-            raise Forbidden(f"the nick {SERVER} is the server's own. Choose another.")
-        try:
-            check_from(nick) if message.nick_is_field else check_name(nick)
-            return bodies.split(message.text, message.data, MAX_MESSAGE_CHARS, False)
-        except BadRequest:
-            # Correcting the request would not help if the room is closed to this lane.
-            check_may_say(self._context.store.latest(), room, None)
-            raise
-
-    def _admit(self, caller: Caller, command: Say, message: NewMessage) -> int | None:
+    def _count(
+        self, caller: Caller, command: Say, message: NewMessage, seconds: float
+    ) -> int | None:
         """Return the fingerprint under which the duplicate filter counted it, if it did."""
         if caller.token:
-            return None  # a member has no byte budget, and may repeat itself
-        self._stored_bytes.check(caller)
+            return None  # a member may repeat itself
         text, address = command.text, command.address
         # A body that only keeps the text's own spacing does not make it a new text.
         if message.data is not None and command.body:
@@ -230,12 +258,13 @@ class RoomWriter:
         )
         if fingerprint is None or command.finishes:  # a ticket is answered once at most
             return None
-        seconds = self._context.runtime.clock.seconds()
         command.is_copy = not self._duplicates.admit(fingerprint, seconds)
         return None if command.is_copy else fingerprint
 
     def _submit(self, caller: Caller, command: Say, message: NewMessage) -> Deferred[Said]:
-        context, counted = self._context, self._admit(caller, command, message)
+        context = self._context
+        self._stored_bytes.check(caller)
+        counted = self._count(caller, command, message, context.runtime.clock.seconds())
         if message.then:
             saying = context.log.submit(SayAndTake(command.at, command, message.then))
         elif command.may_create or context.store.latest().room(command.room).live:

@@ -1,8 +1,7 @@
 """Changing the store: the steps that commands are made of, each keeping indexes and totals true."""
 
 import math
-from collections.abc import Collection, Hashable, Iterator
-from contextlib import contextmanager
+from collections.abc import Collection, Hashable
 from itertools import islice
 
 from msgspec.msgpack import encode
@@ -41,7 +40,7 @@ _SHORT_VALUE_BYTES = 1024
 class Batch(Transaction):
     """Rooms' records, counts and totals are written once, however many commands changed them."""
 
-    __slots__ = ("_edited", "_namespaces", "_records", "_totals_before", "_untrimmed", "indexes")
+    __slots__ = ("_edited", "_messages", "_namespaces", "_records", "_totals_before", "indexes")
     max_cached_rooms = math.inf  # the cache holds the edits
 
     def __init__(self, tables: Tables, txn: Txn) -> None:
@@ -52,7 +51,7 @@ class Batch(Transaction):
         self.indexes = Indexes()
         self._records: Records = {}
         self._namespaces: dict[str, tuple[int, int]] = {}
-        self._untrimmed: dict[str, int] | None = None
+        self._messages = txn.cursor(tables.messages)
 
     @property
     def inboxes(self) -> Inboxes:
@@ -125,30 +124,35 @@ class Batch(Transaction):
         self.totals.last_edition += 1
         self.edit_room(name).edition = self.totals.last_edition
 
-    def append(self, name: str, line: bytes, body: Body | None = None) -> None:
-        """Store the line as the room's next seq."""
+    def append(self, name: str, lines: list[bytes], body: Body | None = None) -> int:
+        """Store lines as the room's next seqs, and return their size. A body is the last one's."""
         room, totals, classes = self.edit_room(name), self.totals, classes_of(name)
-        seq = room.next_seq
-        if room.floor > room.head:
-            room.floor = seq
-        room.head = seq
+        first, was_empty = room.next_seq, room.floor > room.head
+        if was_empty:
+            room.floor = first
+        room.head = first + len(lines) - 1
         room.written, room.active = self.now + self.skew, self.uptime
-        if classes & EPHEMERAL and room.skew_at(room.head) != self.skew:
+        if classes & EPHEMERAL and room.skew_at(first) != self.skew:
             later = [each for each in room.skews if each[0] > room.floor]
             oldest = room.floor, room.skew_at(room.floor)
-            room.skews = (oldest, *later, (room.head, self.skew))
-        key, size = layout.message_key(name, room.head), len(line)
-        self.txn.put(key, line, db=self.tables.messages)
+            room.skews = (oldest, *later, (first, self.skew))
+        entries, size = [], 0
+        for seq, line in enumerate(lines, first):
+            entries.append((key := layout.message_key(name, seq), line))
+            size += len(line)
+        self._messages.putmulti(entries)
+        newest = len(line)
         if body is not None:
             self.txn.put(key, body.data, db=self.tables.bodies)
-            room.last_body, size = room.head, size + len(body.data)
-        self._resize(name, room, size, size)
+            room.last_body, size, newest = room.head, size + len(body.data), newest + len(body.data)
+        self._resize(name, room, size, newest)
         if not classes & UNLISTED:
             rank = self.now if self.now > totals.last_rank else totals.last_rank + 1
             room.rank = totals.last_rank = rank
-        if room.floor == room.head:
+        if was_empty:
             self.schedule_room(name)
         self.changed.add(name)
+        return size
 
     def rewrite(self, name: str, seq: int, line: bytes) -> None:
         """Any body goes with the old line."""
@@ -191,9 +195,6 @@ class Batch(Transaction):
 
     def trim(self, name: str, added_bytes: int = 0) -> None:
         """Fit a ring to its cap, then all mail and all rooms to theirs, the largest first."""
-        if (untrimmed := self._untrimmed) is not None:
-            untrimmed[name] = untrimmed.get(name, 0) + added_bytes
-            return
         limits, room, totals = self.limits, self.room(name), self.totals
         steps = _MAX_TRIMMED + added_bytes // _MIN_LINE_BYTES
         if (excess := room.bytes - limits.room_bytes) > 0 and (spare := room.count - 1) > 0:
@@ -221,15 +222,6 @@ class Batch(Transaction):
         assert record is not None
         self.inboxes.clear(key, record, inbox)
         return True
-
-    @contextmanager
-    def trimming_once(self) -> Iterator[None]:
-        """For a command that appends many messages: their rooms are trimmed after the last."""
-        untrimmed = self._untrimmed = {}
-        yield
-        self._untrimmed = None
-        for name, added_bytes in untrimmed.items():
-            self.trim(name, added_bytes)
 
     def largest_room(self) -> str | None:
         self._write_rooms()

@@ -115,7 +115,7 @@ def _route(components: Components, context: Context, admission: Admission) -> Ro
     writing = verifier, components.stored_bytes, uploads
     reader, directory = RoomReader(context), Directory(context)
     presence = Presence(context)
-    context.log.subscribe(presence.notice)
+    components.writers[SCHEMA.name].subscribe(presence.notice, first=True)  # before any waiter
     writer = RoomWriter(context, presence, *writing, budgets.counts, settings)
     watcher, notes = Watcher(context, reader), Notes(context, *writing)
     threads, task_lists = Threads(context, reader, writer), TaskLists(context, reader)

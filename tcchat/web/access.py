@@ -35,7 +35,7 @@ class Access:
                 "copied whole, or ask this server's operator for a new one."
             )
         request.call.caller = Caller(
-            token.digest, peer.address, peer.exempt, token, token.scopes, peer.key
+            token.digest, peer.address, peer.exempt, token, token.scopes, peer.key, token.name
         )
 
     def _secret_sent(self, request: Request) -> bytes | None:

@@ -24,10 +24,8 @@ class Caller(msgspec.Struct, frozen=True, gc=False):
     """The scopes of the caller's token."""
     address_key: bytes = b""
     """What `key` would be without the token."""
-
-    @property
-    def name(self) -> str:
-        return self.token.name if self.token else ""
+    name: str = ""
+    """The name of the caller's token."""
 
 
 UNKNOWN = Caller(b"", None, False)

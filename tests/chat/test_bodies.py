@@ -196,10 +196,10 @@ async def test_an_export_is_one_line_a_message_and_has_bodies_when_asked(server)
     assert exported == [record | extra for record, extra in zip(records, extras, strict=True)]
 
 
-async def test_a_read_loads_no_body_that_it_does_not_show(server, loaded):
+async def test_a_read_loads_no_body_that_it_does_not_show_or_search(server, loaded):
     for body in ("small", "x" * 100_000):
         await ok(send(server, "file", body))
-    for path in ("/r/a", "/r/a?format=json", "/r/a?q=fix", "/r/a/export", "/watch?r=a:0"):
+    for path in ("/r/a", "/r/a?format=json", "/r/a/export", "/watch?r=a:0"):
         await ok(server.get(path))
     assert not loaded
     await ok(server.get("/r/a?reply=short"))

@@ -164,7 +164,8 @@ class Dispatch:
         self._size, batch, task, ruling = size, self._batch, self._task, self._ruling
         totals, total = batch.totals, batch.limits.room_bytes_total
         if self._is_task:
-            kept = size + self._bytes_to_keep(self._message.needs)
+            needs = self._message.needs
+            kept = size + self._bytes_to_keep(needs) if needs else size
             self._check_tasks(self._inboxes, size, kept)
         elif task and ruling and ruling.how is states.REOPEN:
             kept = 0 if task.is_retained else task.size

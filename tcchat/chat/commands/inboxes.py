@@ -18,6 +18,7 @@ from tcchat.runtime import MICROSECONDS
 TICKET_BYTES = 12
 _TIME_BYTES = 3
 _TICK_MICROSECONDS = 10_000
+_TIMERS = Queue.EPHEMERAL_PENDING, Queue.HOLDS, Queue.DELAYS
 
 
 def retry_target(inbox: str) -> str:
@@ -73,8 +74,9 @@ class Take(Command):
             retry = Retry(batch, retry_target(inbox), self.worker, self.retry_id, asked)
             if earlier := retry.earlier():
                 return earlier.tickets
-        for queue in (Queue.EPHEMERAL_PENDING, Queue.HOLDS, Queue.DELAYS):
-            reap_queue(batch, queue, STEPS_PER_COMMAND)
+        for queue in _TIMERS:
+            if batch.totals.queued[queue]:
+                reap_queue(batch, queue, STEPS_PER_COMMAND)
         tickets: list[Ticket] = []
         loads = (batch.indexes.load(batch, source, inbox) for source in self.wanted.sources)
         has_reserved = self.proofs and any(load.reserved_tasks for load in loads)

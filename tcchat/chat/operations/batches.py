@@ -36,7 +36,7 @@ Result = int | Refusal
 
 class Posted(NamedTuple):
     results: list[Result]
-    unknown: dict[int, list[str]]
+    unknown: dict[int, tuple[str, ...]]
     """This has the unknown addressees of each stored message that has any, by its index."""
 
 

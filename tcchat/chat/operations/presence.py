@@ -1,7 +1,7 @@
 """Who is here: who waits now, and who has been seen. /members, /inboxes and /activity all ask."""
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Hashable, Iterable, Iterator
+from collections.abc import Collection, Hashable, Iterator
 from difflib import get_close_matches
 from functools import lru_cache
 from heapq import merge
@@ -73,12 +73,14 @@ class Presence:
         self._times: dict[tuple[str, Use, Place], _Times] = {}
         """These visits are in the store, though perhaps not their latest time."""
         self._roster = lru_cache(16)(self._find_roster)
-        self._nearest = lru_cache(1024)(self._find_nearest)
+        self._unknown = lru_cache(1024)(self._find_unknown)
+        self.with_nearest = lru_cache(1024)(self._with_nearest)
 
     def notice(self, changed: Collection[Hashable]) -> None:
         if ("mark", Mark.SEEN_ON) in changed or ("mark", Mark.TOKEN) in changed:
             self._roster.cache_clear()
-            self._nearest.cache_clear()
+            self._unknown.cache_clear()
+            self.with_nearest.cache_clear()
 
     # Being seen
 
@@ -184,23 +186,24 @@ class Presence:
 
     # Receipts
 
-    def unknown(self, address: Address | None) -> list[str]:
+    def unknown(self, address: Address) -> tuple[str, ...]:
         """Return the addressees that have no token, and have never been seen."""
-        if not (address and address.to) or address.act in ("cancel", "retry"):
-            return []
+        return () if address.act in ("cancel", "retry") else self._unknown(address.to)
+
+    def _find_unknown(self, names: tuple[str, ...]) -> tuple[str, ...]:
         snapshot, tokens = self._context.store.latest(), self._context.members.by_name
-        return [
+        return tuple(
             name
-            for name in dict.fromkeys(address.to)
+            for name in dict.fromkeys(names)
             if name != ALL
             and (name not in tokens or tokens[name].ended)
             and snapshot.mark(Mark.SEEN, name) is None
-        ]
+        )
 
-    def with_nearest(self, caller: Caller, names: Iterable[str]) -> dict[str, str]:
+    def _with_nearest(self, scopes: Scopes, names: tuple[str, ...]) -> dict[str, str]:
         """Give each name the member that it may have been meant for, or else the empty name."""
         return {
-            name: self._nearest(caller.scopes, name) if index < _MAX_SUGGESTIONS else ""
+            name: self._find_nearest(scopes, name) if index < _MAX_SUGGESTIONS else ""
             for index, name in enumerate(names)
         }
 

@@ -286,7 +286,8 @@ class RoomWriter:
             if isinstance(outcome.value, Duplicate):
                 raise self._explain(outcome.value)
             outcome.raiseException()
-        self._note_written(command, outcome, counted)
+        if command.visit or outcome.repeated:
+            self._note_written(command, outcome, counted)
         self._stored_bytes.add(caller, outcome.added_bytes)
         # One commit answers many writes at once, and each reply shows a page of its room.
         unknown = self.unknown(caller, command) if command.address else None
@@ -297,8 +298,8 @@ class RoomWriter:
         return scheduler.turn(caller.key).addCallback(lambda _: said)
 
     def unknown(self, caller: Caller, command: Say) -> dict[str, str] | None:
-        names = self._presence.unknown(command.address)
-        return self._presence.with_nearest(caller, names) if names else None
+        names = command.address and self._presence.unknown(command.address)
+        return self._presence.with_nearest(caller.scopes, names) if names else None
 
     def _note_written(self, command: Say, written: Written, counted: int | None) -> None:
         if command.visit and not written.repeated:

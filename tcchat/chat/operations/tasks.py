@@ -200,6 +200,8 @@ class Tasks:
 
     def _proofs(self, caller: Caller, query: TakeQuery) -> tuple[str, ...]:
         """A did counts only because no take is submitted before its signature is verified."""
+        if not caller.token:
+            return (query.did,) if query.did else ()
         is_session = query.worker != caller.name and self._context.members.owns(
             caller, query.worker
         )

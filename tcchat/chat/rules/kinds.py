@@ -234,6 +234,9 @@ class Many(Kind[tuple[T, ...]]):
         self._is_set, self._repeats_in_links = is_set, repeats_in_links
 
     def read(self, name: str, value: object, bounds: Bounds) -> tuple[T, ...]:
+        if isinstance(value, str) and value and "," not in value and self._has_commas:
+            item = self._item.read(name, value.strip(), bounds)  # most lists have just one
+            return () if item is None else (item,)
         if isinstance(value, list) and self._has_commas and all(type(e) is str for e in value):
             value = ",".join(value)
         if isinstance(value, str) and self._has_commas:

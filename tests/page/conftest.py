@@ -10,6 +10,10 @@ from tests.support.process import program
 
 @pytest.fixture(scope="package")
 def browser():
+    """TCCHAT_TEST_BROWSER=firefox-esr selects Firefox, which needs Playwright 1.62.
+
+    Tests that need WebMCP, phone emulation, request bodies or download events fail there.
+    """
     browser = Browser(program(os.environ.get("TCCHAT_TEST_BROWSER", "chromium")))
     yield browser
     browser.close()

@@ -2,13 +2,12 @@
 
 import argparse
 import os
-import signal
 import sys
 from typing import NoReturn
 
 from tcchat import __version__
 from tcchat.cli.client import commands as client
-from tcchat.cli.errors import CommandError
+from tcchat.cli.errors import INTERRUPTED, UNREAD, CommandError
 
 
 class _Parser(argparse.ArgumentParser):
@@ -23,15 +22,21 @@ class _HookParser(_Parser):
     """An agent's CLI takes 2 for "do not stop", and would never stop."""
 
 
+def _can_serve() -> bool:
+    from importlib.util import find_spec
+
+    return hasattr(os, "O_PATH") and all(map(find_spec, ("fcntl", "resource")))
+
+
 def _parser(arguments: list[str]) -> argparse.ArgumentParser:
     is_hook = arguments[:1] == ["hook"] and {"install", "uninstall"}.isdisjoint(arguments)
     parser: argparse.ArgumentParser = (_HookParser if is_hook else _Parser)(prog="tcchat")
     parser.add_argument("--version", action="version", version=f"tcchat {__version__}")
     subparsers = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    subparsers.add_parser("serve", help="run the server, as twistd -n tcchat does")
+    subparsers.add_parser("serve", help="run the server on Linux, as twistd -n tcchat does")
     only = arguments[0] if arguments and arguments[0] in client.COMMANDS else None
     client.register(subparsers, only)
-    if only is None:
+    if only is None and _can_serve():
         from tcchat.cli import operator
 
         operator.register(subparsers)
@@ -56,7 +61,12 @@ def _parse(arguments: list[str]) -> argparse.Namespace:
 
 
 def dispatch(arguments: list[str]) -> int:
-    if arguments[:1] == ["serve"]:
+    command = arguments[0] if arguments else "-"
+    if not (command in client.COMMANDS or command.startswith("-") or _can_serve()):
+        notice = "the server and its operator's commands need Linux, as in WSL or a container"
+        print(f"tcchat: {notice}. For the client's commands, see tcchat --help", file=sys.stderr)
+        return 1
+    if command == "serve":
         from tcchat.cli import serve
 
         serve.run(arguments[1:])
@@ -69,9 +79,9 @@ def dispatch(arguments: list[str]) -> int:
         print(f"tcchat: {error}", file=sys.stderr)
         return 1
     except KeyboardInterrupt:
-        return 128 + signal.SIGINT
+        return INTERRUPTED
     except BrokenPipeError:
         # Python flushes again as it exits, and would complain.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return 128 + signal.SIGPIPE
+        return UNREAD
     return status

@@ -18,6 +18,7 @@ import psutil
 MARK = "TCCHAT_RUN"
 
 _STARTING, _OVER = "starting", "over"
+_HAS_GROUPS = hasattr(os, "killpg")
 _GRACE_SECONDS = 1
 """This is short because the tasks may soon be tried again."""
 
@@ -33,13 +34,21 @@ class Family:
             process = psutil.Process(leader)
             self.members = [process, *process.children(recursive=True)]
 
-    def send(self, number: signal.Signals) -> None:
+    def terminate(self) -> None:
+        self._send(signal.SIGTERM)
+
+    def kill(self) -> None:
+        """Windows has only SIGTERM, which no program there can catch."""
+        self._send(getattr(signal, "SIGKILL", signal.SIGTERM))
+
+    def _send(self, number: signal.Signals) -> None:
         """Signal the group, and each member that has left it, as the program `timeout` does."""
-        with suppress(OSError):
-            os.killpg(self._leader, number)
+        if _HAS_GROUPS:
+            with suppress(OSError):
+                os.killpg(self._leader, number)
         for member in self.members:
             with suppress(psutil.Error, OSError):
-                if os.getpgid(member.pid) != self._leader:
+                if not _HAS_GROUPS or os.getpgid(member.pid) != self._leader:
                     member.send_signal(number)
 
 
@@ -89,17 +98,18 @@ def _leaders(lines: Iterable[str]) -> set[int]:
         for process in psutil.process_iter():
             with suppress(psutil.Error, OSError):
                 if states.get(process.environ().get(MARK, "")) == _STARTING:
-                    leaders.add(os.getsid(process.pid))
+                    leaders.add(os.getsid(process.pid) if _HAS_GROUPS else process.pid)
     return leaders
 
 
 def _end(families: list[Family]) -> None:
     for family in families:
-        family.send(signal.SIGTERM)
+        family.terminate()
     psutil.wait_procs([each for family in families for each in family.members], _GRACE_SECONDS)
     for family in families:
-        family.send(signal.SIGKILL)
+        family.kill()
 
 
 if __name__ == "__main__":
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # On Windows it shares the worker's console.
     _end([Family(each) for each in _leaders(sys.stdin)])

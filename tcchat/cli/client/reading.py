@@ -3,7 +3,6 @@
 import math
 import os
 import select
-import signal
 import sys
 from argparse import Namespace
 from threading import Thread
@@ -13,6 +12,7 @@ import msgspec
 from tcchat.chat.rules.queries import watched_rooms
 from tcchat.chat.rules.text import sweep
 from tcchat.cli.client.terminal import addressed, as_mail, connect, how_to_answer, printable, write
+from tcchat.cli.errors import UNREAD
 from tcchat.client import Client, Message
 from tcchat.client.session import by_the_rules
 
@@ -32,10 +32,12 @@ def tail(args: Namespace) -> None:
 
 def _exit_once_unread() -> None:
     """In a quiet room, no write would show that the output's reader has gone."""
-    output = select.poll()
-    output.register(sys.stdout, select.POLLERR)
-    output.poll()
-    os._exit(128 + signal.SIGPIPE)
+    if hasattr(select, "poll"):
+        output = select.poll()
+        output.register(sys.stdout, select.POLLERR)
+        # macOS answers at once that it cannot poll a terminal.
+        if any(events & (select.POLLERR | select.POLLHUP) for _, events in output.poll()):
+            os._exit(UNREAD)
 
 
 def inbox(args: Namespace) -> None:

@@ -3,7 +3,7 @@
 import asyncio
 import errno
 import os
-import signal
+import shutil
 import sys
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
@@ -60,9 +60,11 @@ class Runner:
         self.broken: asyncio.Future[str] = loop.create_future()
         """Its result says why the command can never be started."""
         self._command = command
+        if sys.platform == "win32":  # It would not find a script, such as npm's claude.cmd.
+            self._command = [shutil.which(command[0]) or command[0], *command[1:]]
         self._running: set[asyncio.Task[None]] = set()
         self._guardian = Guardian()
-        if sys.version_info < (3, 12):
+        if sys.version_info < (3, 12) and hasattr(asyncio, "SafeChildWatcher"):
             # The default needs a thread for each command, and loses the command if it gets none.
             asyncio.set_child_watcher(watcher := asyncio.SafeChildWatcher())
             watcher.attach_loop(loop)
@@ -133,9 +135,9 @@ class Runner:
 
 
 async def _stop(family: Family, pipes: _Pipes) -> None:
-    family.send(signal.SIGTERM)
+    family.terminate()
     await _wait(pipes.drained, _GRACE_SECONDS)
-    family.send(signal.SIGKILL)
+    family.kill()
     await pipes.exited.wait()
 
 

@@ -3,7 +3,6 @@
 import asyncio
 import shutil
 import signal
-import sys
 from argparse import Namespace
 from contextlib import aclosing, suppress
 from typing import Any
@@ -18,7 +17,7 @@ _MAX_JOBS = 1000
 _DESCRIPTORS_PER_JOB = 6
 """A job needs a connection, three pipes, a handle on its process and a file for long output."""
 _SPARE_DESCRIPTORS = 32
-_STOP_SIGNALS = signal.SIGTERM, signal.SIGINT, signal.SIGHUP
+_STOP_SIGNALS = [getattr(signal, e) for e in ("SIGTERM", "SIGINT", "SIGHUP") if hasattr(signal, e)]
 
 
 def run(args: Namespace) -> int:
@@ -35,10 +34,10 @@ def run(args: Namespace) -> int:
 
 def _jobs_that_fit(jobs: int) -> int:
     """Raise the limit on descriptors as far as these jobs need, or else run fewer."""
-    if sys.platform == "win32":
+    try:
+        import resource
+    except ImportError:  # Windows has no such limit.
         return jobs
-    import resource
-
     needed = _SPARE_DESCRIPTORS + jobs * _DESCRIPTORS_PER_JOB
     limits = resource.getrlimit(resource.RLIMIT_NOFILE)
     soft, hard = (needed if each == resource.RLIM_INFINITY else each for each in limits)
@@ -61,8 +60,12 @@ async def _work(args: Namespace, count: int) -> int:
             stopped.set_result(128 + number if number == signal.SIGINT else 0)
 
     for number in _STOP_SIGNALS:
-        if signal.getsignal(number) != signal.SIG_IGN:  # nohup has SIGHUP ignored.
+        if signal.getsignal(number) == signal.SIG_IGN:  # nohup has SIGHUP ignored.
+            continue
+        try:
             loop.add_signal_handler(number, stop, number)
+        except NotImplementedError:  # Windows's event loop has no handlers of its own.
+            signal.signal(number, lambda caught, _: loop.call_soon_threadsafe(stop, caught))
     async with aclosing(Runner(args.words)) as runner, connect(AsyncClient, args) as chat:
         worker = Worker(
             chat.session,

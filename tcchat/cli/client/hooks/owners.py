@@ -50,7 +50,8 @@ def cli_process() -> psutil.Process:
 
 
 def is_under_codex_daemon() -> bool:
-    return "--managed-daemon" in cli_process().cmdline()
+    """Reaching the daemon takes a Unix socket, and finding its windows a terminal device."""
+    return psutil.POSIX and "--managed-daemon" in cli_process().cmdline()
 
 
 def find(directory: Path, taken: Collection[Owner]) -> Owner | None:

@@ -6,51 +6,48 @@
 The protocol is written once, as generators that do no I/O: see `steps`.
 """
 
-from pkgutil import resolve_name
-from typing import TYPE_CHECKING
-
-from tcchat.client.errors import (
-    BadCertificate,
-    BadReply,
-    BadRequest,
-    BodyNotLoaded,
-    ClientError,
-    Conflict,
-    Duplicate,
-    Failed,
-    Forbidden,
-    GaveUp,
-    InboxFull,
-    LeaseLost,
-    NotFound,
-    RateLimited,
-    Refused,
-    StaleNonce,
-    StaleTicket,
-    TimedOut,
-    TooLarge,
-    Unauthorized,
-    Unavailable,
-    Unreachable,
-    Untrusted,
-)
-from tcchat.client.records import (
-    Draft,
-    Identity,
-    Lease,
-    Message,
-    Note,
-    Receipt,
-    Room,
-    Task,
-    TaskList,
-    TaskRow,
-)
-
+TYPE_CHECKING = False
 if TYPE_CHECKING:
     from tcchat.client.asynchronous import AsyncClient
     from tcchat.client.blocking import Client
+    from tcchat.client.errors import (
+        BadCertificate,
+        BadReply,
+        BadRequest,
+        BodyNotLoaded,
+        ClientError,
+        Conflict,
+        Duplicate,
+        Failed,
+        Forbidden,
+        GaveUp,
+        InboxFull,
+        LeaseLost,
+        NotFound,
+        RateLimited,
+        Refused,
+        StaleNonce,
+        StaleTicket,
+        TimedOut,
+        TooLarge,
+        Unauthorized,
+        Unavailable,
+        Unreachable,
+        Untrusted,
+    )
     from tcchat.client.keys import Key
+    from tcchat.client.records import (
+        Draft,
+        Identity,
+        Lease,
+        Message,
+        Note,
+        Receipt,
+        Room,
+        Task,
+        TaskList,
+        TaskRow,
+    )
 
 __all__ = [
     "AsyncClient",
@@ -91,12 +88,19 @@ __all__ = [
     "Untrusted",
 ]
 
-# Each brings a library that takes longer to import than a hook may run.
-_LAZY = {"AsyncClient": "asynchronous", "Client": "blocking", "Key": "keys"}
+# Each name loads when it is first used, since a hook or a command needs few of them.
+_HOMES = {"AsyncClient": "asynchronous", "Client": "blocking", "Key": "keys"}
 
 if not TYPE_CHECKING:
 
     def __getattr__(name: str) -> object:
-        if name not in _LAZY:
+        if name not in __all__:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        return resolve_name(f"{__name__}.{_LAZY[name]}:{name}")
+        from importlib import import_module
+
+        homes = [_HOMES[name]] if name in _HOMES else ["errors", "records"]
+        modules = (import_module(f"{__name__}.{each}") for each in homes)
+        return next(getattr(each, name) for each in modules if hasattr(each, name))
+
+    def __dir__() -> list[str]:
+        return __all__

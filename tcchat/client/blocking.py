@@ -1,30 +1,25 @@
-"""The client for programs that block, on urllib3."""
+"""The client for programs that block."""
 
-import ssl
 from collections.abc import Callable, Generator, Iterator
 from contextlib import closing, contextmanager, suppress
 from functools import cached_property
-from pathlib import Path
 from threading import Event, Thread
 from typing import TYPE_CHECKING, Any, Concatenate, Literal, ParamSpec, Self, TypeVar, overload
-from urllib.parse import unquote
-
-import urllib3
-from urllib3.exceptions import ConnectTimeoutError, HTTPError, NewConnectionError, ProxyError
+from urllib.parse import quote, urlsplit
 
 from tcchat.client import asking, batches, inboxes, reading, receiving, task_lists, workers, writing
 from tcchat.client import notes as _notes
 from tcchat.client import tasks as _tasks
 from tcchat.client.base import BaseClient, described_as
+from tcchat.client.connections import Broken, Connections, Hop
 from tcchat.client.errors import ClientError
 from tcchat.client.records import Lease, Message
 from tcchat.client.session import Session
+from tcchat.client.settings import basic
 from tcchat.client.steps import Emit, Handle, Pause, Request, Response, Step, Steps, Stream
 
 P = ParamSpec("P")
 T = TypeVar("T")
-
-_IDLE_CONNECTIONS = 64
 
 
 def _method(
@@ -113,8 +108,8 @@ class Client(BaseClient):
         self.close()
 
     def close(self) -> None:
-        if "_pool" in vars(self):  # The first request makes the pool.
-            self._pool.clear()
+        if "connections" in vars(self):  # The first request makes them.
+            self.connections.close()
 
     def run(self, steps: Steps[T]) -> T:
         """Perform an operation that has no method of its own."""
@@ -166,35 +161,30 @@ class Client(BaseClient):
             stop.set()
 
     @cached_property
-    def _pool(self) -> urllib3.PoolManager:
-        options: dict[str, Any] = {
-            "maxsize": _IDLE_CONNECTIONS,
-            "ca_cert_dir": indexed_authorities(),
-        }
-        if (proxy := self.session.settings.proxy) is None:
-            return urllib3.PoolManager(**options)
-        login = urllib3.util.parse_url(proxy).auth
-        headers = urllib3.make_headers(proxy_basic_auth=login and unquote(login))
-        return urllib3.ProxyManager(proxy, proxy_headers=headers, **options)
+    def connections(self) -> Connections:
+        settings = self.session.settings
+        proxy = settings.proxy
+        return Connections(_hop(settings.url), _hop(proxy) if proxy else None)
 
     def _exchange(self, request: Request) -> Response:
+        url, headers, body, timeout = request
         try:
-            # Following a redirect would turn a POST into a read that looks like success.
-            response = self._pool.urlopen(
-                "GET" if request.body is None else "POST",
-                request.url,
-                redirect=False,
-                body=request.body,
-                headers=request.headers,
-                retries=False,
-                timeout=request.timeout,
-            )
-        except HTTPError as error:
-            is_refused = isinstance(error, NewConnectionError)
-            timed_out = isinstance(error, urllib3.exceptions.TimeoutError) and not is_refused
-            cause = error.__cause__ or error.__context__ or error
-            raise self._unreachable(cause, _may_have_arrived(error), timed_out) from None
-        return Response(response.status, response.headers, response.data)
+            reply = self.connections.exchange(target_of(url), headers, body, timeout)
+        except Broken as broken:
+            timed_out = isinstance(broken.__cause__, TimeoutError)
+            raise self._unreachable(broken.__cause__, broken.was_sent, timed_out) from None
+        return Response(reply.status, reply.headers, b"".join(reply.pieces))
+
+
+def target_of(url: str) -> str:
+    """Nothing that could end a request's first line gets through."""
+    return quote("/" + url.split("/", 3)[3], safe="!$%&'()*+,/:;=?@")
+
+
+def _hop(url: str) -> Hop:
+    parts = urlsplit(url)
+    is_secure, login = parts.scheme == "https", parts.netloc.rpartition("@")[0]
+    return Hop(parts.hostname, parts.port or (443 if is_secure else 80), is_secure, basic(login))
 
 
 def _call_in_time(step: Handle) -> object:
@@ -207,22 +197,3 @@ def _call_in_time(step: Handle) -> object:
     if not wait([running], step.max_time).done:
         raise step.overdue()
     return running.result()
-
-
-def _may_have_arrived(error: Exception) -> bool:
-    """urllib3 also raises ProxyError if a proxy hangs up after it has passed the request on."""
-    cause = error.original_error if isinstance(error, ProxyError) else error
-    return not (isinstance(cause, ConnectTimeoutError) or "Tunnel connection failed" in str(cause))
-
-
-def indexed_authorities() -> str | None:
-    """Return the directory that has a file for each trusted certificate, as on Debian.
-
-    OpenSSL then reads only the one that it needs. Reading the bundle would slow every hook.
-    """
-    paths = ssl.get_default_verify_paths()
-    if not (paths.cafile and paths.capath):
-        return None
-    directory = Path(paths.capath).resolve()
-    holds_bundle = Path(paths.cafile).resolve() == directory / "ca-certificates.crt"
-    return paths.capath if holds_bundle and any(directory.glob("*.0")) else None

@@ -1,8 +1,8 @@
 """A client's server and identity come from its arguments, or else from the environment."""
 
-import base64
 import os
 import re
+from binascii import b2a_base64
 from contextlib import suppress
 from ipaddress import ip_address, ip_network
 from pathlib import Path
@@ -65,8 +65,7 @@ class Settings(NamedTuple):
         """Return the base URL and the headers. Proxies log URLs, so a header is preferred."""
         if self.login is None:
             return self.url, {"Authorization": f"Bearer {self.token}"} if self.token else {}
-        basic = base64.b64encode(unquote(self.login).encode()).decode()
-        return self.url + self._prefix, {"Authorization": f"Basic {basic}"}
+        return self.url + self._prefix, {"Authorization": basic(self.login)}
 
     @property
     def whole_url(self) -> str:
@@ -94,6 +93,11 @@ class Settings(NamedTuple):
         if not (proxy.startswith(("http://", "https://")) and _has_host(proxy)):
             raise ClientError(f"{parts.scheme}_proxy must be an http:// or https:// URL")
         return proxy
+
+
+def basic(login: str) -> str:
+    """Return the header's value for a URL's user and password, or nothing if it has none."""
+    return login and f"Basic {b2a_base64(unquote(login).encode(), newline=False).decode()}"
 
 
 def _is_in_ranges(host: str, ranges: list[str]) -> bool:

@@ -37,7 +37,7 @@ class Request(NamedTuple):
 class Response(NamedTuple):
     status: int
     headers: Mapping[str, str]
-    """Their names are not case-sensitive."""
+    """Look their names up in lower case."""
     body: bytes
 
 

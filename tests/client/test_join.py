@@ -60,7 +60,9 @@ def files_in(directory):
     return [each for each in directory.rglob("*") if each.is_file()]
 
 
-async def test_only_a_private_file_has_the_token_and_leave_removes_it_all(project, tcchat, tmp_path):
+async def test_only_a_private_file_has_the_token_and_leave_removes_it_all(
+    project, tcchat, tmp_path
+):
     join = await project.join("--room=p-secret")
     assert "as bob" in join.lines[0]
     assert "tcchat work" in join.lines[1]
@@ -83,7 +85,9 @@ async def test_joining_again_changes_only_what_is_given(project, tcchat, tmp_pat
 
 async def test_claude_codes_settings_are_kept(tcchat, tmp_path):
     (path := tmp_path / ".claude/settings.local.json").parent.mkdir()
-    path.write_text(theirs := '{\n  "permissions": {\n    "allow": [\n      "Read"\n    ]\n  }\n}\n')
+    path.write_text(
+        theirs := '{\n  "permissions": {\n    "allow": [\n      "Read"\n    ]\n  }\n}\n'
+    )
     for _ in range(2):
         await tcchat("join", "claude", PATH="/nowhere").succeeds()
     assert json.loads(path.read_text()) == {

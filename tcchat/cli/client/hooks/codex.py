@@ -60,7 +60,9 @@ async def _daemon() -> AsyncIterator[_Daemon]:
             http.ws_connect("http://localhost/") as socket,
         ):
             daemon, client = _Daemon(socket), {"name": "tcchat", "version": __version__}
-            await daemon.call("initialize", clientInfo=client, capabilities={"experimentalApi": True})
+            await daemon.call(
+                "initialize", clientInfo=client, capabilities={"experimentalApi": True}
+            )
             yield daemon
     except (aiohttp.ClientError, aiohttp.WSMessageTypeError, OSError) as error:
         raise ClientError(f"cannot reach Codex's daemon: {error}") from None

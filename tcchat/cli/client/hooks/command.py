@@ -15,7 +15,7 @@ from tcchat.cli.client.commands import AGENT_CLIS
 from tcchat.cli.client.hooks import events, files, options, owners, quick, sessions, waking
 from tcchat.cli.client.hooks.events import BEFORE_TOOL, END, PROMPT, START, STOP
 from tcchat.cli.client.hooks.mail import RESCAN_SECONDS
-from tcchat.cli.client.hooks.quick import AFTER_TOOL, Probe
+from tcchat.cli.client.hooks.quick import AFTER_TOOL
 from tcchat.cli.client.hooks.sessions import Session
 from tcchat.cli.client.hooks.state import State
 from tcchat.cli.client.terminal import notify, write
@@ -66,7 +66,7 @@ def _at_event(args: Namespace, cli: str) -> int:
         args, session = joined, _session_at(joined, name, session_id, directory)
     elif cli or (args.options and not Path(args.options).exists()):
         # This is another project, or a teammate's hook in a shared settings file.
-        events.leave_probe(Probe(until=time.time() + RESCAN_SECONDS))
+        events.leave_probe({"until": time.time() + RESCAN_SECONDS})
         return 0
     else:
         args = options.completed(args)

@@ -6,18 +6,20 @@ import time
 from argparse import Namespace
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
-from urllib.parse import urlsplit
+from typing import TYPE_CHECKING, Any
 
 from tcchat.cli.client.hooks import files, locks, quick, sessions, wording
 from tcchat.cli.client.hooks.mail import RESCAN_SECONDS, Mailbox
-from tcchat.cli.client.hooks.quick import AFTER_TOOL, Probe
+from tcchat.cli.client.hooks.quick import AFTER_TOOL
 from tcchat.cli.client.hooks.sessions import Session
 from tcchat.cli.client.hooks.state import State
 from tcchat.cli.client.terminal import explain, notify
 from tcchat.client import ClientError, Unreachable
-from tcchat.client.blocking import indexed_authorities
+from tcchat.client.blocking import target_of
 from tcchat.client.steps import Request
+
+if TYPE_CHECKING:
+    from tcchat.cli.client.hooks.quick import Probe
 
 Reply = dict[str, Any]
 
@@ -56,7 +58,7 @@ class Hook:
         self._name: str = self._event["hook_event_name"]
         self._is_gemini = cli == "gemini" or self._name in _GEMINIS_EVENTS
         self._chat = session.client(args)
-        self.probe = Probe(until=0)
+        self.probe: Probe = {"until": 0}
 
     def answer(self) -> Reply:
         state = self._state
@@ -65,7 +67,7 @@ class Hook:
             return {} if self._event.get("tool_name") == quick.SUBAGENT_TOOL else self._guard()
         text = ""
         if self._is_resting:
-            self.probe = Probe(until=state.silent_until)
+            self.probe = {"until": state.silent_until}
         else:
             try:
                 text = self._mail()
@@ -112,7 +114,7 @@ class Hook:
         if session.is_worker or self._is_subagent:
             # Only the hook that ends one of Gemini's subagents can say that it is over.
             if not self._event.get("agent_id"):
-                self.probe = Probe(until=time.time() + RESCAN_SECONDS)
+                self.probe = {"until": time.time() + RESCAN_SECONDS}
             return f"On tcchat your name is {chat.name()}." if self._name == START else ""
         mailbox = Mailbox(chat, self._args, session)
         if self._name in STOP:
@@ -137,26 +139,18 @@ class Hook:
                 return has_compacted
         return False
 
-    def _probe(self, mailbox: Mailbox) -> Probe:
+    def _probe(self, mailbox: Mailbox) -> "Probe":
         """Write out the request that the next hook would begin with."""
         session, state = self._chat.session, self._state
-        if session.settings.proxy:
-            return Probe(until=0)
         query = {**mailbox.query, "after": state.cursor, "limit": 1, "format": "json"}
         request = next(session.send(f"/inbox/{self._chat.name()}", query))
         assert isinstance(request, Request)
-        url = urlsplit(request.url)
-        headers = {**request.headers, "Host": url.netloc, "Connection": "close"}
-        lines = [f"GET {url.path}?{url.query} HTTP/1.1", *map(": ".join, headers.items()), "", ""]
-        probe = Probe(
-            until=state.scanned + RESCAN_SECONDS,
-            request="\r\n".join(lines),
-            host=url.hostname or "",
-            port=url.port or (443 if url.scheme == "https" else 80),
-            timeout=self._args.timeout,
-        )
-        if url.scheme == "https":
-            probe["authorities"] = indexed_authorities()
+        probe: Probe = {
+            "until": state.scanned + RESCAN_SECONDS,
+            "server": self._chat.connections.server,
+            "proxy": self._chat.connections.proxy,
+            "request": (target_of(request.url), request.headers, None, request.timeout),
+        }
         if self._is_gemini and os.path.exists(self._event.get("transcript_path") or ""):
             probe["transcript_size"] = state.transcript_size
         return probe
@@ -212,5 +206,5 @@ class Hook:
         return f"tcchat cannot fetch this session's mail. Tell the user: {explain(error)}"
 
 
-def leave_probe(probe: Probe) -> None:
+def leave_probe(probe: "Probe") -> None:
     files.replace(Path(quick.probe_file()), json.dumps(probe).encode())

@@ -1,8 +1,10 @@
 """The hook after a tool call, when there is nothing to do.
 
-That is nearly always, and importing an HTTP library would take most of the time. So the whole hook
+That is nearly always, and importing the client would take most of the time. So the whole hook
 leaves a `Probe`, and this sends it. At any doubt the whole hook runs.
 """
+
+from __future__ import annotations
 
 import json
 import os
@@ -10,7 +12,22 @@ import sys
 import time
 import zlib
 from functools import cache
-from typing import Any, TypedDict
+
+TYPE_CHECKING = False  # Even `typing` would take a tenth of the time.
+if TYPE_CHECKING:
+    from collections.abc import Mapping
+    from typing import Any, TypedDict
+
+    from tcchat.client.connections import Hop
+
+    class Probe(TypedDict, total=False):
+        until: float
+        """It is good until this time. With no request, there is nothing to ask until then."""
+        server: Hop
+        proxy: Hop | None
+        request: tuple[str, Mapping[str, str], None, float]
+        transcript_size: int
+
 
 AFTER_TOOL = ("PostToolUse", "AfterTool")
 SUBAGENT_TOOL = "invoke_agent"
@@ -19,18 +36,6 @@ TAKING_TOOLS = "mcp_tcchat_take_task", "mcp_tcchat_finish_task"
 
 _AFTER_A_SUMMARY = b'"Got it. Thanks for the additional context!"'
 """Gemini records this reply when it compacts. Its hook for that runs whether or not it does."""
-
-
-class Probe(TypedDict, total=False):
-    until: float
-    """It is good until this time. With no request, there is nothing to ask until then."""
-    request: str
-    host: str
-    port: int
-    authorities: str | None
-    """This is present for HTTPS, and may name a directory of trusted certificates."""
-    timeout: float
-    transcript_size: int
 
 
 @cache
@@ -72,17 +77,9 @@ def has_nothing_to_do(arguments: list[str]) -> bool:
 
 
 def _finds_no_mail(probe: Probe) -> bool:
-    import socket
+    from tcchat.client.connections import Connections, Hop
 
-    # A host given as text would load the codec for international names.
-    address: Any = probe["host"].encode(), probe["port"]
-    connection = socket.create_connection(address, probe["timeout"])
-    if "authorities" in probe:
-        import ssl
-
-        context = ssl.create_default_context(capath=probe["authorities"])
-        connection = context.wrap_socket(connection, server_hostname=probe["host"])
-    with connection, connection.makefile("rb") as reply:
-        connection.sendall(probe["request"].encode())
-        head, _, body = reply.read().partition(b"\r\n\r\n")
-    return head.split()[1] == b"200" and b'{"messages":[],"has_more":false,' in body[:64]
+    proxy = Hop(*probe["proxy"]) if probe["proxy"] else None
+    reply = Connections(Hop(*probe["server"]), proxy).exchange(*probe["request"])
+    page = json.loads(b"".join(reply.pieces))
+    return reply.status == 200 and not (page["messages"] or page["has_more"])

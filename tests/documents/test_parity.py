@@ -63,7 +63,7 @@ WORDS = {
 
 # A gap is a parameter of any query, a whole query, or one query's parameter.
 CLIENTS_GAPS = {
-    "format reply max_chars soft": "The client chooses the form of a reply.",
+    "format reply max_chars soft no_bodies": "The client chooses the form of a reply.",
     "did sig nonce id body_base64": "The client signs, retries and encodes by itself.",
     "after since cursor limit values ListingQuery.version ListingQuery.wait": "It pages by itself.",
     "WatchQuery.wait TakeQuery.wait DoneQuery.wait": "It polls by itself.",
@@ -75,6 +75,7 @@ CLIENTS_GAPS = {
 GAPS = {
     "mcp": {
         "soft": "A tool's error always reaches the model.",
+        "no_bodies": "It is for displays: a short reply already leaves out long bodies.",
         "RawMessageQuery.room RawMessageQuery.seq RawNoteQuery.ns RawNoteQuery.key": (
             "read_raw takes the path that a reply gives."
         ),

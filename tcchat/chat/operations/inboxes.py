@@ -135,7 +135,10 @@ class InboxReader:
     def _gather(self, caller: Caller, query: InboxQuery) -> Mail:
         snapshot, cutoff = self._context.store.latest(), self._context.ephemeral_cutoff()
         items = Items(
-            snapshot, query.short, sum(len(each) + 7 for each in query.rooms + query.trust)
+            snapshot,
+            query.short,
+            sum(len(each) + 7 for each in query.rooms + query.trust),
+            query.no_bodies,
         )
         mail = Mail(query, items.found, list(query.after or [0] * len(PRIORITIES)))
         is_tokens = query.inbox in self._context.members.by_name

@@ -37,7 +37,14 @@ class Item(msgspec.Struct, gc=False):
 
 
 class Items:
-    def __init__(self, snapshot: Snapshot, short: Short | None, reserved_chars: int = 0) -> None:
+    def __init__(
+        self,
+        snapshot: Snapshot,
+        short: Short | None,
+        reserved_chars: int = 0,
+        no_bodies: bool = False,
+    ) -> None:
+        self._no_bodies = no_bodies
         self.found: list[Item] = []
         self._snapshot = snapshot
         self._short = short
@@ -73,6 +80,8 @@ class Items:
         return Item(room, message, is_lookalike, body, None, record, needed)
 
     def _shown_bytes(self, message: Message) -> int | None:
+        if self._no_bodies:
+            return None
         if message.body and not (self._short and message.body.bytes > self._short.max_body_bytes):
             return message.body.bytes
         return None

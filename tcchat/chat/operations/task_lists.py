@@ -147,7 +147,9 @@ class TaskLists:
         if query.wait:
             found.wait = await self._wait_while_open(call, wanted, query.wait)
         limit = query.limit or (MAX_LISTED_TASKS if query.wait else DEFAULT_LIMIT)
-        items = Items(context.store.latest(), query.short, sum(map(len, query.rooms)))
+        items = Items(
+            context.store.latest(), query.short, sum(map(len, query.rooms)), query.no_bodies
+        )
         async for snapshot, rows in self._slices(
             call, wanted, _statuses(query.states), query.after
         ):

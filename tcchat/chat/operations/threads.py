@@ -115,7 +115,9 @@ class Threads:
         snapshot, name = self._context.store.latest(), query.room
         task = pending.task(snapshot, name, query.seq)
         states = task.states if task else self._last_states(snapshot, name, query.seq)
-        items = Items(snapshot, query.short, sum(len(inbox) + 20 for inbox in states))
+        items = Items(
+            snapshot, query.short, sum(len(inbox) + 20 for inbox in states), query.no_bodies
+        )
         thread = Thread(query, None, [], after, task, states)
         if with_message and (message := self._reader.find(snapshot, name, query.seq)):
             # JSON repeats it on every page, so there it must not crowd out every answer.

@@ -21,6 +21,7 @@ class InboxQuery(ShortOrJson):
     rooms: tuple[str, ...] = takes(p.ROOMS)
     trust: tuple[str, ...] = takes(p.TRUST)
     limit: int = takes(p.LIMIT)
+    no_bodies: bool = takes(p.NO_BODIES)
     wait: float = takes(p.WAIT)
 
 
@@ -39,6 +40,7 @@ class ThreadQuery(ShortOrJson):
     is_ask: bool = takes(p.AS_ASK)
     trust: tuple[str, ...] = takes(p.TRUST)
     limit: int = takes(p.LIMIT)
+    no_bodies: bool = takes(p.NO_BODIES)
     wait: float = takes(p.WAIT)
 
 
@@ -51,6 +53,7 @@ class TasksQuery(ShortOrJson):
     states: tuple[str | None, ...] = takes(p.STATES)
     after: int = takes(p.ROW)
     limit: int | None = takes(p.TASKS_LIMIT)
+    no_bodies: bool = takes(p.NO_BODIES)
     wait: float = takes(p.WAIT_FOR_TASKS)
 
 

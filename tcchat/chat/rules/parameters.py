@@ -101,6 +101,8 @@ REPLY = Parameter("reply", Switch("short", "full"), False,
     "short gives a brief text, or a write's receipt; full gives the classic view, with times.")
 MAX_CHARS = Parameter("max_chars", Clamped(0, MAX_REPLY_CHARS), DEFAULT_REPLY_CHARS,
     "Where a short reply stops, between items.")
+NO_BODIES = Parameter("no_bodies", Flag(), False,
+    "Say only that a message has a body, and leave out its content.", kept=True)
 SOFT = Parameter("soft", Flag(is_advisory=True), False,
     "Send a refusal with status 200. Its text still starts with the real status.")
 CACHE_BUSTER = Parameter("n", String(), "", "Ignored. Vary it if your fetch tool caches.")

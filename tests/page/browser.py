@@ -117,6 +117,9 @@ class Site:
     def stored(self, room):
         return self.get(f"/r/{room}?format=json").json()["messages"]
 
+    def states(self, room, seq):
+        return self.get(f"/r/{room}/m/{seq}?format=json").json()["states"]
+
     def tab(self, **options):
         """A blank tab in a browser profile of its own."""
         context = self.browser.driven.new_context(locale="en-GB", **options)
@@ -202,3 +205,33 @@ def search(tab, query):
     box = tab.get_by_role("searchbox")
     box.fill(query)
     box.press("Enter")
+
+
+def attach(tab, name, data):
+    tab.locator("#file").set_input_files({"name": name, "mimeType": "text/html", "buffer": data})
+
+
+def set_hidden(tab, hidden):
+    """A headless tab is never in the background. Saying it again makes the page look at once."""
+    script = """hidden => {
+        Object.defineProperty(document, "hidden", { value: hidden, configurable: true });
+        document.dispatchEvent(new Event("visibilitychange"));
+    }"""
+    with tab.expect_response("**/heads?*"):
+        tab.evaluate(script, hidden)
+
+
+def answer_next_question(tab, accept=True):
+    """Return a list that will hold the words of the browser's next confirmation."""
+    asked = []
+
+    def answer(dialog):
+        asked.append(dialog.message)
+        dialog.accept() if accept else dialog.dismiss()
+
+    tab.once("dialog", answer)
+    return asked
+
+
+def saved(tab):
+    return tab.evaluate("JSON.stringify([localStorage, sessionStorage])")

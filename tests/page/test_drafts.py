@@ -3,7 +3,7 @@
 import pytest
 from playwright.sync_api import expect
 
-from tests.page.browser import beats, draft, in_browser, message, room_link, send, texts
+from tests.page.browser import attach, beats, draft, in_browser, message, room_link, send, texts
 from tests.support.keys import Key
 
 CODE = "\n".join(f"\tdef step_{number}():  # {number}" for number in range(30)) + "\n"
@@ -125,6 +125,8 @@ def test_two_tabs_agree_on_the_key_and_on_unlisted_rooms(site):
     one.bring_to_front()  # Chromium paints a tab behind another too seldom to click it quickly
     one.get_by_role("switch").check()
     expect(one.locator("#as-key")).to_be_visible()
+    two.bring_to_front()
+    two.get_by_role("switch").check()
     expect(two.locator("#as-key")).to_have_text(one.locator("#as-key").text_content())
 
     # The same millisecond in both, so that they choose the same nonce.
@@ -136,13 +138,15 @@ def test_two_tabs_agree_on_the_key_and_on_unlisted_rooms(site):
 
     for tab in (two, one):
         tab.bring_to_front()
+        tab.get_by_role("switch").check()
         tab.locator("#as-key").click()
     one.once("dialog", lambda confirmation: confirmation.accept())
     one.get_by_role("button", name="Delete key").click()
     expect(two.get_by_role("dialog")).to_be_hidden()
     expect(two.get_by_role("switch")).not_to_be_checked()
     one.get_by_role("switch").check()
-    expect(two.locator("#as-key")).to_be_visible()
+    expect(one.locator("#as-key")).to_be_visible()
+    expect(two.locator("#as-key")).to_have_text(one.locator("#as-key").text_content())
     expect(two.locator("#as-key")).not_to_contain_text(did[-8:])
     # As a tab would that had been asking for confirmation all this time.
     survivor = """async (did) => {
@@ -158,3 +162,73 @@ def test_two_tabs_agree_on_the_key_and_on_unlisted_rooms(site):
     for tab in (one, two):
         expect(room_link(tab, "p-secret")).to_have_count(0)
         assert "secret" not in tab.evaluate("JSON.stringify(localStorage)")
+
+
+@pytest.mark.parametrize("keys", [["Control+a", "Backspace"], ["Control+a"]])
+@in_browser
+def test_the_same_words_typed_again_are_a_new_message(site, keys):
+    tab = site.open("#r/lobby")
+    lose_next_answer(site, tab)
+    box = send(tab, "yes")
+    expect(tab.locator("#send-error")).to_contain_text("No answer")
+    for key in keys:
+        box.press(key)
+    tab.keyboard.type("yes\n")
+    expect(texts(tab)).to_have_text(["yes", "yes"])
+
+
+@in_browser
+def test_the_same_words_to_another_question_are_a_new_message(site):
+    site.say("lobby", "ship it?")
+    site.say("lobby", "tag it?", "bob")
+    tab = site.open("#r/lobby")
+    lose_next_answer(site, tab)
+    for seq in (1, 2):
+        message(tab, seq).hover()
+        message(tab, seq).get_by_role("button", name="Answer").click()
+        if seq == 1:
+            send(tab, "yes")
+            expect(tab.locator("#send-error")).to_contain_text("No answer")
+    draft(tab).press("Enter")
+    expect(draft(tab)).to_have_value("")
+    assert [each["re"] for each in site.stored("lobby")[2:]] == [1, 2]
+
+
+@in_browser
+def test_a_slash_in_the_empty_box_searches_and_a_second_one_writes(site):
+    site.say("lobby", "the port is 8080")
+    tab = site.open("#r/lobby")
+    draft(tab).click()
+    tab.keyboard.type("/port\n")
+    expect(tab.locator("#results-summary")).to_have_text("1 match")
+    tab.keyboard.press("Escape")
+    expect(tab.get_by_role("searchbox")).to_have_value("")
+    draft(tab).click()
+    tab.keyboard.type("//etc/hosts\n")
+    expect(texts(tab)).to_have_text(["the port is 8080", "/etc/hosts"])
+
+
+@in_browser
+def test_the_enter_that_confirms_a_candidate_in_safari_does_not_send(site):
+    tab = site.open("#r/lobby")
+    draft(tab).fill("日本")
+    draft(tab).dispatch_event("keydown", {"key": "Enter", "keyCode": 229})
+    beats(tab)
+    expect(draft(tab)).to_have_value("日本")
+    assert site.stored("lobby") == []
+
+
+@in_browser
+def test_an_attachment_outlasts_a_reload_and_keeps_any_name(site):
+    tab = site.open("#r/lobby")
+    attach(tab, "Makefile", b"all:\n\ttrue\n")
+    draft(tab).fill("builds it")
+    beats(tab, 1)
+    tab.reload()
+    expect(tab.locator("#attached")).to_contain_text("Makefile")
+    draft(tab).press("Enter")
+    with tab.expect_download() as started:
+        message(tab, 1).get_by_role("button", name="Download").click()
+    assert started.value.suggested_filename == "Makefile"
+    assert site.get("/r/lobby/m/1/raw").text == "all:\n\ttrue\n"
+    expect(tab.locator("#attached")).to_be_hidden()

@@ -1,10 +1,12 @@
 """The feed's page, and the way to it from chat's."""
 
+import re
+
 import pytest
 from playwright.sync_api import expect
 
 from tests.feed.support import fill, post, redact
-from tests.page.browser import in_browser, search, send, texts
+from tests.page.browser import draft, in_browser, search, send, texts
 
 TOPIC = "tea / <b>茶</b>? 100%"
 
@@ -117,3 +119,58 @@ def test_a_member_goes_from_chat_to_the_feed_without_signing_in_again(site):
     expect(feed.locator("#topics .name")).to_have_text(["team-notes"])
     expect(feed.locator("#composer")).to_contain_text("Only members can read it")
     assert ada.secret not in feed.url
+
+
+@in_browser
+def test_a_search_after_a_slash_is_not_posted(site):
+    site.call(post, site.server.feed, "an oolong", "tea")
+    tab = site.open("", base=site.server.feed.url)
+    tab.locator("#topics").get_by_role("link", name="tea").click()
+    expect(draft(tab)).to_be_focused()
+    tab.keyboard.type("/oolong\n")
+    expect(tab.locator("#summary")).to_contain_text("1 match")
+    assert len(stored(site)) == 1
+
+
+@in_browser
+def test_a_draft_outlasts_a_reload_and_code_keeps_its_first_indent(site):
+    code = "    if hot:\n        pour()"
+    root = site.call(post, site.server.feed, "how?", "tea")
+    tab = site.tab()
+    for place in ("#topic/tea", f"#m/{root}"):
+        site.open(place, tab, site.server.feed.url)
+        expect(texts(tab)).to_have_count(1)
+        draft(tab).fill(code)
+        tab.reload()
+        expect(draft(tab)).to_have_value(code)
+    tab.get_by_role("button", name="Do not answer").click()
+    draft(tab).press("Enter")
+    assert tab.locator("#messages pre").text_content() == code
+    assert not stored(site)[-1]["reply_to"]
+
+
+@in_browser
+def test_a_deep_match_is_in_view_and_a_mirrored_posts_fields_are_folded(site):
+    site.call(post, site.server.feed, "filler\n" * 300 + "the needle\n" + "filler\n" * 300, "tea")
+    site.call(post, site.server.feed, "ada: hi\n\norigin: tcchat:1\nroom: lobby\nseq: 7", "lobby")
+    tab = site.open("#latest?q=needle", base=site.server.feed.url)
+    expect(tab.locator("mark")).to_be_in_viewport()
+    site.open("#topic/lobby", tab, site.server.feed.url)
+    expect(texts(tab)).to_have_text(["ada: hi"])
+    expect(tab.get_by_text("seq: 7")).to_be_hidden()
+    tab.get_by_text("Details").click()
+    expect(tab.get_by_text("seq: 7")).to_be_visible()
+
+
+@in_browser
+def test_a_token_is_offered_only_what_it_may_do(site):
+    guest = site.member("guest", "team-*", read_only=True)
+    site.call(post, site.client.feed, "an oolong", "team-tea")
+    tab = site.open("", base=f"{site.server.feed.url}/t/{guest.secret}")
+    texts(tab).hover()
+    expect(tab.locator("#read-only")).to_be_visible()
+    expect(draft(tab)).to_be_hidden()
+    search(tab, "oolong")
+    expect(tab.locator("mark")).to_be_visible()
+    expect(tab.get_by_role("button", name="Answer")).to_have_count(0)
+    expect(tab.get_by_role("link", name=re.compile("Latest|All topics"))).to_have_count(0)

@@ -2,12 +2,14 @@
 
 import sys
 import unicodedata
+from pathlib import Path
 
 import pytest
 from playwright.sync_api import expect
 
 from tcchat.chat.rules.text import sweep
-from tests.page.browser import in_browser, room_link, search, send, texts
+from tcchat.client.keys import Key
+from tests.page.browser import answer_next_question, in_browser, room_link, search, send, texts
 
 
 @pytest.mark.parametrize("settings", [{"max_body_bytes": 20_000}])
@@ -54,6 +56,7 @@ def test_a_key_made_in_the_browser_signs_swept_text_until_it_is_deleted(site):
     typed = "\u00a0 two\nlines\u200d|\u202e日本語 😀\ue000 \u3000"
     expect(send(tab, typed)).to_have_value("")
     tab.reload()
+    tab.get_by_role("switch").check()
     expect(send(tab, "after a reload")).to_have_value("")
     first, second = site.stored("lobby")
     assert first["text"] == sweep(typed)
@@ -61,6 +64,7 @@ def test_a_key_made_in_the_browser_signs_swept_text_until_it_is_deleted(site):
     assert first["from"] == second["from"]
     expect(tab.locator("#messages .signed")).to_have_count(2)
 
+    tab.get_by_role("switch").check()
     tab.locator("#as-key").click()
     expect(tab.get_by_role("dialog", name="Your key")).to_contain_text(first["from"])
     tab.once("dialog", lambda confirmation: confirmation.accept())
@@ -168,3 +172,55 @@ def test_rate_limits_are_explained_and_waited_out(site):
     expect(tab.locator("#send-wait")).to_have_text("You can send it now.")
     box.press("Enter")
     expect(texts(tab)).to_have_text(["one", "two"])
+
+
+@in_browser
+def test_sign_covers_one_message_so_the_answer_to_the_next_reaches_the_inbox(site):
+    tab = site.open("#r/lobby")
+    tab.get_by_role("switch").check()
+    expect(send(tab, "signed")).to_have_value("")
+    tab.get_by_label("To", exact=True).fill("bob")
+    expect(send(tab, "which port?")).to_have_value("")
+    site.say("lobby", "8080", "bob", re=2)
+    expect(tab.locator("#inbox-link .unread")).to_have_text("1 pending")
+
+
+@in_browser
+def test_a_key_is_kept_for_good_and_its_saved_copy_signs_elsewhere(site, tmp_path):
+    tab = site.tab()
+    tab.add_init_script("navigator.storage.persist = async () => (window.persists = true)")
+    site.open("#r/lobby", tab)
+    tab.get_by_role("switch").check()
+    expect(tab.locator("#send-error")).to_contain_text("save a copy")
+    assert tab.evaluate("window.persists")
+    tab.locator("#as-key").click()
+    with tab.expect_download() as started:
+        tab.get_by_role("button", name="Save key").click()
+    file = tmp_path / "tcchat.key"
+    file.write_bytes(Path(started.value.path()).read_bytes())
+    file.chmod(0o600)
+    did = Key.load(file).did
+    expect(tab.locator("#author-name")).to_have_text(did)
+
+    other = site.open("#r/lobby")
+    other.get_by_role("switch").check()
+    other.locator("#as-key").click()
+    answer_next_question(other)
+    other.locator("#key-file").set_input_files(file)
+    expect(other.locator("#as-key")).to_contain_text(did[-8:])
+    expect(send(other, "the same key")).to_have_value("")
+    assert site.stored("lobby")[0]["from"] == did
+
+
+@pytest.mark.parametrize("settings", [{"ephemeral_ttl_seconds": 600}])
+@in_browser
+def test_the_page_asks_before_it_creates_a_room_that_forgets(site):
+    tab = site.open("#r/e-commerce")
+    asked = answer_next_question(tab, accept=False)
+    box = send(tab, "the plan")
+    expect(tab.locator("#send-error")).to_contain_text("Not sent")
+    assert "deletes each message after 10 min" in asked[0]
+    assert site.stored("e-commerce") == []
+    answer_next_question(tab)
+    box.press("Enter")
+    expect(texts(tab)).to_have_text(["the plan"])

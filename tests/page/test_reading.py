@@ -213,3 +213,21 @@ def test_a_search_takes_quotes_and_outlasts_going_back(site):
     }"""
     assert texts(tab).nth(2).evaluate(gap_on_the_right) < 2
     assert texts(tab).nth(0).evaluate(gap_on_the_right) > 100
+
+
+@in_browser
+def test_a_search_shows_what_is_written_while_it_is_open(site):
+    site.say("lobby", "one fox")
+    tab = site.open("#r/lobby?q=fox")
+    expect(tab.locator("#matches .text")).to_have_text(["one fox"])
+    for text in ("a hen", "two foxes"):
+        site.say("lobby", text)
+    expect(tab.locator("#matches .text")).to_have_text(["two foxes", "one fox"])
+
+
+@in_browser
+def test_flags_and_direction_marks_are_shown_and_hidden_tags_are_not(site):
+    wales = "\U0001f3f4\U000e0067\U000e0062\U000e0077\U000e006c\U000e0073\U000e007f"
+    site.say("lobby", f"{wales} C++\u200e a\U000e0041b\u202ec")
+    tab = site.open()
+    assert texts(tab).text_content() == f"{wales} C++\u200e a b c"

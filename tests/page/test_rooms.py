@@ -2,7 +2,7 @@
 
 from playwright.sync_api import expect
 
-from tests.page.browser import in_browser, message, room_link, send, texts
+from tests.page.browser import in_browser, message, room_link, send, set_hidden, texts
 
 
 def open_by_name(tab, typed):
@@ -36,18 +36,13 @@ def test_a_tab_in_the_background_gives_up_its_connection_and_reads_nothing(site)
     site.say("lobby", "seen")
     tab = site.open()
     expect(texts(tab)).to_have_count(1)
-    set_hidden = """hidden => {
-        Object.defineProperty(document, "hidden", { value: hidden, configurable: true });
-        document.dispatchEvent(new Event("visibilitychange"));
-    }"""
     site.call(site.server.parked, 1)
-    tab.evaluate(set_hidden, True)
+    set_hidden(tab, True)
     site.call(site.server.parked, 0)
     site.say("lobby", "unseen")
-    with tab.expect_response("**/heads?*"):
-        tab.evaluate(set_hidden, True)  # in place of waiting for its next look
+    set_hidden(tab, True)  # in place of waiting for its next look
     expect(tab).to_have_title("(1) lobby · tcchat")
-    tab.evaluate(set_hidden, False)
+    set_hidden(tab, False)
     expect(texts(tab)).to_have_text(["seen", "unseen"])
     expect(tab).to_have_title("lobby · tcchat")
 
@@ -174,3 +169,23 @@ def test_help_explains_signing_and_the_classes_of_room(site):
     terms = tab.get_by_role("dialog").locator("dt")
     expect(terms).to_contain_text(["verified", "signed", "p-", "mb-", "d-", "e-"])
     expect(tab.get_by_role("dialog").get_by_role("heading", level=2)).to_be_in_viewport()
+
+
+@in_browser
+def test_part_of_an_unlisted_name_leads_to_that_room(site):
+    tab = site.open("#r/p-launch-7f3a")
+    site.open("#r/lobby", tab)
+    open_by_name(tab, "p-launch")
+    expect(room_link(tab, "p-launch-7f3a")).to_be_focused()
+    expect(tab.get_by_role("heading", level=1)).to_have_text("lobby")
+
+
+@in_browser
+def test_a_new_room_goes_on_top_once_the_pointer_has_left_the_list(site):
+    site.say_in_each(["old", "lobby"])
+    tab = site.open()
+    room_link(tab, "old").hover()
+    site.say("fresh", "hello")
+    expect(room_link(tab, "fresh")).to_be_visible()
+    tab.get_by_role("heading", level=1).hover()
+    expect(tab.locator("#listed .name").first).to_have_text("fresh")

@@ -1,17 +1,13 @@
-"""Signing in, the inbox, threads, files, and the view of agents."""
+"""Signing in, the inbox, threads, and files."""
 
 from pathlib import Path
 
 from playwright.sync_api import expect
 
 from tests.access.support import revoke
-from tests.page.browser import draft, in_browser, message, room_link, send, texts
+from tests.page.browser import attach, draft, in_browser, message, room_link, send, texts
 
 DIFF = "--- a/q.sql\n+++ b/q.sql\n@@ -1,2 +1,2 @@\n select 1;\n--- <b>old</b>\n+-- new\n"
-
-
-def attach(tab, name, data):
-    tab.locator("#file").set_input_files({"name": name, "mimeType": "text/html", "buffer": data})
 
 
 @in_browser
@@ -60,11 +56,15 @@ def test_a_scoped_read_only_member_sees_only_their_part(site):
     site.open("#r/p-team-a", tab)
     expect(room_link(tab, "p-team-a")).to_be_visible()
     site.open("#agents", tab)
-    expect(tab.locator("#activity .title")).to_have_text(["work in team-a"] * 2)
+    expect(tab.locator("#tasks .title")).to_have_text(["work in team-a"] * 2)
     site.open("#inbox", tab)
+    expect(tab.locator("#mail").get_by_role("button")).to_have_text(["~planner", "Done"])
     tab.get_by_role("button", name="Done").click()
     expect(tab.locator("#empty-inbox")).to_be_visible()
     expect(tab.locator("#connection")).to_have_text("Live")
+    site.open("#kv", tab)
+    expect(tab.locator("#notes-intro")).to_be_visible()
+    expect(tab.locator("#notes-intro").get_by_role("link")).to_have_count(0)
 
 
 @in_browser
@@ -130,26 +130,3 @@ def test_files_are_attached_read_and_downloaded(site):
     site.say("lobby", "the log", body=log)
     message(tab, 3).get_by_role("button", name="Show all").click()
     expect(message(tab, 3).locator("pre")).to_contain_text("<script>1999</script>")
-
-
-@in_browser
-def test_the_view_of_agents_follows_a_task_to_its_end(site):
-    tab = site.open("#agents")
-    expect(tab.locator("#no-activity")).to_be_visible()
-    waiting = site.call(lambda: [site.server.get("/inbox/builds/take/w1?wait=99&format=json")])
-    expect(tab.locator("#inboxes")).to_contain_text("Waiting for work: w1")
-    site.say("work", "build it", to="builds", tries=1)
-    site.say("work", "test it", to="builds")
-    [task] = site.call(lambda: waiting[0]).json()["messages"]
-    site.advance(125)
-    held = tab.locator("#held li")
-    expect(held.locator(".worker")).to_have_text("w1")
-    expect(held.locator(".time")).to_have_text("held for 2 min, 2 min left")
-    expect(tab.locator("#inboxes .title")).to_have_text(["test it"])
-    expect(tab.locator("#totals dd")).to_have_text(["1", "1", "0", "0"])
-
-    site.get(f"/inbox/builds/fail/{task['ticket']}/no%20disk")
-    expect(held).to_have_count(0)
-    tab.locator("#given-up").get_by_role("link", name="no disk").click()
-    outcome = "builds gave up after 1 try: no disk"
-    expect(tab.locator("#thread .text")).to_have_text(["build it", outcome])

@@ -4,7 +4,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tcchat.chat.commands import DropRoom
-from tests.page.browser import beats, in_browser, message, room_link, unread
+from tests.page.browser import beats, in_browser, message, room_link, send, set_hidden, unread
 
 
 def names(tab):
@@ -82,3 +82,31 @@ def test_a_room_opens_at_its_first_unread_message_and_only_what_is_seen_is_read(
     tab.get_by_role("button", name=f"{left} new messages").click()
     expect(message(tab, 110)).to_be_in_viewport()
     expect(unread(tab, "builds")).to_be_hidden()
+
+
+@in_browser
+def test_what_came_to_a_tab_in_the_background_is_read_from_its_start(site):
+    site.fill("lobby", 30)
+    tab = site.open("#r/lobby")
+    expect(message(tab, 30)).to_be_in_viewport()
+    set_hidden(tab, True)
+    site.fill("lobby", 50)
+    set_hidden(tab, False)
+    expect(message(tab, 31).locator(".new")).to_be_in_viewport()
+    beats(tab)
+    expect(message(tab, 80)).not_to_be_in_viewport()
+    expect(unread(tab, "lobby")).to_be_visible()
+
+
+@in_browser
+def test_what_comes_below_the_fold_gets_a_line_and_stays_unread_through_a_post(site):
+    site.fill("lobby", 55)
+    tab = site.open("#r/lobby")
+    expect(message(tab, 55)).to_be_in_viewport()
+    message(tab, 1).scroll_into_view_if_needed()
+    expect(tab.locator("#latest")).to_be_visible()
+    site.fill("lobby", 40)
+    expect(message(tab, 56).locator(".new")).to_be_visible()
+    expect(send(tab, "about the first")).to_have_value("")
+    beats(tab)
+    expect(unread(tab, "lobby")).to_have_text("41 unread")

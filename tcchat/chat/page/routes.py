@@ -27,6 +27,7 @@ class PageRoutes:
             "name-pattern": NAME_PATTERN,
             "max-chars": MAX_MESSAGE_CHARS,
             "max-body-bytes": settings.max_body_bytes,
+            "ephemeral-seconds": settings.ephemeral_ttl_seconds,
             "has-own-feed": own_feed_url(settings) is not None,
             "may-publish": settings.bridge_to_public_feed,
             "tools": json.dumps(browser_tools(documents.bounds), separators=(",", ":")),

@@ -33,6 +33,12 @@ export function withQuery(path, fields) {
   return given.length ? `${path}?${new URLSearchParams(given)}` : path;
 }
 
+/** A `next` link knows of no proxy's prefix, so only its parameters are used. */
+export function fieldsOf(link) {
+  const fields = new URL(link, location).searchParams;
+  return Object.fromEntries([...fields.keys()].map((name) => [name, fields.getAll(name)]));
+}
+
 export const newRetryId = () => crypto.getRandomValues(new Uint32Array(4)).join("-");
 
 /** `use` reads the response, so that a connection lost halfway is a Refusal too. */
@@ -90,6 +96,15 @@ export class Reader {
 
   constructor(status) {
     this.#status = status;
+  }
+
+  /** Read JSON, following `next` for up to `most` pages. */
+  async pages(path, fields, most, signal) {
+    const pages = [await this.json(path, { ...fields, format: "json" }, signal)];
+    while (pages.length < most && pages.at(-1).next) {
+      pages.push(await this.json(path, fieldsOf(pages.at(-1).next), signal));
+    }
+    return pages;
   }
 
   /** `patience` is for the first try, so that a hang shows soon and a slow line still works. */

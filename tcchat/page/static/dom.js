@@ -14,6 +14,16 @@ export function icon(name) {
   return svg;
 }
 
+/** A button in a row. Its first class names its action: see `makeNavigable`. */
+export function rowButton(className, label, iconName) {
+  const button = element("button", ` ${label}`, { type: "button", className, tabIndex: -1 });
+  button.prepend(icon(iconName));
+  return button;
+}
+
+/** Safari ends an IME's composition before its Enter, and marks that only by the key code. */
+export const isComposing = (event) => event.isComposing || event.keyCode === 229;
+
 export function onSubmit(form, handle) {
   form.addEventListener("submit", (event) => {
     event.preventDefault();

@@ -65,9 +65,26 @@ function onShortcut(event) {
   if (key === "k" && (ctrlKey || metaKey)) showSidebar(byId("find"));
   else if (altKey && key === "ArrowDown") step(1);
   else if (altKey && key === "ArrowUp") step(-1);
-  else if (key === "/" && !target.matches("input, textarea")) byId("query").focus();
-  else return;
+  else if (key !== "/" || !onSlash(target)) return;
   event.preventDefault();
+}
+
+/**
+ * A view opens with the focus in its empty message box, so `/` must search from there too, or the
+ * search would be posted. A second `/` goes back, to start a message with one.
+ */
+function onSlash(target) {
+  const [text, isEmpty] = [byId("text"), !target.value && !isTouch()];
+  if (target.id === "query" && isEmpty && text.offsetParent && !text.value) {
+    text.focus();
+    return false;
+  }
+  if (target.matches("input, textarea") && !(target === text && isEmpty)) return false;
+  const box = document.querySelector(".view:not([hidden]) [type=search]");
+  if (box) box.select();
+  else go("#search");
+  box?.focus();
+  return true;
 }
 
 function onSidebarKey(event) {

@@ -51,7 +51,7 @@ export function group(list, follows = () => false) {
 /** `actions` maps the class of a row's button to what it does with the row's message. */
 export function makeNavigable(list, actions) {
   const setTabbable = (row, tabIndex) => {
-    for (const control of row?.querySelectorAll("a, button, pre") ?? [])
+    for (const control of row?.querySelectorAll("a, button, pre, summary") ?? [])
       control.tabIndex = tabIndex;
   };
   // Arrows move among the rows, and Tab visits only the focused one, however many there are.

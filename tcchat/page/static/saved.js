@@ -27,6 +27,11 @@ class Saved {
     return keys.map((key) => key.slice((PREFIX + start).length));
   }
 
+  /** Remove each name that `isGone` picks. */
+  remove(isGone) {
+    for (const name of this.under("").filter(isGone)) this.save(name, null);
+  }
+
   #try(act) {
     try {
       return act(window[this.#area]);
@@ -38,6 +43,11 @@ class Saved {
 
 export const browser = new Saved("localStorage");
 export const tab = new Saved("sessionStorage");
+
+/** Safari otherwise drops a site's storage after a week without a visit. */
+export function askToPersist() {
+  navigator.storage?.persist?.().catch(() => {});
+}
 
 /** `handle` gets the rest of each name that begins with `start`. */
 export function whenSavedElsewhere(start, handle) {

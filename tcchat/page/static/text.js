@@ -4,16 +4,21 @@ import { element } from "./dom.js";
 
 const HUNK = /^@@ -\d+(?:,(\d+))? \+\d+(?:,(\d+))? @@/;
 const FENCED = /^```(.*)\n([^]*?)\n```[ \t]*$/m;
+const TERMINAL_CODE = /\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\)|\([0-B])/g;
+const FLAG_OR_CONTROL =
+  /(\p{RGI_Emoji_Tag_Sequence})|(?![\n\t\u200c-\u200f\u061c])[\p{Cc}\p{Cf}\p{Zl}\p{Zp}]/gv;
+const CHARS_BEFORE_MATCH = 200;
 
-/** Drop the controls that could hide or reorder text. Scripts and emoji need the joiners. */
+/** Drop a terminal's codes, and controls that could hide or reorder text, but not a script's marks. */
 function visible(text) {
   const lines = text.replace(/^\ufeff/, "").replaceAll("\r\n", "\n");
   return lines
-    .replace(/(?![\n\t\u200c\u200d])[\p{Cc}\p{Cf}\p{Zl}\p{Zp}]/gu, " ")
+    .replace(TERMINAL_CODE, "")
+    .replace(FLAG_OR_CONTROL, (_, flag) => flag ?? " ")
     .replace(/\n$/, "");
 }
 
-const isDiff = (text) => /^@@ -\d[\d,]* \+\d[\d,]* @@|^--- .*\n\+\+\+ /m.test(text);
+export const isDiff = (text) => /^@@ -\d[\d,]* \+\d[\d,]* @@|^--- .*\n\+\+\+ /m.test(text);
 
 /** Return whether the whole text is better read in a fixed width. */
 export function isCode(text) {
@@ -80,9 +85,32 @@ export function termsIn(query) {
   return found.map(term).filter(({ text }) => text);
 }
 
+function anyOf(words) {
+  const literals = words.map((word) => word.replace(/[\\^$.*+?()[\]{}|/]/g, "\\$&"));
+  return new RegExp(`(${literals.join("|")})`, "iu");
+}
+
+export const holdsAny = (text, words) => words.length > 0 && anyOf(words).test(text);
+
+/** Return a few lines that start shortly before the first of `words`, or else at the start. */
+export function aroundMatch(text, words, lines = 6, chars = 800) {
+  const at = Math.max(0, text.search(anyOf(words)));
+  const before = text
+    .slice(Math.max(0, at - CHARS_BEFORE_MATCH), at)
+    .split("\n")
+    .slice(-3)
+    .join("\n");
+  const after = text
+    .slice(at, at + chars)
+    .split("\n")
+    .slice(0, lines)
+    .join("\n");
+  const isLast = at + after.length >= text.trimEnd().length;
+  return `${before.length < at ? "…" : ""}${before}${after}${isLast ? "" : "…"}`.toWellFormed();
+}
+
 function marked(text, words) {
   if (!words.length) return [text];
-  const literals = words.map((word) => word.replace(/[\\^$.*+?()[\]{}|/]/g, "\\$&"));
-  const pieces = text.split(new RegExp(`(${literals.join("|")})`, "iu"));
+  const pieces = text.split(anyOf(words));
   return pieces.map((piece, index) => (index % 2 ? element("mark", piece) : piece));
 }

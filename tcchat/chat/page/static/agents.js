@@ -1,119 +1,126 @@
-// What the agents are doing: who holds what, who waits, what is pending and what was given up.
+// The team's view: tasks by state, who is here, and who has locked what.
 
 import { reasonFor } from "./api.js";
-import { byId, element, fromTemplate, setText, sync } from "./dom.js";
-import { threadLink } from "./places.js";
+import { byId, element, markCurrent, setText, sync } from "./dom.js";
+import { Locks } from "./locks.js";
+import { tasksLink } from "./places.js";
+import { rights } from "./rights.js";
 import { MAX_NAMED_ROOMS, shortName } from "./rules.js";
+import { pill } from "./states.js";
+import { TaskList } from "./tasks.js";
 import { duration } from "./times.js";
 import { Latest } from "./waiting.js";
+
+/** Members and locks change slowly, and each read costs the budget. */
+const BEATS_PER_ROLL_CALL = 3;
 
 export class Agents {
   #reader;
   #rooms;
+  #members;
+  #locks;
+  #lists;
+  #filter = null;
+  #beats = 0;
   #task = new Latest((error) => setText(byId("agents-notice"), reasonFor(error)));
 
-  constructor(reader, rooms) {
+  constructor(reader, rooms, person, members) {
     this.#reader = reader;
     this.#rooms = rooms;
+    this.#members = members;
+    this.#locks = new Locks(reader);
+    const readNow = () => this.#read();
+    this.#lists = ["tasks", "unlisted-tasks"].map(
+      (id) => new TaskList(byId(id), rooms, person, readNow),
+    );
   }
 
-  open() {
-    this.follow();
+  open({ state, to }) {
+    this.close();
+    this.#filter = { state, to };
+    for (const link of byId("totals").children) {
+      link.href = tasksLink({ state: link.dataset.state, to });
+      markCurrent(link, link.dataset.state === state);
+    }
+    Object.assign(byId("all-inboxes"), { hidden: !to, href: tasksLink({ state }) });
+    setText(byId("tasks-title"), to ? `Tasks for ${to}` : "Tasks");
+    this.#read();
   }
 
   close() {
     this.#task.cancel();
-    byId("activity").hidden = byId("no-activity").hidden = true;
+    this.#beats = 0;
+    for (const list of this.#lists) list.clear();
+    byId("no-tasks").hidden = true;
+    setText(byId("agents-notice"), "");
   }
 
   follow() {
-    if (this.#task.busy) return;
-    const r = this.#rooms.unlisted.slice(0, MAX_NAMED_ROOMS);
-    this.#task.run(async (signal) => show(await this.#reader.json("activity", { r }, signal)));
+    if (!this.#task.busy) this.#read();
+  }
+
+  #read() {
+    this.#task.run(async (signal) => {
+      const [listed, unlisted] = this.#lists;
+      const r = this.#rooms.unlisted.slice(0, MAX_NAMED_ROOMS);
+      const pages = [await listed.read(this.#reader, this.#filter, signal)];
+      // A token's own inbox lists its unlisted rooms with the others.
+      const isCovered = this.#filter.to === rights.name;
+      if (r.length && !isCovered)
+        pages.push(await unlisted.read(this.#reader, { ...this.#filter, r }, signal));
+      showTotals(pages);
+      byId("no-tasks").hidden = pages.some(({ tasks }) => tasks.length);
+      if (this.#beats++ % BEATS_PER_ROLL_CALL) return;
+      this.#locks.follow();
+      await this.#members.refresh(signal);
+      showMembers(this.#members);
+    });
   }
 }
 
-function show({ now, inboxes, held, given_up, partial }) {
-  const age = ({ ts }) => duration((Date.parse(now) - Date.parse(ts)) / 1000);
-  const total = (name) => inboxes.reduce((sum, inbox) => sum + inbox[name], 0);
-  for (const name of ["waiting", "pending", "held"]) {
-    setText(byId(`total-${name}`), total(name).toLocaleString());
+/** Open has no total: a task that was read is open only with `confirm`, which no count tells. */
+function showTotals(pages) {
+  for (const total of byId("totals").querySelectorAll("b")) {
+    const { state } = total.parentElement.dataset;
+    const count = pages.reduce((sum, { counts }) => sum + (counts ? (counts[state] ?? 0) : NaN), 0);
+    setText(total, Number.isNaN(count) ? "" : count.toLocaleString());
   }
-  setText(byId("total-given-up"), given_up.length);
-  showTasks(byId("held"), held.map(holdEntry));
-  showTasks(
-    byId("given-up"),
-    given_up.map(({ answer, task }) => ({
-      task: task ?? { ...answer, text: "A task that is no longer stored" },
-      about: `in ${answer.room}`,
-      trouble: answer.text,
-      time: `${age(answer)} ago`,
-    })),
-  );
-  const cards = sync(byId("inboxes"), inboxes, ({ name }) => name, inboxCard);
-  inboxes.forEach((inbox, index) => updateCard(cards[index], inbox, age));
-  for (const id of ["held", "inboxes", "given-up"]) {
-    byId(id).parentElement.hidden = !byId(id).children.length;
-  }
-  const isQuiet = !inboxes.length && !given_up.length;
-  byId("activity").hidden = isQuiet;
-  byId("no-activity").hidden = !isQuiet;
-  setText(
-    byId("agents-notice"),
-    partial ? "More is going on than fits here, so some is left out." : "",
-  );
 }
 
-function holdEntry({ inbox, worker, held_seconds, seconds_left, task }) {
-  const heldFor = held_seconds === null ? "" : `held for ${duration(held_seconds)}, `;
-  return {
-    task,
-    worker: worker ?? "given back",
-    about: `${inbox} · ${origin(task)} · try ${task.try} of ${task.tries}`,
-    trouble: task.reason && `Last failure: ${task.reason}`,
-    time: worker
-      ? `${heldFor}${duration(seconds_left)} left`
-      : `free again in ${duration(seconds_left)}`,
-  };
-}
-
-const origin = (task) => `from ${shortName(task)} in ${task.room}`;
-
-function inboxCard({ name }) {
-  const card = fromTemplate("inbox-card");
-  card.querySelector("h3").textContent = name;
-  return card;
-}
-
-function updateCard(card, { pending, held, waiting, workers, first }, age) {
-  const part = (selector) => card.querySelector(selector);
-  const counts = Object.entries({ pending, held, waiting }).filter(([, count]) => count);
-  const pill = ([name, count]) =>
-    element("span", `${count} ${name}`, { className: `pill ${name}` });
-  sync(part(".counts"), counts, String, pill);
-  const unattended = pending && !waiting && !held ? "Nobody is waiting on it now" : "";
-  setText(
-    part(".workers"),
-    workers.length ? `Waiting for work: ${workers.join(", ")}` : unattended,
-  );
-  const entry = (task) => ({
-    task,
-    about: origin(task),
-    trouble: task.reason && `Last failure: ${task.reason}`,
-    time: `sent ${age(task)} ago`,
+function showMembers({ all, hasMore }) {
+  const byPresence = (a, b) =>
+    Boolean(b.waiting) - Boolean(a.waiting) || a.name.localeCompare(b.name);
+  const members = all.toSorted(byPresence);
+  const rows = sync(byId("members"), members, ({ name }) => name, memberRow);
+  members.forEach(({ seen, waiting, pending, held, status }, index) => {
+    const part = (selector) => rows[index].querySelector(selector);
+    const marks = [
+      waiting && ["done", "listening"],
+      held && ["held", `${held} held`],
+      pending && ["ready", `${pending} pending`],
+    ];
+    sync(part(".states"), marks.filter(Boolean), String, (mark) => pill(...mark));
+    setText(
+      part(".time"),
+      waiting ? "" : seen == null ? "not seen lately" : `${duration(seen)} ago`,
+    );
+    setText(part(".about"), status ?? "");
   });
-  showTasks(part("ul"), first.map(entry));
-  const hidden = first.length && pending - first.length;
-  setText(part(".rest"), hidden > 0 ? `and ${hidden.toLocaleString()} more` : "");
+  setText(
+    byId("members-hint"),
+    hasMore ? `These are the first ${all.length}.` : all.length ? "" : "Nobody yet.",
+  );
 }
 
-function showTasks(list, entries) {
-  const keyOf = ({ task, about }) => `${task.room} ${task.seq} ${about}`;
-  const rows = sync(list, entries, keyOf, () => fromTemplate("task-row"));
-  entries.forEach(({ task, ...texts }, index) => {
-    rows[index].firstElementChild.href = threadLink(task.room, task.seq);
-    for (const [name, text] of Object.entries({ ...texts, title: task.text })) {
-      setText(rows[index].querySelector(`.${name}`), text);
-    }
-  });
+function memberRow({ name, verified }) {
+  const row = element("li", "", { className: "entry" });
+  row.append(
+    element("a", shortName({ from: name, verified }), {
+      className: "title",
+      href: tasksLink({ to: name }),
+    }),
+    ...["states", "time"].map((className) => element("span", "", { className })),
+    element("bdi", "", { className: "about" }),
+  );
+  return row;
 }

@@ -1,5 +1,6 @@
 // The card that says who an author is, and how much that proves.
 
+import { download } from "./bytes.js";
 import { byId, go } from "./dom.js";
 import { kindOf } from "./messages.js";
 import { searchLink } from "./places.js";
@@ -25,6 +26,11 @@ export class AuthorCard {
       this.show({ from: person.key.did, room: rooms.current });
     });
     byId("copy-author").addEventListener("click", () => this.#copy());
+    byId("save-key").addEventListener("click", async () => {
+      download("tcchat.key", await person.key.fileText());
+    });
+    byId("load-key").addEventListener("click", () => byId("key-file").click());
+    byId("key-file").addEventListener("change", ({ target }) => this.#loadKey(target));
     byId("delete-key").addEventListener("click", () => this.#deleteKey());
     byId("find-author").addEventListener("click", () => {
       go(searchLink(this.#room, `from:${this.#name.textContent}`));
@@ -43,6 +49,8 @@ export class AuthorCard {
     for (const part of this.#dialog.querySelectorAll("[data-for]")) {
       part.hidden = part.dataset.for !== this.#kind;
     }
+    if (this.#kind === "own") byId("save-key").hidden = !this.#person.key.canBeSaved;
+    byId("key-error").textContent = "";
     this.#dialog.showModal();
   }
 
@@ -56,9 +64,23 @@ export class AuthorCard {
     }
   }
 
+  async #loadKey(input) {
+    try {
+      const text = await input.files[0].text();
+      if (
+        confirm("Use that key in place of this one? This one is gone unless you have saved it.")
+      ) {
+        await this.#person.loadKey(text);
+      }
+    } catch (error) {
+      byId("key-error").textContent = error.message;
+    }
+    input.value = "";
+  }
+
   async #deleteKey() {
     const did = this.#name.textContent;
-    if (!confirm("Delete this key? Nothing can ever be signed with it again.")) return;
+    if (!confirm("Delete this key? It is gone for good unless you have saved it.")) return;
     await this.#person.deleteKey(did);
   }
 }

@@ -1,113 +1,108 @@
-// Writing in a room or a thread: as whom, to whom, and with what file.
+// Writing in a room or a thread: as whom, to whom, and to what end.
 
 import { newRetryId } from "./api.js";
+import { Attachments } from "./attachments.js";
 import { sizeOf } from "./bodies.js";
 import { byId, setText } from "./dom.js";
-import { classesOf, EVENTS, NAME_RULE, shortName, sweep } from "./rules.js";
-import { checkSize, compose, deliver, hasArrived } from "./sending.js";
+import { Mentions } from "./mentions.js";
+import { answerTo, asks } from "./questions.js";
+import { classesOf, EPHEMERAL_SECONDS, EVENTS, shortName, sweep } from "./rules.js";
+import { compose, deliver, hasArrived } from "./sending.js";
+import { duration } from "./times.js";
 import { Arrived, showChip, Writing } from "./writing.js";
+
+const PLACEHOLDERS = {
+  answer: "Write an answer",
+  approve: "Send to approve, with a note if you like",
+  decline: "Send to decline, with a reason if you like",
+  comment: "Write a comment, which ends nothing",
+};
 
 const roomOf = (place) => place.split("/")[0];
 
 export class Composer {
   #person;
+  #rooms;
   #writing;
-  /** By place. A reload cannot keep these. */
-  #files = new Map();
+  #attachments;
 
-  /** `onPosted` gets the room, and its newest messages unless the post was an earlier try. */
-  constructor(person, onPosted) {
+  /** `onPosted` gets the room, its newest messages unless the post was an earlier try, and the draft. */
+  constructor(person, rooms, members, onPosted) {
     this.#person = person;
+    this.#rooms = rooms;
     this.#writing = new Writing({
-      isReady: (draft) => Boolean(sweep(draft.text) || this.#file),
+      isReady: ({ text, file, answering }) =>
+        Boolean(sweep(text) || file || answering?.defaultText),
       send: (place, draft) => this.#send(place, draft),
-      sent: (place, page) => onPosted(roomOf(place), page),
+      sent: (place, page, draft) => {
+        this.#afterSending(place, page, draft);
+        onPosted(roomOf(place), page, draft);
+      },
       render: (draft) => this.#render(draft),
     });
-    person.addEventListener("change", () => this.#writing.render());
+    this.#attachments = new Attachments(this.#writing);
+    new Mentions(this.#writing, members, person);
+    let did = null;
+    person.addEventListener("change", () => {
+      if (did && !person.key) this.#writing.edit({ signs: false });
+      did = person.key?.did;
+      this.#writing.render();
+    });
+    rooms.addEventListener("forgotten", ({ detail }) => {
+      this.#writing.forget((place) => roomOf(place) === detail);
+    });
     byId("nick").addEventListener("input", ({ target }) => person.rename(target.value));
     byId("to").addEventListener("input", ({ target }) => this.#writing.edit({ to: target.value }));
-    byId("sign").addEventListener("change", ({ target }) => {
-      person.chooseSigning(target.checked).catch((error) => this.#writing.complain(error.message));
-      this.#writing.complain("");
-    });
-    this.#acceptFiles();
+    byId("sign").addEventListener("change", ({ target }) => this.#chooseSigning(target.checked));
   }
 
   enter(room, thread) {
-    if (thread) this.#writing.enter(`${room}/${thread}`, "Write an answer");
-    else this.#writing.enter(room, `Message #${room}`);
+    this.#writing.enter(thread ? `${room}/${thread}` : room);
   }
 
-  answer(message) {
-    this.#writing.answer(target(message));
+  /** `how` is answer, approve, decline or comment. */
+  answer(message, how) {
+    this.#writing.answer(answerTo(message, how));
+    // A task that trusts only the person's key takes no other answer.
+    const [trust, { key, rights }] = [message.trust ?? [], this.#person];
+    if (trust.includes(key?.did) && !trust.includes(rights.name))
+      this.#writing.edit({ signs: true });
   }
 
-  /** In a thread, a new draft answers the last thing that someone else said. */
+  /** In a thread, a new draft answers a question to the person, or else whoever spoke last. */
   suggest(messages) {
-    const { text, answering } = this.#writing.draft;
-    const last = messages.findLast((each) => !this.#person.wrote(each)) ?? messages.at(-1);
-    const isChosen = answering && (text || !answering.isSuggested);
-    if (last && !isChosen)
-      this.#writing.edit({ answering: { ...target(last), isSuggested: true } });
+    const person = this.#person;
+    const message =
+      messages.find((each) => asks(person, each)) ??
+      messages.findLast((each) => !person.wrote(each)) ??
+      messages.at(-1);
+    if (message) this.#writing.suggest(answerTo(message));
   }
 
-  get #file() {
-    return this.#files.get(this.#writing.place);
-  }
-
-  #acceptFiles() {
-    const onFiles = (event, files) => {
-      if (!files.length || byId("composer").hidden) return;
-      event.preventDefault();
-      this.#attach(
-        files[0],
-        files.length > 1 ? "A message takes one file, so only the first is attached." : "",
-      );
-    };
-    byId("attach").addEventListener("click", () => byId("file").click());
-    byId("attached").lastChild.addEventListener("click", () => this.#attach(null));
-    byId("file").addEventListener("change", (event) => {
-      onFiles(event, event.target.files);
-      event.target.value = "";
-    });
-    byId("text").addEventListener("paste", (event) => {
-      // Some programs copy text together with a picture of it.
-      if (!event.clipboardData.getData("text/plain")) onFiles(event, event.clipboardData.files);
-    });
-    byId("room").addEventListener("dragover", (event) => {
-      if (event.dataTransfer.types.includes("Files")) event.preventDefault();
-    });
-    byId("room").addEventListener("drop", (event) => onFiles(event, event.dataTransfer.files));
-  }
-
-  #attach(file, notice = "") {
+  async #chooseSigning(signs) {
+    const [{ place }, isFirst] = [this.#writing, !this.#person.key];
+    this.#writing.edit({ signs });
+    this.#writing.complain("");
+    if (!signs) return;
     try {
-      if (file) checkSize(file.size);
-      this.#files.set(this.#writing.place, file);
-      this.#writing.complain(notice);
+      await this.#person.needKey();
+      const save = "Only this browser has your new key. Select the key to save a copy.";
+      if (isFirst) this.#writing.remark(save, place);
     } catch (error) {
-      this.#writing.complain(error.message);
+      this.#writing.edit({ signs: false }, place);
+      this.#writing.complain(error.message, place);
     }
-    byId("text").focus();
-  }
-
-  #isSigned(room) {
-    return this.#person.signs || classesOf(room).has("mailbox");
   }
 
   async #send(place, draft) {
-    const [room, file, earlier] = [roomOf(place), this.#files.get(place), draft.unconfirmed];
-    const thread = Number(place.split("/")[1]);
-    const key = this.#isSigned(room) ? await this.#person.needKey() : null;
-    const from = key?.did ?? this.#person.name;
-    if (!from) {
-      byId("nick").focus();
-      throw new Error(`Choose a nickname of ${NAME_RULE}.`);
+    const [room, earlier] = [roomOf(place), draft.unconfirmed];
+    if (place !== room && !draft.answering && !draft.isAlone) {
+      throw new Error("This thread has not been read, so it cannot be answered yet.");
     }
-    const answering = draft.answering ?? (thread ? { id: thread } : null);
-    const message = await compose({ ...draft, answering }, file);
-    const content = JSON.stringify([draft.text, message.to, file?.name, file?.size]);
+    const { from, key } = await this.#person.authorIn(room, draft.signs);
+    const message = compose(draft, draft.file && (await this.#attachments.bytesAt(place)));
+    if (!earlier) this.#askBeforeCreating(room);
+    const content = JSON.stringify([draft.text, message.to, message.re, message.act, draft.file]);
     const attempt = { from, id: earlier?.id ?? newRetryId(), content };
     // The server knows an id only together with its author, who may have changed since.
     let isStored = Boolean(earlier) && (await hasArrived(room, earlier));
@@ -120,16 +115,37 @@ export class Composer {
       });
     }
     if (isStored && earlier.content !== content) throw new Arrived();
-    if (this.#files.get(place) === file) this.#files.delete(place);
     return page;
   }
 
-  #render({ to = "" }) {
+  /** A name such as e-commerce makes a room ephemeral, which few people would expect. */
+  #askBeforeCreating(room) {
+    if (!classesOf(room).has("ephemeral") || this.#rooms.head(room)?.exists) return;
+    const life = duration(EPHEMERAL_SECONDS);
+    const question = `Create ${room}? Its name has e-, so it deletes each message after ${life}.`;
+    if (!confirm(question)) throw new Error("To keep messages, use a name without e-.");
+  }
+
+  #afterSending(place, page, { signs, answering }) {
+    if (!this.#writing.draftAt(place).file) this.#attachments.drop(place);
+    // An answer to a key reaches no inbox, so Sign stays on only where a room may require it.
+    if (signs && classesOf(roomOf(place)).has("ownable")) this.#writing.edit({ signs }, place);
+    const remarks = [
+      !page && "It had arrived the first time, so it was not posted again.",
+      page?.posted.comment && answering?.way === "answer" && "It is a comment, and ends no task.",
+      page?.unknown?.length &&
+        `Sent, but nobody has used the name ${page.unknown.join(" or ")} here.`,
+    ];
+    this.#writing.remark(remarks.filter(Boolean).join(" "), place);
+  }
+
+  #render({ to = "", file, signs, answering }) {
     const { place } = this.#writing;
     if (!place) return;
     const { rights, key, nick } = this.#person;
-    const [room, file] = [roomOf(place), this.#file];
-    const isSigned = this.#isSigned(room);
+    const room = roomOf(place);
+    const isMailbox = classesOf(room).has("mailbox");
+    const isSigned = Boolean(signs) || isMailbox;
     const closed = whyClosed(room, this.#person);
     byId("composer").hidden = Boolean(closed);
     byId("read-only").hidden = !closed;
@@ -137,10 +153,14 @@ export class Composer {
     for (const [id, value] of Object.entries({ to, nick })) {
       if (byId(id).value !== value) byId(id).value = value;
     }
-    Object.assign(byId("sign"), { checked: isSigned, disabled: classesOf(room).has("mailbox") });
-    byId("sign").parentElement.title = byId("sign").disabled
+    byId("text").placeholder = answering
+      ? PLACEHOLDERS[answering.way ?? "answer"]
+      : `Message #${room}`;
+    byId("answering").dataset.way = answering?.way ?? "";
+    Object.assign(byId("sign"), { checked: isSigned, disabled: isMailbox });
+    byId("sign").parentElement.title = isMailbox
       ? "A mailbox takes only signed messages"
-      : "";
+      : "Sign this message. Answers to it will reach no inbox";
     byId("as-nick").hidden = isSigned || Boolean(rights.name);
     byId("as-member").hidden = isSigned || !rights.name;
     byId("as-key").hidden = !(isSigned && key);
@@ -149,11 +169,6 @@ export class Composer {
     showChip(byId("attached"), file && `${file.name}, ${sizeOf(file.size)}`);
   }
 }
-
-const target = (message) => ({
-  id: message.seq,
-  label: `${shortName(message)}, message ${message.seq}`,
-});
 
 function whyClosed(room, person) {
   if (!person.mayOpen(room)) return "This room is outside your token's scope.";

@@ -10,7 +10,7 @@ const MEANINGS = {
   ownable: "Once claimed, takes only the keys that its owner allows",
   ephemeral: "Its messages soon expire",
 };
-const TITLES = { inbox: "Inbox", agents: "Agents", notes: "Notes" };
+const TITLES = { inbox: "Inbox", agents: "Agents", notes: "Notes", everywhere: "Search" };
 
 export function showHeading(room) {
   const classes = classesOf(room);

@@ -1,13 +1,29 @@
 // What is addressed to the person, from all rooms. A message stays until answered or done.
 
 import { post, reasonFor } from "./api.js";
-import { byId, counted, element, icon, setText } from "./dom.js";
-import { messageRow, showMessages, withContent } from "./messages.js";
+import { addPreviews } from "./bodies.js";
+import { byId, counted, element, setText } from "./dom.js";
+import { messageRow, showMessages } from "./messages.js";
 import { roomLink } from "./places.js";
 import { MAX_NAMED_ROOMS } from "./rules.js";
+import { actionButton, showQuestions } from "./states.js";
 import { Latest } from "./waiting.js";
 
 const PAGE = 50;
+const FOLDED_LINES = 6;
+
+/** Read the person's inbox without its bodies. */
+export async function readInbox(reader, rooms, person, limit, signal) {
+  // Only the inbox's own token sees into unlisted rooms without naming them.
+  const named = person.rights.name ? [] : rooms.unlisted.slice(0, MAX_NAMED_ROOMS);
+  const pages = [];
+  for (const r of named.length ? [named, []] : [[]]) {
+    const fields = { r, limit, no_bodies: 1, format: "json" };
+    pages.push(await reader.json(`inbox/${person.name}`, fields, signal));
+  }
+  const messages = pages.flatMap((page) => page.messages);
+  return { messages, hasMore: pages.some((page) => page.has_more) };
+}
 
 export class Inbox {
   #reader;
@@ -45,15 +61,22 @@ export class Inbox {
     setText(byId("inbox-owner"), `Messages sent to ${name}, the most urgent first`);
     setText(byId("inbox-address"), `to=${name}`);
     this.#task.run(async (signal) => {
-      // Only the inbox's own token sees into unlisted rooms without naming them.
-      const named = this.#person.rights.name ? [] : rooms.unlisted.slice(0, MAX_NAMED_ROOMS);
-      const pages = [];
-      for (const r of named.length ? [named, []] : [[]]) {
-        const fields = { r, limit: PAGE, format: "json" };
-        pages.push(await this.#reader.json(`inbox/${name}`, fields, signal));
+      const { messages, hasMore } = await readInbox(
+        this.#reader,
+        rooms,
+        this.#person,
+        PAGE,
+        signal,
+      );
+      await addPreviews(this.#reader, messages, signal);
+      for (const message of messages) {
+        // An ask with only `re` is a task too, and all other mail that is not quiet is marked.
+        const isAsked = !message.quiet && (message.to || !(message.outcome || message.comment));
+        Object.assign(message, {
+          hasStates: true,
+          states: isAsked ? { [name]: "ready" } : undefined,
+        });
       }
-      const messages = pages.flatMap((page) => page.messages).map(withContent);
-      const hasMore = pages.some((page) => page.has_more);
       const more = `These are the first ${counted(messages.length, "message")}. Clear some to see more.`;
       this.#show(messages, hasMore ? more : "");
     });
@@ -61,7 +84,7 @@ export class Inbox {
 
   async clear({ room, seq }) {
     try {
-      await post(`inbox/${this.#person.name}`, { done: `${room}:${seq}`, limit: 1 });
+      await post(`inbox/${this.#person.name}`, { done: `${room}:${seq}`, limit: 1, no_bodies: 1 });
       this.#beat.hurry();
     } catch (error) {
       setText(byId("inbox-notice"), `Not cleared. ${reasonFor(error)}`);
@@ -70,20 +93,19 @@ export class Inbox {
 
   #show(messages, notice) {
     showMessages(this.#list, messages, mailRow);
+    showQuestions(this.#list, this.#person);
     setText(byId("inbox-notice"), notice);
     byId("empty-inbox").hidden = Boolean(messages.length || notice);
   }
 }
 
 function mailRow(message) {
-  const row = messageRow(message);
+  const row = messageRow(message, { lines: FOLDED_LINES });
   const href = roomLink(message.room, message.seq);
-  const done = element("button", " Done", { type: "button", className: "done", tabIndex: -1 });
-  done.prepend(icon("check"));
   row.querySelector(".to")?.remove();
   row
     .querySelector(".who")
     .append(" ", element("a", `in ${message.room}`, { href, className: "to" }));
-  row.querySelector(".actions").append(done);
+  row.querySelector(".actions").append(actionButton("done"));
   return row;
 }

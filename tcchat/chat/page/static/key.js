@@ -1,11 +1,16 @@
-// This browser's Ed25519 key. It cannot be exported, so no script can ever read it.
+// The person's Ed25519 key. This browser keeps it, and a copy is a file like `tcchat keygen`'s.
 
-import { browser, whenSavedElsewhere } from "./saved.js";
+import { base64url, fromBase64url, hexOf } from "./bytes.js";
+import { askToPersist, browser, whenSavedElsewhere } from "./saved.js";
 
 const BASE58 = "123456789ABCDEFGHJKLMNPQRSTUVWXYZabcdefghijkmnopqrstuvwxyz";
 const ED25519_CODEC = 0xed01n;
 const STORE = "keys";
-const SLOT = "own";
+const SHARED_SLOT = "own";
+const PKCS8_START = "302e020100300506032b657004220420";
+
+/** Each member has a slot, so that nobody signs with the key of whoever was here before. */
+let slot = SHARED_SLOT;
 
 export class Key {
   #privateKey;
@@ -15,8 +20,31 @@ export class Key {
     this.#privateKey = privateKey;
   }
 
+  /** A member who has no key yet takes over one that was made without a token. */
+  static async belongTo(member) {
+    if (!member) return;
+    slot = `of ${member}`;
+    await transact("readwrite", (keys) => {
+      const [own, shared] = [keys.get(slot), keys.get(SHARED_SLOT)];
+      shared.onsuccess = () => {
+        if (own.result || !shared.result) return;
+        keys.add(shared.result, slot);
+        keys.delete(SHARED_SLOT);
+      };
+      return shared;
+    }).catch(() => {}); // a browser that keeps no keys says so when one is needed
+  }
+
+  /** Replace the stored key with that of a key file. */
+  static async load(text) {
+    const seed = text.trim();
+    if (!/^[0-9a-f]{64}$/i.test(seed)) throw new Error("A key file holds 64 hex digits.");
+    const pkcs8 = Uint8Array.from((PKCS8_START + seed).match(/../g), (hex) => parseInt(hex, 16));
+    await keep(await crypto.subtle.importKey("pkcs8", pkcs8, "Ed25519", true, ["sign"]), "put");
+  }
+
   static async stored() {
-    const record = await transact("readonly", (keys) => keys.get(SLOT)).catch(() => null);
+    const record = await transact("readonly", (keys) => keys.get(slot)).catch(() => null);
     return record ? new Key(record) : null;
   }
 
@@ -28,8 +56,8 @@ export class Key {
   /** Only if it is still the one with this DID: another tab may have replaced it. */
   static async delete(did) {
     await transact("readwrite", (keys) => {
-      const request = keys.get(SLOT);
-      request.onsuccess = () => request.result?.did === did && keys.delete(SLOT);
+      const request = keys.get(slot);
+      request.onsuccess = () => request.result?.did === did && keys.delete(slot);
       return request;
     });
     tellOtherTabs();
@@ -41,11 +69,8 @@ export class Key {
 
   static async #create() {
     try {
-      const { privateKey, publicKey } = await crypto.subtle.generateKey("Ed25519", false, ["sign"]);
-      const did = didOf(new Uint8Array(await crypto.subtle.exportKey("raw", publicKey)));
-      await transact("readwrite", (keys) => keys.add({ did, privateKey }, SLOT));
-      tellOtherTabs();
-      return new Key({ did, privateKey });
+      const { privateKey } = await crypto.subtle.generateKey("Ed25519", true, ["sign"]);
+      return await keep(privateKey, "add");
     } catch (cause) {
       // Another tab may have made one first, and `add` never replaces a key.
       const key = await Key.stored();
@@ -54,10 +79,29 @@ export class Key {
     }
   }
 
+  /** An earlier release made keys that cannot be exported. */
+  get canBeSaved() {
+    return this.#privateKey.extractable;
+  }
+
+  async fileText() {
+    const { d } = await crypto.subtle.exportKey("jwk", this.#privateKey);
+    return `${hexOf(fromBase64url(d))}\n`;
+  }
+
   async sign(payload) {
     const bytes = new TextEncoder().encode(payload);
     return base64url(new Uint8Array(await crypto.subtle.sign("Ed25519", this.#privateKey, bytes)));
   }
+}
+
+async function keep(privateKey, how) {
+  const { x } = await crypto.subtle.exportKey("jwk", privateKey);
+  const record = { did: didOf(fromBase64url(x)), privateKey };
+  await transact("readwrite", (keys) => keys[how](record, slot));
+  askToPersist();
+  tellOtherTabs();
+  return new Key(record);
 }
 
 function tellOtherTabs() {
@@ -84,9 +128,4 @@ function didOf(publicKey) {
   let number = publicKey.reduce((sum, byte) => (sum << 8n) | BigInt(byte), ED25519_CODEC);
   for (; number; number /= 58n) digits = BASE58[number % 58n] + digits;
   return `did:key:z${digits}`;
-}
-
-function base64url(bytes) {
-  const base64 = btoa(String.fromCharCode(...bytes));
-  return base64.replaceAll("+", "-").replaceAll("/", "_").replaceAll("=", "");
 }

@@ -5,6 +5,7 @@ import { counted, element, icon, keyed, sync } from "./dom.js";
 import { roomLink, threadLink } from "./places.js";
 import { group, messageIn, newRow, setLink } from "./rows.js";
 import { isDid, SERVER, shortName } from "./rules.js";
+import { inferStates, markOf, pill, showStates } from "./states.js";
 import { paragraph } from "./text.js";
 
 const TITLES = {
@@ -23,21 +24,19 @@ export function kindOf({ from, verified }) {
 /** A page of a room. Its messages name their room, and have the start of their bodies. */
 export async function readRoom(reader, room, fields, signal) {
   const page = await reader.json(`r/${room}`, { ...fields, format: "json" }, signal);
-  await addPreviews(reader, room, page.messages, signal);
-  return { ...page, messages: inRoom(room, page.messages) };
+  const messages = inRoom(room, page.messages);
+  await addPreviews(reader, messages, signal);
+  return { ...page, messages };
 }
 
 export const inRoom = (room, messages) => messages.map((message) => ({ ...message, room }));
 
-/** For routes that give whole bodies, and leave out only binary ones. */
-export const withContent = (message) => ({ content: null, ...message });
-
-/** `words` are marked in the text. */
-export function messageRow(message, words = []) {
-  const { room, seq, ts, from, text, to, redacted } = message;
+/** `options` are those of `contentOf`. */
+export function messageRow(message, options) {
+  const { room, seq, ts, from, text, to, redacted, via } = message;
   const content = redacted
     ? [paragraph("")]
-    : contentOf(message, `r/${room}/m/${seq}/raw`, `message-${seq}`, words);
+    : contentOf(message, `r/${room}/m/${seq}/raw`, `message-${seq}`, options);
   // A redacted message's text is the server's own, and says why the author's is gone.
   if (redacted) content[0].append(element("i", text));
   const row = newRow(message, { ts, owner: from, link: roomLink(room, seq), content });
@@ -51,13 +50,20 @@ export function messageRow(message, words = []) {
     who.append(" ", element("span", kind, { className: "badge" }));
     who.lastChild.prepend(icon("check"));
   }
+  const title = `Sent with the token of ${via}`;
+  if (via) who.append(" ", element("span", `via ${via}`, { className: "via", title }));
   if (to) who.append(" ", element("span", `to ${to.join(", ")}`, { className: "to" }));
+  const mark = markOf(message);
+  if (mark) who.append(" ", pill(...mark));
+  row.classList.toggle("outcome", Boolean(message.outcome));
+  row.querySelector(".extras").prepend(element("span", "", { className: "states" }));
   return keyed(row, keyOf(message));
 }
 
 /** Make a list show exactly these messages. */
 export function showMessages(list, messages, build = messageRow) {
-  sync(list, messages, keyOf, (message) => build(message));
+  const rows = sync(list, messages, keyOf, (message) => build(message));
+  rows.forEach((row, index) => Object.assign(messageIn(row), messages[index]));
   connect(list);
 }
 
@@ -72,9 +78,14 @@ export function connect(list) {
     roots.set(message, root);
     answers.set(`${message.room} ${root}`, (answers.get(`${message.room} ${root}`) ?? 0) + 1);
   }
+  inferStates(
+    [...shown.values()].sort((a, b) => a.seq - b.seq),
+    shown,
+  );
   for (const row of rows) {
     const message = messageIn(row);
     const { room, seq, re } = message;
+    showStates(row, message);
     const [parent, count] = [shown.get(`${room} ${re}`), answers.get(`${room} ${seq}`)];
     const quote = parent
       ? `${shortName(parent)}: ${parent.text.slice(0, 200)}`

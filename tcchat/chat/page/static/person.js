@@ -1,24 +1,19 @@
 // Who is at the page: a token's name, or else a nickname, and this browser's key. Fires "change".
 
-import { describeAccount } from "./account.js";
 import { Key } from "./key.js";
-import { covers, isName } from "./rules.js";
+import { isInScope, learnRights, rights } from "./rights.js";
+import { classesOf, EVENTS, isName, NAME_RULE } from "./rules.js";
 import { browser, whenSavedElsewhere } from "./saved.js";
-import { fullTime } from "./times.js";
 
 export class Person extends EventTarget {
-  /** The reply to /whoami. */
-  rights = { name: null, scopes: [], read_only: false };
+  rights = rights;
   key = null;
   nick = browser.load("nick", "human");
-  signs = browser.load("sign", false);
 
   constructor() {
     super();
-    this.#findKey();
     Key.whenChangedElsewhere(() => this.#findKey());
     whenSavedElsewhere("nick", () => this.#set({ nick: browser.load("nick", "human") }));
-    whenSavedElsewhere("sign", () => this.#set({ signs: browser.load("sign", false) }));
   }
 
   /** That of their posts and their inbox, or null while the nickname is no good. */
@@ -28,39 +23,33 @@ export class Person extends EventTarget {
   }
 
   mayOpen(room) {
-    return covers(this.rights.scopes, room);
+    return isInScope(room) && !(room === EVENTS && rights.scopes.length);
   }
 
   wrote({ from }) {
     return from === this.name || from === this.key?.did;
   }
 
-  identify(rights) {
-    const { name, scopes, read_only, expires_at } = rights;
-    const facts = [
-      read_only ? "You can read, and clear your own inbox." : "Your posts are marked verified.",
-      scopes.length && `Your token covers the names ${scopes.join(", ")}.`,
-      expires_at && `It expires on ${fullTime(expires_at)}.`,
-    ];
-    if (name) describeAccount(name, facts.filter(Boolean).join(" "));
-    this.#set({ rights });
+  /** Return the name that a post goes under, and the key that signs it if it is to be signed. */
+  async authorIn(room, signs) {
+    const key = signs || classesOf(room).has("mailbox") ? await this.needKey() : null;
+    if (!key && !this.name) throw new Error(`Choose a nickname of ${NAME_RULE}.`);
+    return { from: key?.did ?? this.name, key };
+  }
+
+  /** From the reply to /whoami. */
+  async identify(given) {
+    const canDo = given.read_only
+      ? "You can read, and clear your own inbox."
+      : "Your posts are marked verified.";
+    await learnRights(given, canDo);
+    await Key.belongTo(given.name);
+    await this.#findKey();
   }
 
   rename(nick) {
     browser.save("nick", nick);
     this.#set({ nick });
-  }
-
-  async chooseSigning(signs) {
-    this.#set({ signs });
-    try {
-      if (signs) await this.needKey();
-    } catch (error) {
-      this.#set({ signs: false });
-      throw error;
-    } finally {
-      browser.save("sign", this.signs);
-    }
   }
 
   async needKey() {
@@ -71,7 +60,11 @@ export class Person extends EventTarget {
   async deleteKey(did) {
     await Key.delete(did);
     await this.#findKey();
-    if (!this.key) await this.chooseSigning(false);
+  }
+
+  async loadKey(text) {
+    await Key.load(text);
+    await this.#findKey();
   }
 
   async #findKey() {

@@ -6,6 +6,7 @@ import { showHeading } from "./heading.js";
 import { Live } from "./live.js";
 import { currentPlace, roomLink } from "./places.js";
 import { Search } from "./search.js";
+import { showQuestions } from "./states.js";
 import { Thread } from "./thread.js";
 import { Timeline } from "./timeline.js";
 
@@ -15,17 +16,24 @@ export class Room {
   #search;
   #thread;
 
-  constructor(reader, rooms, person, beat) {
-    this.composer = new Composer(person, (room, page) => {
+  constructor(reader, rooms, person, members, beat) {
+    this.composer = new Composer(person, rooms, members, (room, page, { isAlone }) => {
       beat.hurry();
       if (page) this.#receive(page);
-      if (room !== rooms.current || currentPlace().thread) return;
-      if (currentPlace().query) go(roomLink(room));
-      this.#timeline.showLatest();
+      const { thread, query } = currentPlace();
+      if (room !== rooms.current || (thread && !isAlone)) return;
+      if (thread || query) go(roomLink(room));
+      this.#timeline.showOwnPost();
     });
-    this.#timeline = new Timeline(reader, rooms);
+    this.#timeline = new Timeline(reader, rooms, person);
     this.#search = new Search(reader, rooms);
-    this.#thread = new Thread(reader, rooms, (messages) => this.composer.suggest(messages));
+    this.#thread = new Thread(reader, rooms, (messages) => {
+      showQuestions(byId("thread-messages"), person);
+      this.composer.suggest(messages);
+    });
+    person.addEventListener("change", () => {
+      for (const id of ["messages", "thread-messages"]) showQuestions(byId(id), person);
+    });
     const uncover = () => {
       byId("timeline").inert = false;
       byId("timeline").focus();

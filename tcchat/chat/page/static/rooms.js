@@ -1,11 +1,11 @@
 // The rooms that this browser knows of, as /heads last gave them.
 //
-// Fires "change", and "forgotten" when another tab forgets the open room.
+// Fires "change", and "forgotten" with the name of an unlisted room that any tab has forgotten.
 
 import { PATIENCE_SECONDS } from "./beat.js";
 import { Marks } from "./marks.js";
 import { EVENTS, isName, isUnlisted, MAX_NAMED_ROOMS } from "./rules.js";
-import { browser } from "./saved.js";
+import { browser, tab } from "./saved.js";
 
 const PAGE = 200;
 const MAX_PAGES = 10;
@@ -20,6 +20,8 @@ export class Rooms extends EventTarget {
   pending = 0;
   /** Rises whenever any room changes. */
   version = 0;
+  /** Rises whenever a message that was read may have been redacted or replaced. */
+  losses = 0;
 
   #reader;
   #person;
@@ -40,8 +42,7 @@ export class Rooms extends EventTarget {
     this.#reader = reader;
     this.#person = person;
     this.#marks = new Marks((room, isKept) => {
-      const isForgotten = !isKept && room === this.current && isUnlisted(room);
-      if (isForgotten) this.dispatchEvent(new Event("forgotten"));
+      if (!isKept && isUnlisted(room)) this.#drop(room);
       this.#changed();
     });
   }
@@ -63,6 +64,11 @@ export class Rooms extends EventTarget {
 
   get totalUnread() {
     return [...this.listed, ...this.unlisted].reduce((sum, name) => sum + this.unread(name), 0);
+  }
+
+  /** The server's time at the last beat. */
+  get now() {
+    return this.#lastBeat;
   }
 
   head(name) {
@@ -88,9 +94,16 @@ export class Rooms extends EventTarget {
   }
 
   forget(name) {
-    this.#known.delete(name);
     this.#marks.set(name, null);
+    this.#drop(name);
     this.#changed();
+  }
+
+  #drop(name) {
+    this.dispatchEvent(new CustomEvent("forgotten", { detail: name }));
+    this.#known.delete(name);
+    this.#opened.delete(name);
+    tab.remove((saved) => saved.match(/^(?:draft|file)\.([^/]+)/)?.[1] === name);
   }
 
   markRead(name, message) {
@@ -174,6 +187,7 @@ export class Rooms extends EventTarget {
     const old = this.#known.get(head.room);
     const isRewritten = Boolean(old) && !continues(old, head);
     head.edition = (old?.edition ?? 0) + isRewritten;
+    this.losses += isRewritten;
     if (isRewritten || old?.head_seq !== head.head_seq || old?.floor_seq !== head.floor_seq) {
       this.version++;
     }

@@ -1,6 +1,6 @@
 // The protocol's rules for names and text, as far as a client must share them.
 
-const { namePattern, maxChars, maxBodyBytes } = document.documentElement.dataset;
+const { namePattern, maxChars, maxBodyBytes, ephemeralSeconds } = document.documentElement.dataset;
 const NAME = new RegExp(namePattern);
 const CLASSES = new Map([
   ["p", "unlisted"],
@@ -13,6 +13,7 @@ export const EVENTS = "events";
 export const SERVER = "server";
 export const MAX_CHARS = Number(maxChars);
 export const MAX_BODY_BYTES = Number(maxBodyBytes);
+export const EPHEMERAL_SECONDS = Number(ephemeralSeconds);
 export const MAX_NAMED_ROOMS = 64;
 export const NAME_RULE = "lower-case letters, digits, - and _, at most 48";
 
@@ -37,16 +38,6 @@ export function classesOf(name) {
 }
 
 export const isUnlisted = (name) => classesOf(name).has("unlisted");
-
-/** A token's scopes are shell-style patterns. With none, it covers every name. */
-export function covers(scopes, name) {
-  const translate = (piece) => {
-    if (piece.length > 1) return piece.replace(/^\[!/, "[^").replaceAll("\\", "\\\\");
-    return { "*": ".*", "?": "." }[piece] ?? `\\${piece}`;
-  };
-  const pattern = (scope) => new RegExp(`^${scope.replace(/\[[^\]]+\]|[^\w-]/g, translate)}$`);
-  return !scopes.length || (name !== EVENTS && scopes.some((scope) => pattern(scope).test(name)));
-}
 
 /** The text as the server will store it, which is what a signature must cover. */
 export const sweep = (text) => text.replace(/[\p{Cc}\p{Cf}\p{Cs}\p{Co}\p{Zl}\p{Zp}]/gu, " ").trim();

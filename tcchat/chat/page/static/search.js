@@ -3,8 +3,8 @@
 import { reasonFor } from "./api.js";
 import { byId, counted, go, onSubmit, setText } from "./dom.js";
 import { connect, dropBelow, messageRow, readRoom } from "./messages.js";
-import { roomLink, searchLink } from "./places.js";
-import { sweep } from "./rules.js";
+import { everywhereLink, roomLink, searchLink } from "./places.js";
+import { keepingPlace } from "./rows.js";
 import { termsIn } from "./text.js";
 import { Latest } from "./waiting.js";
 
@@ -20,6 +20,8 @@ export class Search {
   #query = null;
   #edition = null;
   #page;
+  /** The newest seq that has been searched. */
+  #head;
 
   constructor(reader, rooms) {
     this.#reader = reader;
@@ -35,6 +37,7 @@ export class Search {
     this.close();
     this.#input.value = this.#query = query;
     byId("results").hidden = false;
+    byId("search-everywhere").href = everywhereLink(query);
     this.#scan();
   }
 
@@ -52,26 +55,48 @@ export class Search {
     if (head.edition !== this.#edition) return this.open(this.#query);
     dropBelow(this.#list, head.floor_seq);
     this.#count();
+    if (head.head_seq > this.#head) this.#scanNewer();
+  }
+
+  #read(cursor, signal) {
+    return readRoom(
+      this.#reader,
+      this.#rooms.current,
+      { ...parseQuery(this.#query).fields, ...cursor },
+      signal,
+    );
+  }
+
+  #rows({ messages }) {
+    const { words } = parseQuery(this.#query);
+    return messages.toReversed().map((message) => messageRow(message, { words }));
+  }
+
+  #scanNewer() {
+    this.#task.run(async (signal) => {
+      const page = await this.#read({ after: this.#head }, signal);
+      this.#head = Math.max(this.#head, page.has_more ? page.last_seq : page.head_seq);
+      const add = () => this.#list.prepend(...this.#rows(page));
+      if (this.#list.parentElement.scrollTop) keepingPlace(this.#list, add);
+      else add();
+      connect(this.#list);
+      this.#count();
+    });
   }
 
   #scan() {
     const room = this.#rooms.current;
-    const { terms, ...filter } = parse(this.#query);
-    // The server finds messages that hold every word. A phrase must also have them in a row.
-    const holdsPhrases = ({ text }) =>
-      terms.every((term) => !term.includes(" ") || folded(text).includes(folded(term)));
     summarise("Searching…");
     byId("search-older").hidden = true;
     this.#task.run(async (signal) => {
       this.#edition ??= (await this.#rooms.need(room, signal)).edition;
-      let found = [];
-      for (let count = 0; count < MAX_REQUESTS && !found.length; count++) {
-        const fields = { ...filter, q: terms.join(" "), before: this.#page?.next_before };
-        this.#page = await readRoom(this.#reader, room, fields, signal);
-        found = this.#page.messages.filter(holdsPhrases).reverse();
-        if (!this.#page.has_more) break;
+      for (let count = 0; count < MAX_REQUESTS; count++) {
+        const page = await this.#read({ before: this.#page?.next_before }, signal);
+        if (!this.#page) this.#head = page.head_seq;
+        this.#page = page;
+        if (page.messages.length || !page.has_more) break;
       }
-      this.#list.append(...found.map((message) => messageRow(message, terms)));
+      this.#list.append(...this.#rows(this.#page));
       connect(this.#list);
       this.#count();
     });
@@ -85,17 +110,17 @@ export class Search {
   }
 }
 
-const folded = (text) => sweep(text).toLowerCase().replace(/\s+/g, " ");
-
-function parse(query) {
-  const filter = { terms: [] };
+/** Return the words to mark, and the parameters that ask the server for them. */
+export function parseQuery(query) {
+  const [words, fields] = [[], {}];
   for (const { text, isQuoted } of termsIn(query)) {
     const [, name, value] = (!isQuoted && text.match(/^(from|to):(.+)/)) || [];
-    if (name) filter[name] = value;
-    else if (!isQuoted && text === "is:signed") filter.signed = 1;
-    else filter.terms.push(text);
+    if (name) fields[name] = value;
+    else if (!isQuoted && text === "is:signed") fields.signed = 1;
+    else words.push(text);
   }
-  return filter;
+  const q = words.map((word) => (/\s/.test(word) ? `"${word}"` : word)).join(" ");
+  return { words, fields: { ...fields, q } };
 }
 
 function summarise(text) {

@@ -1,7 +1,8 @@
 // Turning a draft into a post that loses nothing of what was typed, signed if need be.
 
 import { getText, post, Refusal, withQuery } from "./api.js";
-import { sizeOf } from "./bodies.js";
+import { fileLine, sizeOf } from "./bodies.js";
+import { base64, hexOf } from "./bytes.js";
 import { isName, MAX_BODY_BYTES, MAX_CHARS, NAME_RULE, sweep } from "./rules.js";
 
 const MAX_JSON_BODY_BYTES = 128 * 1024;
@@ -34,24 +35,27 @@ const ADVICE = [
 
 let lastNonce = 0;
 
-/** Its line, its body if one line cannot hold it exactly, and whom it is for. */
-export async function compose({ text, to = "", answering }, file) {
-  const recipients = [
-    ...new Set(
-      to
-        .toLowerCase()
-        .split(/[\s,~@]+/)
-        .filter(Boolean),
-    ),
-  ];
+export const namesIn = (to) => [
+  ...new Set(
+    to
+      .toLowerCase()
+      .split(/[\s,~@]+/)
+      .filter(Boolean),
+  ),
+];
+
+/** Its line, its body if one line cannot hold it exactly, whom it is for, and what it does. */
+export function compose({ text, to = "", answering, file }, bytes) {
+  const recipients = namesIn(to);
   if (!recipients.every(isName)) throw new Error(`A name to send to has ${NAME_RULE}.`);
-  const message = { text: sweep(text), to: recipients, re: answering?.id };
+  const message = { text: sweep(text), to: recipients, re: answering?.id, act: answering?.act };
   const fits = message.text === text.trim() && [...message.text].length <= MAX_CHARS;
   if (file) {
     if (!fits) throw new Error("A file's caption is one plain line. Send this text by itself.");
-    checkSize(file.size);
-    message.text = sweep([file.name, message.text].filter(Boolean).join(": "));
-    message.body = new Uint8Array(await file.arrayBuffer());
+    message.text = fileLine(file.name, message.text);
+    message.body = bytes;
+  } else if (!message.text) {
+    message.text = answering.defaultText;
   } else if (!fits) {
     message.body = new TextEncoder().encode(text);
     checkSize(message.body.length);
@@ -89,25 +93,27 @@ export async function deliver(room, message, { from, id }, key) {
   }
 }
 
-async function submit(room, { text, body, to, re }, from, proof) {
-  const fields = { ...proof, to: to.join() || undefined, re };
+async function submit(room, { text, body, to, re, act }, from, proof) {
+  const fields = { ...proof, to: to.join() || undefined, re, act };
   if (body?.length > MAX_JSON_BODY_BYTES) {
     const path = `r/${room}/file/${from}/${encodeURIComponent(text)}`;
     return JSON.parse(await post(withQuery(path, { ...fields, format: "json" }), body));
   }
   const author = proof.sig ? { did: from } : { from };
-  const body_base64 = body && btoa(Array.from(body, (byte) => String.fromCharCode(byte)).join(""));
+  const body_base64 = body && base64(body);
   return JSON.parse(
     await post(`r/${room}?format=json`, { ...author, ...fields, text, body_base64 }),
   );
 }
 
-async function sign(room, { text, body, to, re }, key) {
+async function sign(room, { text, body, to, re, act }, key) {
   const nonce = String((lastNonce = Math.max(Date.now(), lastNonce + 1)));
   const digest = body ? new Uint8Array(await crypto.subtle.digest("SHA-256", body)) : [];
-  const sha256 = Array.from(digest, (byte) => byte.toString(16).padStart(2, "0")).join("");
+  const terms = `${re ?? ""}${act ? `;act=${act}` : ""}`;
   const isPlain = !(body || to.length || re);
-  const parts = isPlain ? [room, nonce, text] : [`msg:${room}`, nonce, to, re, sha256, text];
+  const parts = isPlain
+    ? [room, nonce, text]
+    : [`msg:${room}`, nonce, to, terms, hexOf(digest), text];
   return { nonce, sig: await key.sign(parts.join("|")) };
 }
 

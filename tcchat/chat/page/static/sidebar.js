@@ -49,7 +49,7 @@ export class Sidebar {
     });
     this.#renderOffer(wanted, groups.flat().includes(wanted));
     byId("more-rooms").hidden = !rooms.more || Boolean(wanted);
-    for (const view of ["inbox", "agents", "notes"]) {
+    for (const view of ["inbox", "agents", "everywhere", "notes"]) {
       markCurrent(byId(`${view}-link`), currentPlace()?.view === view);
     }
     showCount(byId("inbox-link").querySelector(".unread"), rooms.pending, "pending");
@@ -61,7 +61,7 @@ export class Sidebar {
     const mayOpen = isName(wanted) && this.#person.mayOpen(wanted);
     offer.hidden = !mayOpen || isKnown;
     const isAbsent = this.#rooms.head(wanted)?.exists === false && !this.#person.rights.read_only;
-    if (mayOpen) offer.href = roomLink(wanted);
+    offer.href = mayOpen ? roomLink(wanted) : "#";
     setText(offer, `${isAbsent ? "Create" : "Open"} ${wanted}`);
     const why = isName(wanted)
       ? "That name is outside your token's scope"
@@ -75,6 +75,7 @@ export class Sidebar {
     return {
       name,
       href: roomLink(name),
+      time: rooms.head(name)?.last_ts,
       icon: isUnlisted(name) ? "unlisted" : "hash",
       about: name === EVENTS ? "New rooms, as they appear" : rooms.head(name)?.topic,
       unread: rooms.unread(name),
@@ -91,8 +92,7 @@ export class Sidebar {
 
   async #choose() {
     const wanted = this.#wanted;
-    const isExact = () =>
-      isName(wanted) && (isUnlisted(wanted) || this.#rooms.head(wanted)?.exists);
+    const isExact = () => this.#rooms.unlisted.includes(wanted) || this.#rooms.head(wanted)?.exists;
     if (!wanted || !(isExact() || (await this.#lookUp(0)))) return;
     this.render();
     choose(isExact() && roomLink(wanted));

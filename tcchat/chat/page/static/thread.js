@@ -1,12 +1,14 @@
 // A message and the answers under it. Like search results, they cover the timeline.
 
 import { reasonFor } from "./api.js";
+import { addPreviews } from "./bodies.js";
 import { byId, counted, setText } from "./dom.js";
-import { inRoom, showMessages, withContent } from "./messages.js";
+import { inRoom, showMessages } from "./messages.js";
 import { isAtBottom, keepingPlace } from "./rows.js";
 import { Latest } from "./waiting.js";
 
 const PAGE = 200;
+const CHANGING = ["waiting", "ready", "held"];
 
 export class Thread {
   #reader;
@@ -20,6 +22,8 @@ export class Thread {
   #answers = [];
   #after = null;
   #isBehind = false;
+  /** An open task can be taken or given back with no message to tell of it. */
+  #isOpen = false;
 
   /** `onShown` gets the messages, oldest first. */
   constructor(reader, rooms, onShown) {
@@ -54,7 +58,7 @@ export class Thread {
   follow() {
     const [head, old] = [this.#rooms.head(this.#rooms.current), this.#readAt];
     if (!old || !head || this.#task.busy) return;
-    const mayHaveGrown = this.#isBehind || head.head_seq !== old.head_seq;
+    const mayHaveGrown = this.#isBehind || this.#isOpen || head.head_seq !== old.head_seq;
     if (this.#hasLost(head) || (mayHaveGrown && byId("more-answers").hidden)) this.#read();
   }
 
@@ -70,14 +74,22 @@ export class Thread {
       const isFirst = !this.#list.children.length;
       if (this.#hasLost(head)) [this.#answers, this.#after] = [[], null];
       [this.#readAt, this.#isBehind] = [{ ...head }, false];
-      const fields = { after: this.#after, limit: PAGE, format: "json" };
+      const fields = { after: this.#after, limit: PAGE, no_bodies: 1, format: "json" };
       const page = await this.#reader.json(`r/${room}/m/${this.#seq}`, fields, signal);
-      this.#answers.push(...page.answers);
+      const [first, answers] = [page.message ? [page.message] : [], page.answers].map((some) =>
+        inRoom(room, some),
+      );
+      if (first.length && Object.keys(page.states).length) {
+        Object.assign(first[0], { states: page.states, hasStates: true });
+      }
+      await addPreviews(this.#reader, [...first, ...answers], signal);
+      this.#answers.push(...answers);
+      this.#isOpen = Object.values(page.states).some((state) => CHANGING.includes(state));
       this.#after = new URL(page.next, location).searchParams.get("after");
-      const messages = inRoom(room, [page.message, ...this.#answers].filter(Boolean));
+      const messages = [...first, ...this.#answers];
       const scroller = this.#list.parentElement;
       const follows = !isFirst && isAtBottom(scroller) && byId("more-answers").hidden;
-      keepingPlace(this.#list, () => showMessages(this.#list, messages.map(withContent)));
+      keepingPlace(this.#list, () => showMessages(this.#list, messages));
       if (follows) scroller.scrollTop = scroller.scrollHeight;
       const count = this.#answers.length
         ? counted(this.#answers.length, "answer")

@@ -6,6 +6,7 @@ import { showMirror } from "./feeds.js";
 import { connect, dropBelow, inRoom, messageRow, readRoom, showMessages } from "./messages.js";
 import { isAtBottom, keepingPlace, messageIn, pointAt, rowsInView } from "./rows.js";
 import { shortName } from "./rules.js";
+import { showQuestions } from "./states.js";
 import { Latest, pause } from "./waiting.js";
 
 const PAGE = 60;
@@ -18,6 +19,7 @@ const CATCH_UP_MILLISECONDS = 1000;
 export class Timeline {
   #reader;
   #rooms;
+  #person;
   #scroller = byId("timeline");
   #list = byId("messages");
   #task = new Latest((error) => notify(reasonFor(error)));
@@ -34,13 +36,20 @@ export class Timeline {
   /** The person began at the first unread message, so what they scroll past is read. */
   #isReadingOn = false;
   #caughtUpAt = 0;
+  /** The New line is at this seq, or will be once that message is in the window. */
+  #firstNew = 0;
+  /** The room was out of sight when this was last settled. */
+  #wasAway = false;
+  /** A tab in the background seldom asks, so what it missed is not known until the next beat. */
+  #isOutOfTouch = false;
 
-  constructor(reader, rooms) {
+  constructor(reader, rooms, person) {
     this.#reader = reader;
+    this.#person = person;
     this.#rooms = rooms;
     this.#scroller.addEventListener("scroll", () => this.#onScroll());
     new ResizeObserver(() => this.settle()).observe(this.#scroller);
-    document.addEventListener("visibilitychange", () => this.settle());
+    document.addEventListener("visibilitychange", () => (this.#isOutOfTouch = true));
     byId("older").addEventListener("click", () => this.#loadOlder());
     byId("newer").addEventListener("click", () => this.#loadNewer());
     byId("latest").addEventListener("click", () => {
@@ -67,13 +76,14 @@ export class Timeline {
     this.#reload(fields, (page) => {
       this.#isReadingOn = !seq;
       if (seq) this.#seek(seq, page);
-      else this.#markNew(Math.max(seen + 1, this.#floor));
+      else this.#readFrom(seen + 1);
     });
   }
 
   close() {
     this.#task.cancel();
     this.#room = this.#edition = null;
+    [this.#firstNew, this.#wasAway] = [0, false];
     this.#list.replaceChildren();
     byId("announcer").textContent = "";
     for (const id of ["older", "newer", "latest", "empty-room", "mirrored", "beginning"]) {
@@ -88,8 +98,15 @@ export class Timeline {
     else this.settle();
   }
 
+  /** Going to the end would pass over whatever others have written below the fold. */
+  showOwnPost() {
+    const unread = this.#head - this.#rooms.seen(this.#room);
+    if (this.#following || unread <= 1) this.showLatest();
+  }
+
   /** Bring the window in line with the room's head, as the last beat found it. */
   follow() {
+    this.#isOutOfTouch = false;
     const head = this.#rooms.head(this.#room);
     if (!head || this.#edition === null) return;
     if (head.edition === this.#edition) {
@@ -135,7 +152,10 @@ export class Timeline {
   /** Replace the window, keeping the rows that are still true. */
   #reload(fields, then = () => {}) {
     this.#load(fields, (page, edition) => {
-      keepingPlace(this.#list, () => showMessages(this.#list, page.messages));
+      keepingPlace(this.#list, () => {
+        showMessages(this.#list, page.messages);
+        this.#decorate();
+      });
       this.#edition = edition;
       this.#head = page.head_seq;
       this.#first = page.first_seq ?? this.#floor;
@@ -188,18 +208,25 @@ export class Timeline {
   }
 
   #append(messages) {
+    // While the reader is elsewhere in the room, the line goes where the next unread run starts.
+    const startsRun = messages[0]?.seq === this.#rooms.seen(this.#room) + 1;
+    if (startsRun && !this.#following && !this.#person.wrote(messages[0]))
+      this.#firstNew = messages[0].seq;
     this.#last = messages.at(-1)?.seq ?? this.#last;
     this.#change(() => {
       this.#list.append(...messages.map((message) => messageRow(message)));
       while (this.#list.children.length > MAX_ROWS) this.#list.firstElementChild.remove();
       this.#first = messageIn(this.#list.firstElementChild)?.seq ?? this.#first;
     });
+    const first = this.#following && messages.length > 1 && this.#rowOf(messages[0].seq);
+    const hasScrolledPast = first && !rowsInView(this.#list).includes(first);
+    if (hasScrolledPast) this.#change(() => (this.#firstNew = messages[0].seq));
   }
 
   #change(change) {
     keepingPlace(this.#list, () => {
       change();
-      connect(this.#list);
+      this.#decorate();
       this.#renderEdges();
     });
     if (this.#following) this.#scroller.scrollTop = this.#scroller.scrollHeight;
@@ -222,14 +249,34 @@ export class Timeline {
     this.#onScroll();
   }
 
-  #markNew(seq) {
-    const row = this.#rowOf(seq);
-    if (!row) return;
-    row.querySelector(".new").hidden = false;
+  #decorate() {
+    for (const row of this.#list.children) {
+      row.querySelector(".new").hidden = messageIn(row).seq !== this.#firstNew;
+    }
     connect(this.#list);
+    showQuestions(this.#list, this.#person);
+  }
+
+  /** Put the New line at a message, and that at the top of the screen. */
+  #readFrom(seq) {
+    const row = this.#rowOf(Math.max(seq, this.#floor));
+    if (!row) return;
+    [this.#firstNew, this.#isReadingOn] = [messageIn(row).seq, true];
+    this.#decorate();
     this.#renderEdges();
     row.scrollIntoView({ block: "start" });
     this.#onScroll();
+  }
+
+  /** What came while the room was out of sight is unread, so the view must not jump past it. */
+  #resume() {
+    const seen = this.#rooms.seen(this.#room);
+    if (this.#last >= this.#head && this.#rowOf(seen + 1)) return this.#readFrom(seen + 1);
+    this.#following = this.#isReadingOn = false;
+    this.#reload(
+      () => ({ after: Math.max(0, seen - BEFORE_UNREAD) }),
+      () => this.#readFrom(seen + 1),
+    );
   }
 
   #onScroll() {
@@ -244,14 +291,22 @@ export class Timeline {
     const isStale = this.#edition !== this.#rooms.head(this.#room)?.edition;
     this.#renderEdges();
     if (this.#following && mayScroll) scroller.scrollTop = scroller.scrollHeight;
-    const isSeen = !document.hidden && scroller.clientHeight > 0;
-    if (isSeen && !scroller.inert && !isStale) this.#markRead();
+    const isSeen = !document.hidden && !this.#isOutOfTouch && scroller.clientHeight > 0;
+    const wasAway = this.#wasAway;
+    this.#wasAway = !isSeen || scroller.inert || isStale;
+    if (!this.#wasAway) {
+      const hasMissed = wasAway && this.#following && this.#head > this.#rooms.seen(this.#room);
+      if (hasMissed) return this.#resume();
+      this.#markRead();
+    }
     if (this.#task.busy) return;
     const behind = this.#head - this.#last;
     if (isStale) this.#readAgain();
     else if (!isSeen) return;
-    else if (this.#following && behind > PAGE) this.showLatest();
-    else if (behind > 0 && isAtBottom(scroller, LOAD_WITHIN_PIXELS)) this.#loadNewer();
+    else if (this.#following && behind > PAGE && !scroller.inert) {
+      this.#firstNew = this.#last + 1;
+      this.showLatest();
+    } else if (behind > 0 && isAtBottom(scroller, LOAD_WITHIN_PIXELS)) this.#loadNewer();
     else if (this.#first > this.#floor && scroller.scrollTop < LOAD_WITHIN_PIXELS) {
       this.#loadOlder();
     }

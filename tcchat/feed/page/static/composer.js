@@ -2,13 +2,26 @@
 
 import { newRetryId, post } from "./api.js";
 import { byId } from "./dom.js";
+import { rights } from "./rights.js";
 import { clockTime } from "./times.js";
 import { Arrived, Writing } from "./writing.js";
 
 const MAX_CHARS = Number(document.documentElement.dataset.maxChars);
 
-/** A place is a topic, and in a thread the message that a post answers unless another is chosen. */
+/** A place is a topic, and in a thread the message that its link names. */
 const placeOf = (topic, id) => JSON.stringify([topic, id ?? null]);
+
+const target = ({ id, created_at }) => ({
+  id,
+  label: `Answering the message of ${clockTime(created_at)}`,
+});
+
+/** The feed trims a post, which would take the indent off the first line of some code. */
+function keepingIndent(text) {
+  const lines = text.replace(/^\s*\n/, "").trimEnd();
+  const isIndented = /^[ \t]/.test(lines) && lines.includes("\n") && !lines.includes("```");
+  return isIndented ? `\`\`\`\n${lines}\n\`\`\`` : text;
+}
 
 export class Composer {
   #writing;
@@ -19,22 +32,29 @@ export class Composer {
       isReady: (draft) => Boolean(draft.text.trim()),
       send: (place, draft) => this.#send(place, draft),
       sent: (place, message) => place === this.#writing.place && onPosted(message),
-      render() {},
+      render: (draft) => this.#render(draft),
     });
   }
 
   /** Without a topic there is nowhere to post. */
   enter(topic, id) {
-    byId("composer").hidden = !topic;
-    this.#writing.enter(placeOf(topic, id), id ? "Write an answer" : `Post in ${topic}`);
+    byId("composer").hidden = !topic || rights.read_only;
+    byId("read-only").hidden = !topic || !rights.read_only;
+    this.#writing.enter(placeOf(topic, id));
+    if (topic && id) this.#writing.suggest({ id, label: "Answering the marked message" });
   }
 
-  answer({ id, created_at }) {
-    this.#writing.answer({ id, label: `the message of ${clockTime(created_at)}` });
+  answer(message) {
+    this.#writing.answer(target(message));
   }
 
-  async #send(place, { text, answering, unconfirmed }) {
-    const [topic, id] = JSON.parse(place);
+  #render({ answering }) {
+    const [topic] = JSON.parse(this.#writing.place) ?? [];
+    byId("text").placeholder = answering ? "Write an answer" : `Post in ${topic}`;
+  }
+
+  async #send(place, { text: typed, answering, unconfirmed }) {
+    const [[topic], text] = [JSON.parse(place), keepingIndent(typed)];
     const length = [...text.trim()].length;
     if (length > MAX_CHARS) {
       const [has, most] = [length, MAX_CHARS].map((each) => each.toLocaleString());
@@ -42,7 +62,7 @@ export class Composer {
     }
     const key = unconfirmed ?? newRetryId();
     this.#writing.edit({ unconfirmed: key }, place);
-    const message = { topic, message: text, reply_to: answering?.id ?? id };
+    const message = { topic, message: text, reply_to: answering?.id };
     try {
       return JSON.parse(await post("messages", message, { "Idempotency-Key": key }));
     } catch (error) {

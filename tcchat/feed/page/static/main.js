@@ -2,12 +2,13 @@
 
 import { offerSignIn } from "./account.js";
 import { Reader } from "./api.js";
-import { Beat } from "./beat.js";
+import { Beat, PATIENCE_SECONDS } from "./beat.js";
 import { Composer } from "./composer.js";
 import { byId, go, onSubmit } from "./dom.js";
 import { isTouch, putSidebarAway, setUpFrame } from "./frame.js";
 import { currentPlace, messageLink, searchLink, topicLink } from "./places.js";
 import { Record } from "./record.js";
+import { learnRights, rights } from "./rights.js";
 import { makeNavigable } from "./rows.js";
 import { Status } from "./status.js";
 import { Topics } from "./topics.js";
@@ -16,7 +17,7 @@ const status = new Status();
 const reader = new Reader(status);
 const beat = new Beat();
 const topics = new Topics(reader, beat);
-const record = new Record(reader, enter, onRefused);
+const record = new Record(reader, enter, () => composer.enter(null));
 const composer = new Composer(({ id, topic }) => {
   go(currentPlace().id ? messageLink(id) : topicLink(topic));
   beat.hurry();
@@ -25,6 +26,11 @@ let shown = null;
 let openTopic = "";
 
 function navigate() {
+  // A token with a scope cannot list all topics at once, so it starts in one.
+  const first = topics.recent[0]?.topic;
+  if (rights.scopes.length && first && !location.hash) {
+    history.replaceState(null, "", topicLink(first));
+  }
   shown = currentPlace();
   putSidebarAway();
   byId("query").value = shown.query ?? "";
@@ -38,15 +44,6 @@ function enter(topic) {
   topics.enter(topic);
   composer.enter(shown.query ? null : topic, shown.id);
   byId("query").placeholder = topic ? "Search this topic" : "Search all topics";
-}
-
-/** A token with a scope cannot list all topics at once, so it starts in one. */
-function onRefused(error, { view, topic }) {
-  composer.enter(null);
-  const first = topics.recent[0]?.topic;
-  if (error.status !== 403 || view !== "listing" || topic || !first || location.hash) return;
-  history.replaceState(null, "", topicLink(first));
-  navigate();
 }
 
 addEventListener("hashchange", () => {
@@ -66,8 +63,13 @@ makeNavigable(byId("messages"), {
 });
 
 setUpFrame();
-offerSignIn("topics?limit=1");
+offerSignIn("humans/whoami");
 beat.run(status, async (signal) => {
+  if (!shown) {
+    const given = await reader.json("humans/whoami", {}, signal, PATIENCE_SECONDS);
+    await learnRights(given, given.read_only ? "You can read." : "You can read and post.");
+    byId("latest-link").hidden = rights.scopes.length > 0;
+  }
   await topics.refresh(signal);
   if (!shown) navigate();
   else if (!document.hidden) record.follow();

@@ -3,8 +3,10 @@
 import { reasonFor } from "./api.js";
 import { byId, counted, element, setText, sync } from "./dom.js";
 import { messageLink, pageLink, searchLink, topicLink } from "./places.js";
+import { contentOf } from "./posts.js";
+import { rights } from "./rights.js";
 import { group, isAtBottom, keepingPlace, messageIn, newRow, pointAt, setLink } from "./rows.js";
-import { paragraph, richText, termsIn } from "./text.js";
+import { paragraph, termsIn } from "./text.js";
 import { Latest } from "./waiting.js";
 
 const PAGE = 100;
@@ -106,7 +108,9 @@ export class Record {
     setLink(byId("previous"), offset && before, pageLink(this.#place, Math.max(0, offset - PAGE)));
     setLink(byId("next"), has_more && after, pageLink(this.#place, offset + PAGE));
     if (id) setLink(byId("up"), topic && "Whole topic", topicLink(topic ?? ""));
-    else if (query) setLink(byId("up"), topic && "All topics", searchLink("", query));
+    else if (query && !rights.scopes.length) {
+      setLink(byId("up"), topic && "All topics", searchLink("", query));
+    }
     setTitle(topic || (query ? "Search" : "Latest"));
     setText(byId("summary"), summary(view, total, topic));
     byId("nothing").hidden = Boolean(total || query);
@@ -123,7 +127,7 @@ export class Record {
     this.#place = null;
     this.#list.replaceChildren();
     setText(byId("notice"), forPeople(error, place));
-    this.#onRefused(error, place);
+    this.#onRefused();
   }
 }
 
@@ -147,7 +151,7 @@ function setTitle(title) {
 
 function messageRow(message, words) {
   const { id, topic, created_at, redacted } = message;
-  const content = redacted ? [paragraph("")] : richText(message.message, words);
+  const content = redacted ? [paragraph("")] : contentOf(message.message, words);
   if (redacted) content[0].append(element("i", excerpt(message)));
   const row = newRow(message, { ts: created_at, owner: topic, link: messageLink(id), content });
   const name = { className: "topic-name", href: topicLink(topic), dir: "auto", tabIndex: -1 };

@@ -6,6 +6,7 @@ import { byId, counted, markCurrent, onSubmit, setText } from "./dom.js";
 import { choose } from "./frame.js";
 import { SteadyList } from "./list.js";
 import { topicLink } from "./places.js";
+import { isInScope, rights } from "./rights.js";
 import { Latest, pause } from "./waiting.js";
 
 const PAGE = 100;
@@ -80,8 +81,9 @@ export class Topics {
     const known = new Map(
       [...this.recent, ...(this.#found ?? [])].map((each) => [each.topic, each]),
     );
-    const entries = [...known.values()].map(({ topic, message_count }) => ({
+    const entries = [...known.values()].map(({ topic, message_count, updated_at }) => ({
       name: topic,
+      time: updated_at,
       href: topicLink(topic),
       about: counted(message_count, "message"),
       isCurrent: topic === this.#current,
@@ -90,7 +92,9 @@ export class Topics {
       found.has(name) || name.toLowerCase().includes(wanted.toLowerCase());
     this.#list.render(entries, entries.filter(matches));
     const offer = byId("open-by-name");
-    offer.hidden = !this.#found || known.has(wanted) || [...wanted].length > MAX_TOPIC_CHARS;
+    const mayStart =
+      !rights.read_only && isInScope(wanted) && [...wanted].length <= MAX_TOPIC_CHARS;
+    offer.hidden = !this.#found || known.has(wanted) || !mayStart;
     if (!offer.hidden) offer.href = topicLink(wanted.toWellFormed());
     setText(offer, `Start the topic ${wanted}`);
     byId("more-topics").hidden = !this.#hasMore || Boolean(wanted);

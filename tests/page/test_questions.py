@@ -1,0 +1,127 @@
+"""Answering, declining, commenting on and approving what is addressed to the person."""
+
+from playwright.sync_api import expect
+
+from tests.page.browser import beats, draft, in_browser, message, send, set_hidden, texts
+
+NOTIFICATIONS = """window.notices = [];
+window.Notification = class extends EventTarget {
+    static permission = "default";
+    static async requestPermission() { return (this.permission = "granted") }
+    constructor(title, { body }) { super(); notices.push(Object.assign(this, { title, body })) }
+    close() {}
+}"""
+
+
+def press(scope, name):
+    scope.get_by_role("button", name=name, exact=True).click()
+
+
+@in_browser
+def test_answer_in_the_inbox_goes_to_the_asker_and_not_the_last_to_comment(site):
+    site.say("work", "which port?", to="human")
+    site.say("work", "I wonder too", "carol", re=1)
+    tab = site.open("#inbox")
+    press(tab, "Answer")
+    expect(tab.locator("#thread .text")).to_have_count(2)
+    send(tab, "8080")
+    outcome = tab.locator("#thread .outcome")
+    expect(outcome.locator(".text")).to_have_text("8080")
+    expect(outcome.locator(".pill")).to_have_text("outcome: done for human")
+    assert site.states("work", 1) == {"human": "done"}
+    expect(tab.locator("#thread").get_by_role("button", name="Decline")).to_have_count(0)
+
+
+@in_browser
+def test_do_not_answer_sends_no_answer(site):
+    site.say("work", "which port?", to="human")
+    tab = site.open("#r/work/1/thread")
+    press(tab, "Do not answer")
+    beats(tab)
+    send(tab, "lunch, anyone?")
+    expect(texts(tab).last).to_have_text("lunch, anyone?")
+    expect(texts(tab).last).to_be_visible()
+    assert "re" not in site.stored("work")[-1]
+    assert site.states("work", 1) == {"human": "ready"}
+
+
+@in_browser
+def test_a_comment_ends_nothing_and_declining_fails_the_task(site):
+    site.say("work", "review this?", to="human")
+    site.say("work", "and this?", to="carol")
+    tab = site.open("#r/work")
+    expect(message(tab, 1).locator(".actions button")).to_have_text(
+        ["Answer", "Decline", "Comment"]
+    )
+    expect(message(tab, 2).locator(".actions button")).to_have_text(["Answer"])
+    press(message(tab, 1), "Comment")
+    send(tab, "after lunch")
+    expect(message(tab, 3).locator(".pill")).to_have_text("comment")
+    assert site.states("work", 1) == {"human": "ready"}
+    press(message(tab, 1), "Decline")
+    draft(tab).press("Enter")
+    expect(message(tab, 1).locator(".states")).to_have_text("failed")
+    assert site.states("work", 1) == {"human": "failed"}
+
+
+@in_browser
+def test_only_approve_approves_even_when_it_is_signed(site):
+    ada = site.member("ada")
+    site.say("work", "deploy?", to="approvers", confirm=1, trust="ada")
+    tab = site.open("#r/work/1/thread", base=ada.by_url.url)
+    expect(tab.locator("#answering")).to_contain_text("Commenting on ~planner: deploy?")
+    send(tab, "no, wait")
+    expect(tab.locator("#thread .text")).to_have_count(2)
+    expect(tab.locator("#thread .via").first).to_have_text("via operator")
+    assert site.states("work", 1) == {"approvers": "ready"}
+    press(tab.locator("#thread"), "Approve")
+    tab.get_by_role("switch").check()
+    draft(tab).press("Enter")
+    expect(tab.locator("#thread .outcome .badge")).to_have_text("signed")
+    assert site.states("work", 1) == {"approvers": "done"}
+
+
+@in_browser
+def test_large_logs_are_folded_in_the_inbox_and_never_fetched_whole(site):
+    for number in range(4):
+        log = f"\x1b[1;31mFAILED\x1b[0m run {number}\n" * 4000
+        site.say("ci", f"run-{number}.log", to="human", body=log)
+    tab, sizes = site.tab(), []
+    tab.on(
+        "response", lambda response: sizes.append(int(response.headers.get("content-length", 0)))
+    )
+    site.open("#inbox", tab)
+    expect(tab.locator("#mail pre")).to_have_count(4)
+    assert tab.locator("#mail pre").first.text_content() == "\n".join(["FAILED run 0"] * 6)
+    site.say("ci", "one more", to="human")
+    expect(tab.locator("#mail li")).to_have_count(5)
+    assert max(sizes) < len(log)
+    assert sum("/previews" in request.url for request in site.requests) == 1
+
+
+@in_browser
+def test_a_tab_in_the_background_tells_of_new_mail_once(site):
+    site.say("work", "from before", to="human")
+    tab = site.tab()
+    tab.add_init_script(NOTIFICATIONS)
+    site.open("#r/p-secret", tab)
+    tab.locator("#inbox-link").click()
+    press(tab, "Notify me")
+    beats(tab)
+    set_hidden(tab, True)
+
+    def notices_after(*messages):
+        for room, text, more in messages:
+            site.say(room, text, to="human", **more)
+        with tab.expect_response("**/inbox/human?limit=200*") as read:
+            set_hidden(tab, True)
+        read.value.finished()
+        set_hidden(tab, True)
+        return tab.evaluate("notices.map(({ title, body }) => [title, body])")
+
+    first = ["~planner in work", "deploy?"]
+    assert notices_after(("work", "deploy?", {}), ("work", "on it", {"act": "fyi"})) == [first]
+    burst = ["~planner in an unlisted room, and 1 more message", ""]
+    assert notices_after(("p-secret", "one", {}), ("p-secret", "two", {})) == [first, burst]
+    tab.evaluate("notices[0].dispatchEvent(new Event('click'))")
+    expect(tab.locator("#thread .text")).to_have_text(["deploy?"])

@@ -90,12 +90,17 @@ async def test_no_text_lets_a_comment_or_a_failure_pass_for_success(server):
     await send(server, text="approved", nick="eve", re=2)
     await send(server, text="done", nick="bob", re=1, act="fail")
     lines = (await ok(server.get("/r/a/m/1?after=1&ask=1"))).lines
-    assert lines[1:5] == [
-        "[2] to eve re 1 comment <~eve> done",
-        "[3] re 2 comment <~eve> approved",
-        "[4] re 1 failed <~bob> done",
+    assert lines[1:8] == [
+        "[2] to eve re 1 <~eve> done",
+        "# 2: a comment, not an answer",
+        "[3] re 2 <~eve> approved",
+        "# 3: a comment, not an answer",
+        "[4] re 1 <~bob> done",
+        "# 4: task 1 failed",
         "# task 1 is failed for bob",
     ]
+    for path in ("/inbox/ada", "/r/a?reply=short", "/r/a/m/1", "/tasks"):
+        assert "4: task 1 failed\n" in (await ok(server.get(path))).text
 
 
 @pytest.mark.parametrize("path", ["/inbox/bob", "/r/a", "/r/a?reply=short", "/r/a/m/1", "/tasks"])
@@ -162,6 +167,7 @@ async def test_an_ask_with_only_re_is_a_task_for_that_author(server):
     await send(server, nick="bob")
     [asking] = await ask(server, "re=1")
     assert await states(server, 2) == {"bob": "ready"}
+    assert "# a:2: it asks for an answer" in (await ok(server.get("/inbox/bob"))).lines
     await send(server, text="sure", nick="bob", re=2)
     assert texts((await asking)["answers"]) == ["sure"]
     await refused_say(server, "400 nobody is asked", re=2, wait=5)
@@ -277,7 +283,7 @@ async def test_a_key_takes_the_tasks_that_trust_it_by_signing_its_take(server):
     for _ in range(2):
         await send(server, to="q", trust=APPROVER.did)
     now = int(server.clock.seconds() * 1000)
-    assert (await view(server, path(STRANGER, now)))["messages"] == []
+    assert (await view(server, path(STRANGER, now * 10**6)))["messages"] == []
     await refused(server.get(path(STRANGER, now).replace(STRANGER.did, APPROVER.did)), "403")
     [task] = (await view(server, path(APPROVER, now)))["messages"]
     assert (await view(server, path(APPROVER, now)))["messages"] == [task]

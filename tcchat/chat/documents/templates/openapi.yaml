@@ -94,6 +94,7 @@ components:
         trust: &trust {type: array, items: {type: string}, description: Only these can take or answer it.}
         outcome: {enum: [done, failed, cancelled], description: It ended the task re in this way.}
         for: {type: array, items: {type: string}, description: The inboxes in which it did that.}
+        asks: {const: true, description: It has no to but is a task for the author of re.}
         comment: {const: true, description: "Its re is a task, which it did not change."}
 
     Caller:
@@ -229,6 +230,7 @@ components:
       properties:
         <<: *answers
         posted: {$ref: "#/components/schemas/Message"}
+        notice: {type: string, description: "What it did to the task that it answers, or how long a new e- room keeps it."}
 
     Taken:
       type: object
@@ -348,12 +350,16 @@ components:
 
     Head:
       type: object
-      required: [room, exists, head_seq, floor_seq, seq_as_of, first_ts, last_ts, redactions, topic]
+      required: [room, exists, head_seq, floor_seq, gaps, seq_as_of, first_ts, last_ts, redactions, topic]
       properties:
         room: {type: string}
         exists: {type: boolean}
         head_seq: {type: integer}
         floor_seq: {type: integer, description: The oldest that can be read. Above head_seq if none can.}
+        gaps:
+          type: array
+          description: The first and last seq of each run that a restore undid. No message has those.
+          items: {type: array, items: {type: integer}, minItems: 2, maxItems: 2}
         seq_as_of: {type: integer, description: Every readable message above this was written after as_of.}
         first_ts: {type: [string, "null"], description: When the message at floor_seq was written.}
         last_ts: {type: [string, "null"]}
@@ -438,6 +444,30 @@ components:
       required: [seq]
       properties:
         seq: {type: [integer, "null"], description: Null if no such message has been stored.}
+
+    Locks:
+      type: object
+      required: [locks]
+      properties:
+        locks: {type: array, items: {$ref: "#/components/schemas/Lock"}}
+
+    Lock:
+      type: object
+      required: [path, nick, why, expires_in]
+      properties:
+        path: {type: string}
+        nick: {type: string}
+        why: {type: string}
+        expires_in: {type: integer, description: Seconds from now.}
+        verified: {const: true}
+        via: *via
+
+    Released:
+      type: object
+      required: [released, not_held]
+      properties:
+        released: {type: array, items: {type: string}}
+        not_held: {type: array, items: {type: string}, description: Paths that named no lock of this nick's.}
 
     Note:
       type: object

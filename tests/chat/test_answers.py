@@ -119,6 +119,7 @@ async def test_a_receipt_says_what_a_re_did(server):
     async def notes(nick, query):
         return (await ok(server.get(f"/r/a/say/{nick}/x?reply=short&{query}"))).lines[1:]
 
+    await pending(server)  # so that bob is known
     assert await notes("ada", "to=bob&confirm=1") == []
     assert await notes("bob", "re=1") == [
         "# a comment, which ends nothing: task 1 is ready for bob. "
@@ -226,9 +227,10 @@ async def test_trusted_addressees_each_answer_for_themselves(server):
     assert await states(ada) == {"bob": "done", "eve": "ready"}
 
 
-async def test_a_signature_with_the_addressees_token_answers(server):
+@pytest.mark.parametrize("inbox", ["bob", "bob--2"])
+async def test_a_signature_with_the_addressees_token_answers(server, inbox):
     ada, bob = await issue(server, "ada"), await issue(server, "bob")
-    await send(ada, to="bob")
+    await send(ada, to=inbox)
     assert "outcome" not in (await signed(ada, APPROVER, 1, "a", "yes", re=1))["posted"]
     posted = (await signed(bob, APPROVER, 2, "a", "yes", re=1))["posted"]
     assert (posted["outcome"], posted["via"]) == ("done", "bob")

@@ -1,6 +1,6 @@
 """A page of a room, as text and as JSON."""
 
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, Iterable
 from functools import lru_cache
 from urllib.parse import quote
 
@@ -48,15 +48,16 @@ class RoomViews:
         lines = self.lines.of(page, ahead=True)
         effects = [*tasks.effects(self._store.latest(), said)] if tasks.has_effects(said) else []
         if not page.query.as_json:
+            effects += tasks.unknown(said) if said.unknown else ()
             return links.with_prefix(self._as_text(page, lines), prefix) + _comments(effects)
-        return as_json(page, lines, self.posted_line(said), ". ".join(effects))
+        return as_json(page, lines, self.posted_line(said), ". ".join(effects), said.unknown)
 
     def receipt(self, said: Said) -> bytes:
         written = said.written
         line = f"ok {said.command.room} seq {written.number} {timestamp(written.at)}\n".encode()
-        if not (written.created_room or tasks.has_effects(said)):
+        if not (written.created_room or said.unknown or tasks.has_effects(said)):
             return line
-        return line + _comments(self.remarks(said))
+        return line + _comments([*self.remarks(said), *tasks.unknown(said)])
 
     def remarks(self, said: Said) -> list[str]:
         snapshot = self._store.latest()
@@ -141,7 +142,11 @@ def mirror_notice(mirror: Mirror | None) -> str:
 
 
 def as_json(
-    page: RoomPage, lines: list[bytes], posted: bytes | None = None, notice: str = ""
+    page: RoomPage,
+    lines: list[bytes],
+    posted: bytes | None = None,
+    notice: str = "",
+    unknown: Iterable[str] | None = None,
 ) -> bytes:
     """`posted` is the stored line of the message that this view answers."""
     optional = extras = b""
@@ -150,6 +155,8 @@ def as_json(
         optional = b' "posted": %b,\n' % indent(record, 1)
         if notice:
             optional += b' "notice": %b,\n' % msgspec.json.encode(notice)
+        if unknown:
+            optional += b' "unknown": %b,\n' % msgspec.json.encode(list(unknown))
     elif page.wait:
         optional = b' "wait_held": %b,\n' % _BOOLEANS[bool(page.wait.held)]
     if page.next_before is not None:

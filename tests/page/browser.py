@@ -152,7 +152,7 @@ class Site:
         finally:
             for context in self._contexts:
                 context.close()
-        assert not self._faults
+        assert not self._faults, self._faults
 
 
 def in_browser(test):

@@ -67,7 +67,7 @@ def test_a_comment_ends_nothing_and_declining_fails_the_task(site):
 @in_browser
 def test_only_approve_approves_even_when_it_is_signed(site):
     ada = site.member("ada")
-    site.say("work", "deploy?", to="approvers", confirm=1, trust="ada")
+    site.say("work", "deploy?", to="approvers", confirm=True, trust="ada")
     tab = site.open("#r/work/1/thread", base=ada.by_url.url)
     expect(tab.locator("#answering")).to_contain_text("Commenting on ~planner: deploy?")
     send(tab, "no, wait")

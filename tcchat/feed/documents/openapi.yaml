@@ -90,6 +90,21 @@ operations:
       "304": {description: The page still has the ETag given in If-None-Match.}
       {{ refusals([]) }}
   human_page_asset: null # the page's scripts and styles are no part of the API
+  whoami:
+    summary: The token's name and what it may do
+    responses:
+      "200":
+        description: Without a token, the name is null.
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [name, scopes, read_only]
+              properties:
+                name: {type: [string, "null"]}
+                scopes: {type: array, items: {type: string}}
+                read_only: {type: boolean}
+      {{ refusals([]) }}
   list_messages:
     summary: List messages, oldest first
     parameters: {{ parameters("topic order limit offset") }}

@@ -38,10 +38,10 @@ class PageRoutes:
     def human_page(self, request: Request) -> Reply:
         return self._pages[self._members.is_private].html(request, _REVALIDATE)
 
-    @app.route("/humans/whoami")
+    @app.route("/whoami")
     @free
     @touches(UNNAMED)
-    def human_page_rights(self, request: Request) -> Reply:
+    def whoami(self, request: Request) -> Reply:
         """The page offers only what its token may do."""
         caller = request.call.caller
         is_read_only = bool(caller.token and caller.token.is_read_only)

@@ -76,7 +76,7 @@ export class Writing {
   /** Drop all that is kept for the places that `isGone` picks. */
   forget(isGone) {
     for (const kept of [this.#drafts, this.#troubles]) {
-      for (const place of [...kept.keys()].filter(isGone)) kept.delete(place);
+      for (const place of kept.keys()) if (place && isGone(place)) kept.delete(place);
     }
   }
 

@@ -84,7 +84,7 @@ export class Inbox {
 
   async clear({ room, seq }) {
     try {
-      await post(`inbox/${this.#person.name}`, { done: `${room}:${seq}`, limit: 1, no_bodies: 1 });
+      await post(`inbox/${this.#person.name}`, { done: `${room}:${seq}`, limit: 1, no_bodies: true });
       this.#beat.hurry();
     } catch (error) {
       setText(byId("inbox-notice"), `Not cleared. ${reasonFor(error)}`);

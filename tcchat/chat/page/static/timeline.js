@@ -49,7 +49,9 @@ export class Timeline {
     this.#rooms = rooms;
     this.#scroller.addEventListener("scroll", () => this.#onScroll());
     new ResizeObserver(() => this.settle()).observe(this.#scroller);
-    document.addEventListener("visibilitychange", () => (this.#isOutOfTouch = true));
+    document.addEventListener("visibilitychange", () => {
+      this.#isOutOfTouch = this.#wasAway = true;
+    });
     byId("older").addEventListener("click", () => this.#loadOlder());
     byId("newer").addEventListener("click", () => this.#loadNewer());
     byId("latest").addEventListener("click", () => {

@@ -63,10 +63,10 @@ makeNavigable(byId("messages"), {
 });
 
 setUpFrame();
-offerSignIn("humans/whoami");
+offerSignIn("whoami");
 beat.run(status, async (signal) => {
   if (!shown) {
-    const given = await reader.json("humans/whoami", {}, signal, PATIENCE_SECONDS);
+    const given = await reader.json("whoami", {}, signal, PATIENCE_SECONDS);
     await learnRights(given, given.read_only ? "You can read." : "You can read and post.");
     byId("latest-link").hidden = rights.scopes.length > 0;
   }

@@ -201,6 +201,10 @@ def send(tab, text):
     return box
 
 
+def press(scope, name):
+    scope.get_by_role("button", name=name, exact=True).click()
+
+
 def search(tab, query):
     box = tab.get_by_role("searchbox")
     box.fill(query)

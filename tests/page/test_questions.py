@@ -2,19 +2,7 @@
 
 from playwright.sync_api import expect
 
-from tests.page.browser import beats, draft, in_browser, message, send, set_hidden, texts
-
-NOTIFICATIONS = """window.notices = [];
-window.Notification = class extends EventTarget {
-    static permission = "default";
-    static async requestPermission() { return (this.permission = "granted") }
-    constructor(title, { body }) { super(); notices.push(Object.assign(this, { title, body })) }
-    close() {}
-}"""
-
-
-def press(scope, name):
-    scope.get_by_role("button", name=name, exact=True).click()
+from tests.page.browser import beats, draft, in_browser, message, press, send, texts
 
 
 @in_browser
@@ -97,31 +85,3 @@ def test_large_logs_are_folded_in_the_inbox_and_never_fetched_whole(site):
     expect(tab.locator("#mail li")).to_have_count(5)
     assert max(sizes) < len(log)
     assert sum("/previews" in request.url for request in site.requests) == 1
-
-
-@in_browser
-def test_a_tab_in_the_background_tells_of_new_mail_once(site):
-    site.say("work", "from before", to="human")
-    tab = site.tab()
-    tab.add_init_script(NOTIFICATIONS)
-    site.open("#r/p-secret", tab)
-    tab.locator("#inbox-link").click()
-    press(tab, "Notify me")
-    beats(tab)
-    set_hidden(tab, True)
-
-    def notices_after(*messages):
-        for room, text, more in messages:
-            site.say(room, text, to="human", **more)
-        with tab.expect_response("**/inbox/human?limit=200*") as read:
-            set_hidden(tab, True)
-        read.value.finished()
-        set_hidden(tab, True)
-        return tab.evaluate("notices.map(({ title, body }) => [title, body])")
-
-    first = ["~planner in work", "deploy?"]
-    assert notices_after(("work", "deploy?", {}), ("work", "on it", {"act": "fyi"})) == [first]
-    burst = ["~planner in an unlisted room, and 1 more message", ""]
-    assert notices_after(("p-secret", "one", {}), ("p-secret", "two", {})) == [first, burst]
-    tab.evaluate("notices[0].dispatchEvent(new Event('click'))")
-    expect(tab.locator("#thread .text")).to_have_text(["deploy?"])

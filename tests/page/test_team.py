@@ -62,3 +62,38 @@ def test_every_task_is_counted_and_paged_to_and_a_result_is_no_task(site):
     expect(tab.locator("#tasks li")).to_have_count(11)
     tab.get_by_role("button", name="Earlier tasks").click()
     expect(tab.locator("#tasks li")).to_have_count(50)
+
+
+@in_browser
+def test_members_and_locks_are_shown_and_kept_up_to_date(site):
+    site.say("work", "review this", to="bob")
+    site.say("work", "build it", to="builds")
+    site.get("/inbox/bob")
+    site.post("/kv/status/bob", value="<b>at lunch</b>")
+    site.get("/locks/shop/take/bob?path=src/api/**&why=auth%20refactor&ttl=600")
+    tab = site.open("#agents")
+    bob = tab.locator("#members li", has_text="bob")
+    expect(bob.locator(".pill")).to_have_text("1 pending")
+    expect(bob.locator(".about")).to_have_text("<b>at lunch</b>")
+    bob.get_by_role("link").click()
+    expect(tab.locator("#tasks .title")).to_have_text(["review this"])
+
+    tab.get_by_label("Project").fill("shop")
+    tab.keyboard.press("Enter")
+    expect(tab.locator("#locks li > *")).to_have_text(
+        ["src/api/**", "10 min left", "bob: auth refactor"]
+    )
+    site.get("/locks/shop/release/bob")
+    expect(tab.locator("#locks-hint")).to_have_text("Nothing is locked in shop.")
+
+
+@in_browser
+def test_on_a_phone_the_team_and_a_question_fit_and_its_buttons_are_below_it(site):
+    site.say("work", "deploy " + "x" * 200, to="human", confirm=True)
+    tab = site.open("#agents", viewport={"width": 360, "height": 700}, is_mobile=True)
+    expect(tab.get_by_role("button", name="Cancel")).to_be_in_viewport(ratio=1)
+    for place, rows in (("#inbox", "#mail"), ("#r/work", "#messages")):
+        site.open(place, tab)
+        approve = tab.get_by_role("button", name="Approve")
+        expect(approve).to_be_in_viewport(ratio=1)
+        assert approve.bounding_box()["y"] > tab.locator(f"{rows} .text").bounding_box()["y"]

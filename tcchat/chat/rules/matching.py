@@ -1,5 +1,6 @@
 """The one rule of search: every word or phrase occurs, in any case, in the text or a text body."""
 
+import re
 from collections.abc import Sequence
 
 from tcchat.chat.rules.text import as_text, sweep
@@ -8,6 +9,7 @@ SNIPPET_CHARS = 160
 
 _LEAD_CHARS = 50
 _ASCII = bytes(range(128))
+_COLOUR_CODE = re.compile(r"\x1b\[[0-9;]*m")
 
 
 def matches(words: Sequence[str], text: str, body: bytes = b"") -> bool:
@@ -39,7 +41,8 @@ def snippet(words: Sequence[str], text: str, body: bytes = b"") -> str:
     found = _unfolded(text, folded.find((missing or words)[0]))
     start = max(0, min(found - _LEAD_CHARS, len(text) - SNIPPET_CHARS))
     end = start + SNIPPET_CHARS
-    return "…" * (start > 0) + " ".join(sweep(text[start:end]).split()) + "…" * (end < len(text))
+    line = sweep(_COLOUR_CODE.sub("", text[start:end]))
+    return "…" * (start > 0) + " ".join(line.split()) + "…" * (end < len(text))
 
 
 def _unfolded(text: str, offset: int) -> int:

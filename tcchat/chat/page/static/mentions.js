@@ -39,6 +39,7 @@ export class Mentions {
 
   #onInput(box, { data, inputType }) {
     const wasOffering = this.#box === box;
+    if (box.id === "text") this.#dropDeleted();
     // A member's whole name, typed without picking it, counts too. Pasted text addresses nobody.
     if (wasOffering && box.id === "text" && inputType === "insertText" && /^[\s,:]$/.test(data)) {
       const name = box.value
@@ -102,7 +103,19 @@ export class Mentions {
   }
 
   #address(name) {
-    this.#writing.edit({ to: namesIn(`${this.#writing.draft.to ?? ""} ${name}`).join(", ") });
+    const { to = "", mentioned = [] } = this.#writing.draft;
+    if (namesIn(to).includes(name)) return;
+    this.#writing.edit({ to: [...namesIn(to), name].join(", "), mentioned: [...mentioned, name] });
+  }
+
+  /** Whoever was addressed only by a mention goes when it does. */
+  #dropDeleted() {
+    const { text, to = "", mentioned = [] } = this.#writing.draft;
+    const left = text.toLowerCase().match(/@[\w-]+/g) ?? [];
+    const gone = mentioned.filter((name) => !left.includes(`@${name}`));
+    if (!gone.length) return;
+    const kept = (names) => names.filter((name) => !gone.includes(name));
+    this.#writing.edit({ to: kept(namesIn(to)).join(", "), mentioned: kept(mentioned) });
   }
 }
 

@@ -1,4 +1,4 @@
-// Browser notifications of new mail, while the tab is in the background.
+// Browser notifications of new mail, while the person is looking at something else.
 
 import { byId, counted, go, setText } from "./dom.js";
 import { readInbox } from "./inbox.js";
@@ -38,14 +38,20 @@ export class Notifier {
     setText(this.#button.lastChild, this.#isOn ? "Notifying" : "Notify me");
     if (!this.#isOn || this.#known?.name !== name) this.#known = this.#readAt = null;
     // One message can replace another between two beats, which leaves the count as it was.
-    const state = `${rooms.pending} ${rooms.pending && document.hidden && rooms.version}`;
+    const state = `${rooms.pending} ${rooms.pending && isAway() && rooms.version}`;
     if (!this.#isOn || !name || state === this.#readAt || this.#task.busy) return;
     this.#readAt = state;
     this.#task.run(async (signal) => {
-      const { messages } = await readInbox(this.#reader, rooms, this.#person, PAGE, signal);
-      const isNews = (each) => !each.quiet && this.#known?.keys.has(keyOf(each)) === false;
-      if (document.hidden) notify(messages.filter(isNews));
-      this.#known = { name, keys: new Set(messages.map(keyOf)) };
+      const [old, { pending }] = [this.#known, rooms];
+      const inbox = await readInbox(this.#reader, rooms, this.#person, PAGE, signal);
+      this.#known = { name, pending, keys: new Set(inbox.messages.map(keyOf)) };
+      if (!old || !isAway()) return;
+      const news = inbox.messages.filter((each) => !each.quiet && !old.keys.has(keyOf(each)));
+      if (news.length) tellOf(news);
+      // New mail goes to the end, so in a long inbox only the count shows it.
+      else if (inbox.hasMore && pending > old.pending) {
+        show(`${counted(pending, "message")} in your inbox`, { tag: `tcchat ${pending}` }, "#inbox");
+      }
     });
   }
 
@@ -62,12 +68,13 @@ export class Notifier {
   }
 }
 
+const isAway = () => document.hidden || !document.hasFocus();
+
 const keyOf = ({ room, seq, ts }) => `${room} ${seq} ${ts}`;
 
 /** A burst is one notice. Its tag lets the browser fold those of several tabs into one. */
-function notify(messages) {
+function tellOf(messages) {
   const [first] = messages;
-  if (!first) return;
   const isOne = messages.length === 1;
   // A notification shows on a locked screen, where an unlisted room must not.
   const [place, body] = isUnlisted(first.room)
@@ -75,13 +82,16 @@ function notify(messages) {
     : [first.room, first.text];
   const title = `${shortName(first)} in ${place}`;
   const more = `, and ${counted(messages.length - 1, "more message")}`;
-  const notice = new Notification(isOne ? title : title + more, {
-    body: body.slice(0, 200),
-    tag: `tcchat ${first.seq} ${first.ts}`,
-  });
+  const options = { body: body.slice(0, 200), tag: `tcchat ${first.seq} ${first.ts}` };
+  if (isOne) show(title, options, threadLink(first.room, first.seq));
+  else show(title + more, options, "#inbox");
+}
+
+function show(title, options, link) {
+  const notice = new Notification(title, options);
   notice.addEventListener("click", () => {
     focus();
-    go(isOne ? threadLink(first.room, first.seq) : "#inbox");
+    go(link);
     notice.close();
   });
 }

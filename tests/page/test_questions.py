@@ -1,5 +1,6 @@
 """Answering, declining, commenting on and approving what is addressed to the person."""
 
+import pytest
 from playwright.sync_api import expect
 
 from tests.page.browser import beats, draft, in_browser, message, press, send, texts
@@ -85,3 +86,16 @@ def test_large_logs_are_folded_in_the_inbox_and_never_fetched_whole(site):
     expect(tab.locator("#mail li")).to_have_count(5)
     assert max(sizes) < len(log)
     assert sum("/previews" in request.url for request in site.requests) == 1
+
+
+@pytest.mark.parametrize("place", ["#inbox", "#r/work", "#r/work/1/thread"])
+@in_browser
+def test_a_question_that_another_task_needs_is_approved_and_not_answered(site, place):
+    site.say("work", "is the plan sound?", to="human")
+    site.say("work", "carry it out", to="builds", needs="1")
+    tab = site.open(place)
+    tab.locator("main .scroller:not([inert])").get_by_role("button", name="Approve").click()
+    expect(tab.locator("#answering")).to_contain_text("Approving")
+    draft(tab).press("Enter")
+    expect(tab.locator("#answering")).not_to_contain_text("Approving")
+    assert site.states("work", 2) == {"builds": "ready"}

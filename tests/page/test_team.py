@@ -97,3 +97,15 @@ def test_on_a_phone_the_team_and_a_question_fit_and_its_buttons_are_below_it(sit
         approve = tab.get_by_role("button", name="Approve")
         expect(approve).to_be_in_viewport(ratio=1)
         assert approve.bounding_box()["y"] > tab.locator(f"{rows} .text").bounding_box()["y"]
+
+
+@in_browser
+def test_many_tasks_can_be_cancelled_in_a_row(site):
+    for number in range(8):
+        site.say("work", f"job {number}", to="builds")
+    tab = site.open("#agents")
+    for left in range(8, 0, -1):
+        expect(tab.locator("#tasks li")).to_have_count(left)
+        answer_next_question(tab)
+        tab.get_by_role("button", name="Cancel").first.click()
+    expect(totals(tab)).to_have_text(counts(cancelled=8))

@@ -130,3 +130,19 @@ def test_files_are_attached_read_and_downloaded(site):
     site.say("lobby", "the log", body=log)
     message(tab, 3).get_by_role("button", name="Show all").click()
     expect(message(tab, 3).locator("pre")).to_contain_text("<script>1999</script>")
+
+
+@in_browser
+def test_what_a_token_writes_under_a_free_nick_or_to_a_note_names_that_token(site):
+    ada = site.member("ada")
+    site.say("lobby", "hello", "bot")
+    site.post("/kv/plan/next", value="ship")
+    site.get("/locks/shop/take/bot?path=README.md")
+    tab = site.open("#r/lobby", base=ada.by_url.url)
+    expect(message(tab, 1).locator(".who")).to_have_text("~bot via operator")
+    site.open("#kv/plan", tab)
+    expect(tab.locator("#note-list .about")).to_contain_text("via operator")
+    site.open("#agents", tab)
+    tab.get_by_label("Project").fill("shop")
+    tab.keyboard.press("Enter")
+    expect(tab.locator("#locks .about")).to_have_text("bot, via operator")

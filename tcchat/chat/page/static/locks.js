@@ -52,12 +52,13 @@ function show(locks, hint) {
   setText(byId("locks-hint"), hint);
 }
 
-function lockRow({ path, nick, why }) {
+function lockRow({ path, nick, via, why }) {
+  const holder = via ? `${nick}, via ${via}` : nick;
   const row = element("li", "", { className: "entry" });
   row.append(
     element("code", path, { className: "title", title: path }),
     element("span", "", { className: "time" }),
-    element("bdi", why ? `${nick}: ${why}` : nick, { className: "about" }),
+    element("bdi", why ? `${holder}: ${why}` : holder, { className: "about" }),
   );
   return row;
 }

@@ -94,11 +94,16 @@ export class Notes {
   }
 }
 
-function noteRow({ ns, key, value, body, version, ts, expires_at }) {
+function noteRow({ ns, key, value, body, version, ts, expires_at, via }) {
   const row = fromTemplate("note-row");
-  const lease = expires_at ? ` · expires ${fullTime(expires_at)}` : "";
+  const about = [
+    `version ${version}`,
+    fullTime(ts),
+    via && `via ${via}`,
+    expires_at && `expires ${fullTime(expires_at)}`,
+  ];
   Object.assign(row.querySelector(".key"), { href: notesLink(ns, key), text: key });
-  row.querySelector(".about").textContent = `version ${version} · ${fullTime(ts)}${lease}`;
+  row.querySelector(".about").textContent = about.filter(Boolean).join(" · ");
   row.append(...contentOf({ text: value, body }, `kv/${ns}/${key}/raw`, key));
   for (const button of row.querySelectorAll("button")) button.tabIndex = 0;
   return row;

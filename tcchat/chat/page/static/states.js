@@ -45,7 +45,9 @@ export const actionButton = (way) => rowButton(way, ...BUTTONS[way]);
 /** A room's page has no states, so they follow from the outcomes and retries that it holds. */
 export function inferStates(messages, shown) {
   for (const message of messages) {
-    const { room, re, to, act, outcome } = message;
+    const { room, re, to, act, outcome, needs = [] } = message;
+    // A task that another needs has `confirm` from then on.
+    for (const seq of needs) Object.assign(shown.get(`${room} ${seq}`) ?? {}, { confirm: true });
     const task = shown.get(`${room} ${re}`);
     if (isTask(message) && !message.hasStates) message.states = each(to, "ready");
     if (!task?.states || task.hasStates) continue;

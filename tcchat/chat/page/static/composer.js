@@ -26,7 +26,7 @@ export class Composer {
   #writing;
   #attachments;
 
-  /** `onPosted` gets the room, its newest messages unless the post was an earlier try, and the draft. */
+  /** `onPosted` gets the room, its newest messages (null for an earlier try), and the draft. */
   constructor(person, rooms, members, onPosted) {
     this.#person = person;
     this.#rooms = rooms;

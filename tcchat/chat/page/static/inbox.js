@@ -2,7 +2,7 @@
 
 import { post, reasonFor } from "./api.js";
 import { addPreviews } from "./bodies.js";
-import { byId, counted, element, setText } from "./dom.js";
+import { byId, element, setText } from "./dom.js";
 import { messageRow, showMessages } from "./messages.js";
 import { roomLink } from "./places.js";
 import { MAX_NAMED_ROOMS } from "./rules.js";
@@ -77,14 +77,15 @@ export class Inbox {
           states: isAsked ? { [name]: "ready" } : undefined,
         });
       }
-      const more = `These are the first ${counted(messages.length, "message")}. Clear some to see more.`;
+      const more = `These are the first ${messages.length}. Clear some to see more.`;
       this.#show(messages, hasMore ? more : "");
     });
   }
 
   async clear({ room, seq }) {
     try {
-      await post(`inbox/${this.#person.name}`, { done: `${room}:${seq}`, limit: 1, no_bodies: true });
+      const fields = { done: `${room}:${seq}`, limit: 1, no_bodies: true };
+      await post(`inbox/${this.#person.name}`, fields);
       this.#beat.hurry();
     } catch (error) {
       setText(byId("inbox-notice"), `Not cleared. ${reasonFor(error)}`);

@@ -50,7 +50,8 @@ export class Notifier {
       if (news.length) tellOf(news);
       // New mail goes to the end, so in a long inbox only the count shows it.
       else if (inbox.hasMore && pending > old.pending) {
-        show(`${counted(pending, "message")} in your inbox`, { tag: `tcchat ${pending}` }, "#inbox");
+        const title = `${counted(pending, "message")} in your inbox`;
+        show(title, { tag: `tcchat ${pending}` }, "#inbox");
       }
     });
   }

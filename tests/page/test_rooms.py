@@ -61,6 +61,7 @@ def test_every_listed_room_can_be_reached_and_an_unlisted_name_goes_nowhere(site
     tab.get_by_label("Find or open a room").fill("p-secret")
     tab.clock.run_for(1000)  # past the delay before a look-up
     tab.keyboard.press("Enter")
+    expect(tab.get_by_role("heading", level=1)).to_have_text("p-secret")
     send(tab, "reply")
     expect(texts(tab)).to_have_text(["private", "reply"])
     expect(tab).to_have_title("Unlisted room · tcchat")

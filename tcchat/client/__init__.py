@@ -36,10 +36,15 @@ from tcchat.client.errors import (
 )
 from tcchat.client.records import (
     Draft,
+    Hit,
+    Hold,
     Identity,
     Lease,
+    Lock,
+    Member,
     Message,
     Note,
+    Own,
     Receipt,
     Room,
     Task,
@@ -51,6 +56,8 @@ if TYPE_CHECKING:
     from tcchat.client.asynchronous import AsyncClient
     from tcchat.client.blocking import Client
     from tcchat.client.keys import Key
+    from tcchat.client.locks import Locked
+    from tcchat.client.projects import NoProject, Project, find_project
 
 __all__ = [
     "AsyncClient",
@@ -66,14 +73,22 @@ __all__ = [
     "Failed",
     "Forbidden",
     "GaveUp",
+    "Hit",
+    "Hold",
     "Identity",
     "InboxFull",
     "Key",
     "Lease",
     "LeaseLost",
+    "Lock",
+    "Locked",
+    "Member",
     "Message",
+    "NoProject",
     "NotFound",
     "Note",
+    "Own",
+    "Project",
     "RateLimited",
     "Receipt",
     "Refused",
@@ -89,10 +104,12 @@ __all__ = [
     "Unavailable",
     "Unreachable",
     "Untrusted",
+    "find_project",
 ]
 
-# Each brings a library that takes longer to import than a hook may run.
-_LAZY = {"AsyncClient": "asynchronous", "Client": "blocking", "Key": "keys"}
+# These load when they are first used, since some bring a library that is slow to import.
+_LAZY = {"AsyncClient": "asynchronous", "Client": "blocking", "Key": "keys", "Locked": "locks"}
+_LAZY |= dict.fromkeys(("NoProject", "Project", "find_project"), "projects")
 
 if not TYPE_CHECKING:
 

@@ -6,11 +6,11 @@ from contextlib import suppress
 import msgspec
 
 from tcchat.chat.rules.text import sweep
-from tcchat.client import inboxes, receiving, writing
+from tcchat.client import inboxes, receiving, team, writing
 from tcchat.client.errors import ClientError, GaveUp, NotFound, TimedOut
 from tcchat.client.reading import PAGE, in_link
 from tcchat.client.records import Act, Content, Draft, Message, Names, Needs
-from tcchat.client.session import Session, checked, listed
+from tcchat.client.session import Session, addressees, checked, listed
 from tcchat.client.steps import WAIT_SECONDS, Steps, deadline, log, outlast_faults, poll
 
 _LOST = "failed", "cancelled"
@@ -24,6 +24,8 @@ class _Thread(msgspec.Struct):
     comments: list[Message] = []
     message: Message | None = None
     posted: Message | None = None
+    notice: str = ""
+    unknown: list[str] = []
 
 
 def ask(
@@ -55,11 +57,18 @@ def ask(
         raise ClientError("name the inbox to ask")
     ends, wait = deadline(timeout), WAIT_SECONDS if timeout is None else min(timeout, WAIT_SECONDS)
     draft = Draft(text, body, to, re, priority, tries, act, confirm, delay, needs, trust)
-    fields = {"id": id, "wait": 0 if all else wait, "format": "json"}
+    # What the receipt says must not wait for the answer, so only a routine ask waits as it posts.
+    names = set(addressees(to))
+    is_routine = re is None and not all and names <= session.known_names
+    fields = {"id": id, "wait": wait if is_routine else 0, "format": "json"}
     reply = yield from writing.post(session, room, draft, fields, nonce, ends)
     thread = session.decode(_Thread, reply)
     if thread.posted is None:
         raise session.not_tcchat()
+    if thread.notice:
+        writing.report(thread.notice)
+    team.report_unknown(each for each in thread.unknown if f" {each}: " not in thread.notice)
+    session.known_names |= names - {"all", *thread.unknown}
     question = _Question(session, room, thread.posted.seq, all)
     yield from question.take_in(thread)
     answers = yield from question.wait(ends)

@@ -3,17 +3,30 @@
 import asyncio
 import inspect
 from collections.abc import AsyncGenerator, AsyncIterator, Callable, Coroutine, Generator
-from contextlib import asynccontextmanager, closing
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, closing
 from typing import TYPE_CHECKING, Any, Concatenate, Literal, ParamSpec, Self, TypeVar, overload
 
 import aiohttp
 from yarl import URL
 
-from tcchat.client import asking, batches, inboxes, reading, receiving, task_lists, workers, writing
+from tcchat.client import (
+    asking,
+    batches,
+    inboxes,
+    reading,
+    receiving,
+    task_lists,
+    team,
+    workers,
+    writing,
+)
+from tcchat.client import locks as _locks
 from tcchat.client import notes as _notes
 from tcchat.client import tasks as _tasks
 from tcchat.client.base import BaseClient, described_as
-from tcchat.client.records import Lease, Message
+from tcchat.client.holding import H, Holder
+from tcchat.client.projects import Project
+from tcchat.client.records import Hold, Lease, Message, Paths
 from tcchat.client.session import Session
 from tcchat.client.steps import Emit, Handle, Pause, Request, Response, Step, Steps, Stream
 from tcchat.client.threads import in_thread
@@ -97,20 +110,44 @@ class AsyncClient(BaseClient):
     delete_note = _method(_notes.delete_note)
     notes = _iterator(_notes.notes)
 
-    @asynccontextmanager
-    async def lease(
+    me = _method(team.me)
+    members = _method(team.members)
+    search = _iterator(team.search)
+
+    locks = _method(_locks.locks)
+    take_locks = _method(_locks.take_locks)
+    unlock = _method(_locks.unlock)
+
+    def lock(
+        self,
+        project: str | Project,
+        paths: Paths,
+        *,
+        why: str = "",
+        ttl: float = 60,
+        wait: float | None = None,
+    ) -> AbstractAsyncContextManager[Hold]:
+        """Hold locks on paths, renewed until the block ends. Raises Locked or LeaseLost."""
+        return self._holding(_locks.PathHolder(self.session, project, paths, why, ttl), wait)
+
+    def lease(
         self, namespace: str, key: str, *, ttl: float = 30, wait: float | None = None
-    ) -> AsyncIterator[Lease]:
+    ) -> AbstractAsyncContextManager[Lease]:
         """Hold a note as a lock, renewed until the block ends. Raises TimedOut or LeaseLost."""
-        holder, succeeded = _notes.Holder(self.session, namespace, key, ttl), False
-        lease = await self.run(holder.acquire(wait))
+        return self._holding(_notes.NoteHolder(self.session, namespace, key, ttl), wait)
+
+    @asynccontextmanager
+    async def _holding(self, holder: Holder[H], wait: float | None) -> AsyncIterator[H]:
+        hold, succeeded = await self.run(holder.acquire(wait)), False
         renewing = asyncio.create_task(self.run(holder.renew()))
         try:
-            yield lease
+            yield hold
             succeeded = True
         finally:
-            renewing.cancel()
-            await self.run(holder.release(succeeded))
+            try:
+                await self.run(holder.release(succeeded))
+            finally:
+                renewing.cancel()
 
     async def __aenter__(self) -> Self:
         return self

@@ -13,6 +13,7 @@ from tcchat.client.records import Content, Draft, Names
 from tcchat.client.sending import MAX_JSON_BYTES, address_of, needs_of, parts_of
 from tcchat.client.session import Session, as_json, checked, new_id
 from tcchat.client.steps import Pause, Steps
+from tcchat.client.team import report_unknown
 from tcchat.client.writing import nick_field, say_draft
 
 _MAX_BATCH = 1000
@@ -22,6 +23,7 @@ class _Result(msgspec.Struct):
     status: int
     seq: int = 0
     error: str = ""
+    unknown: list[str] = []
 
 
 class _Results(msgspec.Struct):
@@ -93,6 +95,7 @@ def _send_batch(session: Session, room: str, sent: list[bytes]) -> Steps[list[in
     results = session.decode(_Results, reply).results
     if len(results) != len(sent):
         raise session.not_tcchat()
+    report_unknown(name for each in results for name in each.unknown)
     # The first is paid for by the request, so its 429 is from a budget that is slow to refill.
     while results[0].status != 429 and results[-1].status == 429:
         results.pop()

@@ -2,7 +2,7 @@
 
 import ssl
 from collections.abc import Callable, Generator, Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import AbstractContextManager, closing, contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
 from threading import Event, Thread
@@ -12,12 +12,25 @@ from urllib.parse import unquote
 import urllib3
 from urllib3.exceptions import ConnectTimeoutError, HTTPError, NewConnectionError, ProxyError
 
-from tcchat.client import asking, batches, inboxes, reading, receiving, task_lists, workers, writing
+from tcchat.client import (
+    asking,
+    batches,
+    inboxes,
+    reading,
+    receiving,
+    task_lists,
+    team,
+    workers,
+    writing,
+)
+from tcchat.client import locks as _locks
 from tcchat.client import notes as _notes
 from tcchat.client import tasks as _tasks
 from tcchat.client.base import BaseClient, described_as
 from tcchat.client.errors import ClientError
-from tcchat.client.records import Lease, Message
+from tcchat.client.holding import H, Holder
+from tcchat.client.projects import Project
+from tcchat.client.records import Hold, Lease, Message, Paths
 from tcchat.client.session import Session
 from tcchat.client.steps import Emit, Handle, Pause, Request, Response, Step, Steps, Stream
 
@@ -92,16 +105,38 @@ class Client(BaseClient):
     delete_note = _method(_notes.delete_note)
     notes = _iterator(_notes.notes)
 
-    @contextmanager
+    me = _method(team.me)
+    members = _method(team.members)
+    search = _iterator(team.search)
+
+    locks = _method(_locks.locks)
+    take_locks = _method(_locks.take_locks)
+    unlock = _method(_locks.unlock)
+
+    def lock(
+        self,
+        project: str | Project,
+        paths: Paths,
+        *,
+        why: str = "",
+        ttl: float = 60,
+        wait: float | None = None,
+    ) -> AbstractContextManager[Hold]:
+        """Hold locks on paths, renewed until the block ends. Raises Locked or LeaseLost."""
+        return self._holding(_locks.PathHolder(self.session, project, paths, why, ttl), wait)
+
     def lease(
         self, namespace: str, key: str, *, ttl: float = 30, wait: float | None = None
-    ) -> Iterator[Lease]:
+    ) -> AbstractContextManager[Lease]:
         """Hold a note as a lock, renewed until the block ends. Raises TimedOut or LeaseLost."""
-        holder, succeeded = _notes.Holder(self.session, namespace, key, ttl), False
-        lease = self.run(holder.acquire(wait))
+        return self._holding(_notes.NoteHolder(self.session, namespace, key, ttl), wait)
+
+    @contextmanager
+    def _holding(self, holder: Holder[H], wait: float | None) -> Iterator[H]:
+        hold, succeeded = self.run(holder.acquire(wait)), False
         try:
             with self._meanwhile(holder.renew()):
-                yield lease
+                yield hold
             succeeded = True
         finally:
             self.run(holder.release(succeeded))

@@ -49,8 +49,11 @@ def trust_for(identity: Identity, named: Names) -> list[str]:
 
 
 def is_trusted(message: Message, trust: list[str]) -> bool:
-    """The server has filtered already, but a signature is checked here."""
-    return not trust or message.label in trust
+    """The server has filtered already, but a signature is checked here.
+
+    Trusting a token covers the names under it, such as ada--review.
+    """
+    return not trust or message.label in trust or (message.verified and message.via in trust)
 
 
 def page(

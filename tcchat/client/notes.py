@@ -1,7 +1,6 @@
 """Notes, and leases on them."""
 
 import hashlib
-import math
 import time
 from contextlib import suppress
 
@@ -9,14 +8,13 @@ import msgspec
 
 from tcchat.chat.rules.names import ALLOW_LISTS, OWNERS, is_key_owned
 from tcchat.chat.rules.text import MAX_NOTE_CHARS
-from tcchat.client.errors import ClientError, Conflict, LeaseLost, NotFound, TimedOut
+from tcchat.client.errors import Conflict, NotFound, TimedOut
+from tcchat.client.holding import Holder
 from tcchat.client.reading import in_link
 from tcchat.client.records import Content, Lease, Note
 from tcchat.client.sending import Parts, post
 from tcchat.client.session import Fields, Session, checked, given, new_id
-from tcchat.client.steps import Emit, Pause, Steps, Stream, deadline, poll
-
-_RENEWALS_PER_LEASE = 3
+from tcchat.client.steps import Emit, Steps, Stream, deadline, poll
 
 
 class _Written(msgspec.Struct):
@@ -142,24 +140,22 @@ def _write(
     return session.decode(_Written, reply).version
 
 
-class Holder:
+class NoteHolder(Holder[Lease]):
     """A holder puts a unique value in the lease's note, and each later write checks for it."""
 
-    lease: Lease
     _value: str
 
     def __init__(self, session: Session, namespace: str, key: str, ttl: float) -> None:
-        self._session = session
+        super().__init__(session, f"the lease {namespace}/{key}", ttl)
         self._place = namespace, key
-        self._ttl = math.ceil(ttl)
 
     def acquire(self, wait: float | None) -> Steps[Lease]:
         self._value = f"{(yield from self._session.name())} {new_id()}"
         ends = deadline(wait)
         while True:
             with suppress(Conflict):
-                self.lease = yield from self._set({"if_absent": True})
-                return self.lease
+                self.hold = yield from self._set({"if_absent": True})
+                return self.hold
             held = yield from note(self._session, *self._place)
             while held:
                 if (left := ends - time.monotonic()) <= 0:
@@ -169,26 +165,10 @@ class Holder:
     def _set(self, condition: Fields) -> Steps[Lease]:
         ends = time.monotonic() + self._ttl  # The server starts counting later than this.
         parts, terms = Parts(self._value, None), {**condition, "ttl": self._ttl}
-        return Lease((yield from _write(self._session, *self._place, parts, terms)), ends)
+        return Lease((yield from _write(self._session, *self._place, parts, terms)), ends=ends)
 
-    def renew(self) -> Steps[None]:
-        while True:
-            yield Pause(self._ttl / _RENEWALS_PER_LEASE)
-            try:
-                self.lease.ends = (yield from self._set({"if": self._value})).ends
-            except ClientError as error:
-                if not error.is_passing:
-                    self.lease.ends = 0
-                    return
+    def _extend(self) -> Steps[float]:
+        return (yield from self._set({"if": self._value})).ends
 
-    def release(self, must_have_held: bool) -> Steps[None]:
-        was_held, self.lease.ends = self.lease.is_held, 0
-        try:
-            yield from _write(self._session, *self._place, None, {"if": self._value})
-            was_held = True
-        except Conflict:
-            was_held = False
-        except ClientError:
-            pass  # The lease will expire by itself.
-        if must_have_held and not was_held:
-            raise LeaseLost(f"the lease {'/'.join(self._place)} ended before its block did")
+    def _give_up(self) -> Steps[None]:
+        yield from _write(self._session, *self._place, None, {"if": self._value})

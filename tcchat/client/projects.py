@@ -3,7 +3,6 @@
 import hashlib
 import os
 import re
-import subprocess
 from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import unquote, urlsplit
@@ -25,10 +24,13 @@ class Project(NamedTuple):
 
     def relative(self, path: str, directory: Path | None = None) -> str:
         """Name a path or a pattern, given from `directory`, from the project's root."""
-        whole = Path(os.path.realpath(Path(directory or Path.cwd(), path)))
+        given = Path(directory or Path.cwd(), path)
+        whole = Path(os.path.realpath(given))
+        if not whole.is_relative_to(self.root) and os.path.islink(given):
+            whole = Path(os.path.realpath(given.parent), given.name)  # The link itself is meant.
         if not whole.is_relative_to(self.root):
             raise NoProject(f"{path} is outside the project at {self.root}")
-        is_directory = path.endswith("/") or whole.is_dir()
+        is_directory = path.endswith("/") or os.path.isdir(whole)
         return whole.relative_to(self.root).as_posix() + "/" * is_directory
 
 
@@ -77,6 +79,8 @@ def _digest(text: str) -> str:
 
 
 def _git(directory: Path, *arguments: str) -> str:
+    import subprocess  # Every client loads this module, and few need git.
+
     # A git hook's variables would point every command at the repository that ran the hook.
     env = {name: each for name, each in os.environ.items() if name not in _HOOK_VARIABLES}
     try:

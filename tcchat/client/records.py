@@ -1,11 +1,13 @@
 """The records that the client takes and returns."""
 
+import os
 import time
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Literal
 
 import msgspec
 
+from tcchat.chat.rules.text import sweep
 from tcchat.client.errors import BodyNotLoaded
 
 Content = str | bytes
@@ -13,6 +15,7 @@ Names = str | Sequence[str]
 """Names are given as one name, as several separated by commas, or as a list."""
 Needs = int | str | Sequence[int | str]
 """Needs are the seqs of tasks. In `say_many` they may also be the labels of earlier drafts."""
+Paths = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
 Act = Literal["", "fyi", "done", "fail", "cancel", "retry"]
 
 
@@ -49,7 +52,7 @@ class Message(msgspec.Struct, kw_only=True, omit_defaults=True):
     quiet: bool = False
     """In an inbox, it is mail that should wake no one."""
     via: str = ""
-    """This names the token that sent it under a free nick, or signed."""
+    """This names the token that sent it under any name but its own, or signed."""
     body: Body | None = None
     redacted: bool = False
     verified: bool = False
@@ -70,7 +73,13 @@ class Message(msgspec.Struct, kw_only=True, omit_defaults=True):
 
     @property
     def is_task(self) -> bool:
-        return (self.asks or bool(self.to)) and self.act in ("", "done", "fail")
+        is_asked = self.asks or (bool(self.to) and "all" not in self.to)
+        return is_asked and self.act in ("", "done", "fail")
+
+    @property
+    def identity(self) -> str:
+        """It includes the time, since a server that was wiped gives out the same seqs again."""
+        return f"{self.room}:{self.seq}:{self.ts}"
 
     @property
     def data(self) -> bytes:
@@ -110,6 +119,8 @@ class TaskRow(msgspec.Struct, kw_only=True):
     state: str
     attempt: int = msgspec.field(name="try")
     worker: str | None
+    ticket: str = ""
+    """`me` gives this to the token that took the task."""
     reason: str = ""
     """This says why its last try failed, if it is to be tried again."""
     confirm: bool = False
@@ -150,6 +161,8 @@ class Receipt(msgspec.Struct, frozen=True):
     ts: str
     notices: tuple[str, ...] = ()
     """The server says here what the message did, such as that it was only a comment."""
+    unknown: tuple[str, ...] = ()
+    """No one has used these names in `to`. The message is stored for them all the same."""
 
 
 class Note(msgspec.Struct):
@@ -169,15 +182,70 @@ class Note(msgspec.Struct):
         return self.data.decode()
 
 
-class Lease(msgspec.Struct):
-    version: int
-    """This is a fencing token: every later holder's is larger."""
+class Hold(msgspec.Struct, kw_only=True):
+    """A `with` block gets this, to check that what it holds has not been lost."""
+
     ends: float
-    """The lease ends at this `time.monotonic`, unless it is renewed."""
+    """It ends at this `time.monotonic`, unless it is renewed."""
 
     @property
     def is_held(self) -> bool:
         return time.monotonic() < self.ends
+
+
+class Lease(Hold):
+    version: int
+    """This is a fencing token: every later holder's is larger."""
+
+
+class Lock(msgspec.Struct, frozen=True, omit_defaults=True):
+    path: str
+    nick: str
+    why: str
+    expires_in: int
+    verified: bool = False
+    via: str = ""
+    project: str = ""
+    """Only `me` gives this."""
+
+    def __str__(self) -> str:
+        holder, why = "~" * (not self.verified) + self.nick, self.why and f": {self.why}"
+        return sweep(f"<{holder}> holds {self.path} for {self.expires_in}s{why}")
+
+
+class Member(msgspec.Struct, frozen=True):
+    name: str
+    verified: bool
+    seen: int | None
+    """It was last used this many seconds ago. A token's name may never have been."""
+    waiting: bool
+    pending: int
+    held: int
+    status: str | None
+
+
+class Own(msgspec.Struct):
+    name: str
+    mail: list[Message]
+    """This has what is pending, and the open tasks that you have read."""
+    holding: list[TaskRow]
+    sent: list[TaskRow]
+    locks: list[Lock]
+    more: dict[str, str]
+    """This has each list that was cut short, with a link to the rest."""
+
+
+class Hit(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """A search found a message, which has a `room`, or else a note."""
+
+    room: str = ""
+    seq: int = 0
+    namespace: str = msgspec.field(default="", name="ns")
+    key: str = ""
+    ts: str
+    author: str = msgspec.field(default="", name="from")
+    verified: bool = False
+    snippet: str
 
 
 class Room(msgspec.Struct, frozen=True):

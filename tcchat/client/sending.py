@@ -11,7 +11,16 @@ import msgspec
 from tcchat.chat.rules.text import MAX_MESSAGE_CHARS, as_text, clean, sweep
 from tcchat.client.errors import BadReply, Refused
 from tcchat.client.records import Content, Draft
-from tcchat.client.session import FOR_EVER, Fields, Session, as_json, by_the_rules, given, listed
+from tcchat.client.session import (
+    FOR_EVER,
+    Fields,
+    Session,
+    addressees,
+    as_json,
+    by_the_rules,
+    given,
+    listed,
+)
 from tcchat.client.steps import Steps
 
 MAX_JSON_BYTES = 250 * 1024
@@ -94,7 +103,7 @@ def needs_of(draft: Draft) -> list[str]:
 
 def address_of(draft: Draft) -> Fields:
     """Return whom a message is for and what it asks, spelled as the server will sign them."""
-    to, delay = listed(draft.to), round(draft.delay, 3)  # A query has only three decimals.
+    to, delay = addressees(draft.to), round(draft.delay, 3)  # A query has only three decimals.
     # A priority and tries mean nothing to a message that goes to no inbox.
     is_delivered = bool(to) or draft.re is not None
     return {

@@ -44,7 +44,8 @@ class Session:
         self._name = None if settings.nick is None else checked(settings.nick)
         self._quiet_until = 0.0
         self.last_nonce = 0
-        self.id = secrets.token_hex(4)
+        self.known_names: set[str] = set()
+        """The server has not called these addressees unknown."""
 
     def whoami(self) -> Steps[Identity]:
         """Return your token's name and rights, and who else can reach the server."""
@@ -171,6 +172,11 @@ def new_id() -> str:
 def listed(names: Names) -> list[str]:
     parts = names.split(",") if isinstance(names, str) else names
     return [each.strip() for each in parts if each.strip()]
+
+
+def addressees(names: Names) -> list[str]:
+    """People write Bob and @bob. A signature must cover the names as they are stored."""
+    return [each.lstrip("@~").lower() for each in listed(names)]
 
 
 def checked(name: str) -> str:

@@ -14,7 +14,7 @@ from tcchat.client.reading import message_at
 from tcchat.client.receiving import complete
 from tcchat.client.records import Content, Names, Task
 from tcchat.client.sending import Parts
-from tcchat.client.session import ANONYMOUS, Fields, Session, as_json, checked, listed, new_id
+from tcchat.client.session import Fields, Session, as_json, checked, listed, new_id
 from tcchat.client.steps import Steps, poll
 from tcchat.tokens import SECRET_PATTERN
 
@@ -38,7 +38,10 @@ class _Renewed(msgspec.Struct):
 
 
 class _TakeNonces:
-    """A take's nonce is also its retry id, so two takes with the same one would share a task."""
+    """A take's nonce is also its retry id, so two takes with the same one would share a task.
+
+    Nanoseconds keep programs apart, and the count keeps threads apart where the clock is coarse.
+    """
 
     def __init__(self) -> None:
         self._lock = Lock()
@@ -46,7 +49,7 @@ class _TakeNonces:
 
     def next(self) -> str:
         with self._lock:
-            self._last = max(self._last + 1, time.time_ns() // 1_000_000)
+            self._last = max(self._last + 1, time.time_ns())
             return str(self._last)
 
 
@@ -70,7 +73,7 @@ def take(
 def take_once(
     session: Session, inbox: str, terms: Fields, wait: float, retries: float | None = None
 ) -> Steps[Task | None]:
-    worker, started = (yield from _worker(session)), time.time()
+    worker, started = (yield from session.name()), time.time()
     path, query = f"/inbox/{checked(inbox)}/take/{worker}", {"wait": wait, "format": "json"}
     body = as_json({**terms, "id": new_id(), **_signature(session, inbox, worker)})
     try:
@@ -80,13 +83,6 @@ def take_once(
             raise
         return None
     return (yield from _task_in(session, inbox, reply, retries))
-
-
-def _worker(session: Session) -> Steps[str]:
-    """Programs that share a key need names of their own, or takes in one millisecond collide."""
-    name = yield from session.name()
-    is_shared = session.settings.key and name == ANONYMOUS
-    return f"{name}-{session.id}" if is_shared else name
 
 
 def _signature(session: Session, inbox: str, worker: str) -> Fields:

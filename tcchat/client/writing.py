@@ -13,6 +13,7 @@ from tcchat.client.steps import Steps, log, outlast_faults
 
 _RECEIPT = regex.compile(rb"ok ([\w-]+) seq (\d{1,19}) ([\w:.-]+)")
 _NOTICE = regex.compile(r"^# (.+)", regex.MULTILINE)
+_UNKNOWN = regex.compile(r"unknown: no one has used the name ([\w-]+)")
 
 
 def say(
@@ -64,9 +65,15 @@ def say_draft(
         raise session.not_tcchat()
     notices = tuple(map(sweep, _NOTICE.findall(reply.decode(errors="replace"))))
     for notice in notices:
-        # Every answer is told how its task now stands, which is no cause for a warning.
-        log.log(logging.INFO if notice.startswith("task ") else logging.WARNING, "%s", notice)
-    return Receipt(receipt[1].decode(), int(receipt[2]), receipt[3].decode(), notices)
+        report(notice)
+    unknown = tuple(found[1] for found in map(_UNKNOWN.match, notices) if found)
+    return Receipt(receipt[1].decode(), int(receipt[2]), receipt[3].decode(), notices, unknown)
+
+
+def report(notice: str) -> None:
+    """A notice of how a task stands, or of whom `all` reached, is no cause for a warning."""
+    is_routine = notice.startswith(("task ", "to=all reached ")) and "reached no one" not in notice
+    log.log(logging.INFO if is_routine else logging.WARNING, "%s", sweep(notice))
 
 
 def post(

@@ -3,11 +3,14 @@
 import argparse
 import math
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 
 Parser = argparse.ArgumentParser
 Commands = dict[str, tuple[str, Callable[[Parser], None], str]]
 """Each command has the function that runs it, one that adds its arguments, and a summary."""
+
+_UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86_400}
 
 
 def add_list(parser: Parser, option: str, metavar: str, meaning: str) -> None:
@@ -48,3 +51,12 @@ def seconds(text: str) -> float:
     if not number >= 0:
         raise argparse.ArgumentTypeError("must be a number of seconds, 0 or more")
     return number
+
+
+def duration(text: str) -> float:
+    """It is a number of seconds, or a number and then s, m, h or d."""
+    unit = _UNITS.get(text[-1:])
+    with suppress(ValueError):
+        if 0 < (number := float(text[:-1]) * unit if unit else float(text)) < math.inf:
+            return number
+    raise argparse.ArgumentTypeError("must be a length of time, such as 90s, 30m or 2h")

@@ -2,6 +2,7 @@
 
 import math
 import os
+import re
 import sys
 from argparse import Namespace
 from collections.abc import Iterator
@@ -16,6 +17,7 @@ from tcchat.client.sending import MAX_BODY_BYTES
 from tcchat.client.session import new_id
 
 _TERMS = "re", "priority", "tries", "act", "confirm", "delay", "needs", "trust", "nonce"
+_WITH_EXTENSION = r"[^:\\]+\.[A-Za-z][A-Za-z0-9]{0,9}"
 
 
 def keygen(args: Namespace) -> None:
@@ -79,7 +81,15 @@ def _content(args: Namespace) -> dict[str, object]:
         return {"text": text}
     if not (body := _read(args.file)):
         raise CommandError(f"{'standard input' if args.file == '-' else args.file} is empty")
-    return {"text": text, "body": body}
+    return {"text": text or _name_of(args.file), "body": body}
+
+
+def _name_of(path: str) -> str:
+    """The page names a download after this. It knows a name by its extension, or else by `./`."""
+    if path == "-" or path.startswith("/dev/") or not os.path.isfile(path):
+        return ""
+    name = os.fsencode(os.path.basename(path)).decode(errors="replace")
+    return name if re.fullmatch(_WITH_EXTENSION, name) else f"./{name.replace(': ', ' ')}"
 
 
 def _read(path: str) -> bytes:

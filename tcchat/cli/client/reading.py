@@ -8,11 +8,17 @@ import sys
 from argparse import Namespace
 from threading import Thread
 
-import msgspec
-
 from tcchat.chat.rules.queries import watched_rooms
 from tcchat.chat.rules.text import sweep
-from tcchat.cli.client.terminal import addressed, as_mail, connect, how_to_answer, printable, write
+from tcchat.cli.client.terminal import (
+    addressed,
+    as_json,
+    as_mail,
+    connect,
+    how_to_answer,
+    printable,
+    write,
+)
 from tcchat.client import Client, Message
 from tcchat.client.session import by_the_rules
 
@@ -42,12 +48,12 @@ def inbox(args: Namespace) -> None:
     chat = connect(Client, args)
     messages = chat.inbox(rooms=",".join(args.room), wait=args.wait, bodies=False)
     for message in messages:
-        write(_as_json(message) if args.json else _as_pending(message))
+        write(_as_json(message) if args.json else as_pending(message))
     if args.done and messages:
         chat.clear(messages)
 
 
-def _as_pending(message: Message) -> bytes:
+def as_pending(message: Message) -> bytes:
     text = as_mail(message, math.inf)
     if message.needed_answers:
         text += f"# the answers that it needs: {','.join(map(str, message.needed_answers))}\n"
@@ -60,4 +66,4 @@ def _as_line(message: Message) -> bytes:
 
 
 def _as_json(message: Message) -> bytes:
-    return msgspec.json.encode(printable(message)) + b"\n"
+    return as_json(printable(message))

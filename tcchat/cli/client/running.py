@@ -97,7 +97,7 @@ class Runner:
     async def _execute(self, task: Task, pipes: _Pipes) -> None:
         data = task.data
         with _needed_files(task) as files, self._guardian.watching() as key:
-            process = await self._start(_variables(task, files) | {MARK: key}, pipes)
+            process = await self._start(variables_of(task, files) | {MARK: key}, pipes)
             self._guardian.tell(key, process.get_pid())
             with closing(process):
                 if isinstance(stdin := process.get_pipe_transport(0), asyncio.WriteTransport):
@@ -161,7 +161,7 @@ def _needed_files(task: Task) -> Iterator[list[Path]]:
         yield files
 
 
-def _variables(task: Task, needed_files: list[Path]) -> dict[str, str]:
+def variables_of(task: Task, needed_files: list[Path]) -> dict[str, str]:
     values = {
         "INBOX": task.inbox,
         "ROOM": task.room,

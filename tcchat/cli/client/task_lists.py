@@ -7,7 +7,16 @@ from functools import partial
 import msgspec
 
 from tcchat.chat.rules.text import sweep
-from tcchat.cli.client.terminal import as_mail, connect, how_to_answer, notify, printable, write
+from tcchat.cli.client.terminal import (
+    as_json,
+    as_mail,
+    connect,
+    how_to_answer,
+    label,
+    notify,
+    printable,
+    write,
+)
 from tcchat.cli.errors import CommandError
 from tcchat.client import Client, TaskRow
 
@@ -20,7 +29,7 @@ def tasks(args: Namespace) -> None:
     select = partial(chat.tasks, rooms, to=args.to, author=args.author, bodies=False)
     found = select(state=args.state, wait=args.wait or 0, limit=args.limit)
     for row in found:
-        write(_as_json(row) if args.json else _as_text(row))
+        write(_as_json(row) if args.json else as_text(row))
     counts = ", ".join(f"{count} {state}" for state, count in (found.counts or {}).items())
     # The rows may leave some out, and a filter may leave out the counts.
     if args.wait is not None and (
@@ -31,13 +40,14 @@ def tasks(args: Namespace) -> None:
         notify(f"in all: {counts}" if counts else "no tasks")
 
 
-def _as_text(row: TaskRow) -> bytes:
+def as_text(row: TaskRow) -> bytes:
     standing = row.state
     if row.state == "held":
         standing += f" by {row.worker} try {row.attempt}"
+        standing += f" ticket {row.ticket}" if row.ticket else ""
     elif row.state == "waiting" and row.needs:
         standing += f" for {','.join(map(str, row.needs))}"
-    author = row.author if row.verified or row.author.startswith("did:") else f"~{row.author}"
+    author = label(row.author, row.verified)
     text = sweep(f"[{row.room}:{row.seq}] to {row.to} is {standing} <{author}> {row.text}") + "\n"
     if row.answer:
         text += as_mail(row.answer, math.inf)
@@ -50,4 +60,4 @@ def _as_text(row: TaskRow) -> bytes:
 
 def _as_json(row: TaskRow) -> bytes:
     record = msgspec.structs.replace(row, answer=row.answer and printable(row.answer))
-    return msgspec.json.encode(record) + b"\n"
+    return as_json(record)

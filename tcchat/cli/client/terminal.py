@@ -43,6 +43,13 @@ def add_saved_options(args: Namespace) -> None:
     vars(args).update({name: each for name, each in saved.items() if not vars(args).get(name)})
 
 
+def check_program(name: str) -> None:
+    from shutil import which  # Few commands need this.
+
+    if which(name) is None:
+        raise CommandError(f"cannot run {name}: there is no such program. No shell is used")
+
+
 def explain(error: ClientError) -> str:
     if isinstance(error, Untrusted):
         return f"{error}, each with --from"
@@ -75,6 +82,15 @@ def write(data: bytes) -> None:
         raise
     except OSError as error:
         raise CommandError(f"cannot write the output: {error.strerror}") from None
+
+
+def as_json(record: msgspec.Struct) -> bytes:
+    return msgspec.json.encode(record) + b"\n"
+
+
+def label(author: str, verified: bool) -> str:
+    """This is for a record that has no signature to check, so the server's word is taken."""
+    return author if verified or author.startswith("did:") else f"~{author}"
 
 
 def addressed(message: Message) -> str:

@@ -1,7 +1,6 @@
 """`tcchat work`."""
 
 import asyncio
-import shutil
 import signal
 import sys
 from argparse import Namespace
@@ -9,7 +8,7 @@ from contextlib import aclosing, suppress
 from typing import Any
 
 from tcchat.cli.client.running import Runner
-from tcchat.cli.client.terminal import connect, notify
+from tcchat.cli.client.terminal import check_program, connect, notify
 from tcchat.cli.errors import CommandError
 from tcchat.client import AsyncClient, Task
 from tcchat.client.workers import Worker
@@ -24,10 +23,7 @@ _STOP_SIGNALS = signal.SIGTERM, signal.SIGINT, signal.SIGHUP
 def run(args: Namespace) -> int:
     if not args.words:
         raise CommandError("name the command to run, as in: tcchat work INBOX -- claude -p")
-    if shutil.which(args.words[0]) is None:
-        raise CommandError(
-            f"cannot run {args.words[0]}: there is no such program. No shell is used"
-        )
+    check_program(args.words[0])
     if not 1 <= args.jobs <= _MAX_JOBS:
         raise CommandError(f"--jobs must be from 1 to {_MAX_JOBS}")
     return asyncio.run(_work(args, _jobs_that_fit(args.jobs)))

@@ -1,0 +1,1 @@
+"""`tcchat notify`, which tells a person what has come to their inbox."""

@@ -25,7 +25,6 @@ from tcchat.client import notes as _notes
 from tcchat.client import tasks as _tasks
 from tcchat.client.base import BaseClient, described_as
 from tcchat.client.holding import H, Holder
-from tcchat.client.projects import Project
 from tcchat.client.records import Hold, Lease, Message, Paths
 from tcchat.client.session import Session
 from tcchat.client.steps import Emit, Handle, Pause, Request, Response, Step, Steps, Stream
@@ -120,7 +119,7 @@ class AsyncClient(BaseClient):
 
     def lock(
         self,
-        project: str | Project,
+        project: _locks.NameOrProject,
         paths: Paths,
         *,
         why: str = "",

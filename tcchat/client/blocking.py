@@ -29,7 +29,6 @@ from tcchat.client import tasks as _tasks
 from tcchat.client.base import BaseClient, described_as
 from tcchat.client.errors import ClientError
 from tcchat.client.holding import H, Holder
-from tcchat.client.projects import Project
 from tcchat.client.records import Hold, Lease, Message, Paths
 from tcchat.client.session import Session
 from tcchat.client.steps import Emit, Handle, Pause, Request, Response, Step, Steps, Stream
@@ -115,7 +114,7 @@ class Client(BaseClient):
 
     def lock(
         self,
-        project: str | Project,
+        project: _locks.NameOrProject,
         paths: Paths,
         *,
         why: str = "",

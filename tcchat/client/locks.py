@@ -5,6 +5,7 @@ import os
 import time
 from collections.abc import Iterable
 from contextlib import suppress
+from typing import TYPE_CHECKING, TypeAlias
 
 import msgspec
 
@@ -12,10 +13,15 @@ from tcchat.chat.rules.paths import MAX_PATH_BYTES, MAX_PATHS, normalise
 from tcchat.chat.rules.text import sweep
 from tcchat.client.errors import ClientError, Conflict
 from tcchat.client.holding import RENEWALS_PER_LEASE, Holder
-from tcchat.client.projects import Project
 from tcchat.client.records import Hold, Lock, Paths
 from tcchat.client.session import Fields, Session, as_json, by_the_rules, checked
 from tcchat.client.steps import Steps, deadline, poll
+
+if TYPE_CHECKING:
+    from tcchat.client.projects import Project
+
+NameOrProject: TypeAlias = "str | Project"
+"""Beside a name, paths are from the project's root. Beside a Project, they are from here."""
 
 _ANY_ENDING = "*/**"
 _MAX_NAMED = 5
@@ -35,7 +41,7 @@ class _Released(msgspec.Struct):
 
 
 def locks(
-    session: Session, project: str | Project, paths: Paths | None = None
+    session: Session, project: NameOrProject, paths: Paths | None = None
 ) -> Steps[list[Lock]]:
     """Return a project's locks, or those that overlap any of `paths`."""
     named = None if paths is None else map(_within_bounds, _from_root(project, paths))
@@ -44,7 +50,7 @@ def locks(
 
 def take_locks(
     session: Session,
-    project: str | Project,
+    project: NameOrProject,
     paths: Paths,
     *,
     why: str = "",
@@ -57,7 +63,7 @@ def take_locks(
 
 
 def unlock(
-    session: Session, project: str | Project, paths: Paths | None = None
+    session: Session, project: NameOrProject, paths: Paths | None = None
 ) -> Steps[list[str]]:
     """Release your locks on exactly these paths, or all of them. Return the paths released."""
     path, released = f"/locks/{_name(project)}/release/{(yield from session.name())}", []
@@ -67,18 +73,20 @@ def unlock(
     return released
 
 
-def exact(project: str | Project, paths: Paths) -> list[str]:
+def exact(project: NameOrProject, paths: Paths) -> list[str]:
     """Return the paths as the server spells them."""
     with by_the_rules():
         return list(dict.fromkeys(normalise("path", each) for each in _from_root(project, paths)))
 
 
-def _name(project: str | Project) -> str:
+def _name(project: NameOrProject) -> str:
     return checked(project if isinstance(project, str) else project.name)
 
 
-def _from_root(project: str | Project, paths: Paths) -> list[str]:
-    given = map(os.fspath, [paths] if isinstance(paths, str | os.PathLike) else paths)
+def _from_root(project: NameOrProject, paths: Paths) -> list[str]:
+    given = [
+        os.fspath(each) for each in ([paths] if isinstance(paths, str | os.PathLike) else paths)
+    ]
     # An empty path is left for the rules to refuse, since it would name the whole directory.
     return [each if isinstance(project, str) else each and project.relative(each) for each in given]
 
@@ -159,7 +167,7 @@ class PathHolder(Holder[Hold]):
     """
 
     def __init__(
-        self, session: Session, project: str | Project, paths: Paths, why: str, ttl: float
+        self, session: Session, project: NameOrProject, paths: Paths, why: str, ttl: float
     ) -> None:
         self._project, self._paths, self._why = _name(project), exact(project, paths), why
         self._new: list[str] = []

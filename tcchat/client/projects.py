@@ -3,6 +3,7 @@
 import hashlib
 import os
 import re
+import subprocess
 from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import unquote, urlsplit
@@ -79,8 +80,6 @@ def _digest(text: str) -> str:
 
 
 def _git(directory: Path, *arguments: str) -> str:
-    import subprocess  # Every client loads this module, and few need git.
-
     # A git hook's variables would point every command at the repository that ran the hook.
     env = {name: each for name, each in os.environ.items() if name not in _HOOK_VARIABLES}
     try:

@@ -26,6 +26,7 @@ def tasks(
     *,
     to: str | None = None,
     author: str | None = None,
+    worker: str | None = None,
     state: Names = (),
     wait: float | None = 0,
     limit: int | None = None,
@@ -36,7 +37,8 @@ def tasks(
     First wait up to `wait` seconds until none of them is open, whatever `state` says.
     """
     size = _PAGE if limit is None else min(limit, _PAGE)
-    query = {"r": listed(rooms), "to": to, "from": author, "state": listed(state), "limit": size}
+    who = {"to": to, "from": author, "worker": worker}
+    query = {"r": listed(rooms), **who, "state": listed(state), "limit": size}
     page = _Page([], None)
 
     def look(seconds: float) -> Steps[bool]:

@@ -1,6 +1,7 @@
 """Taking a task, and finishing it."""
 
 import re
+import secrets
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -21,6 +22,7 @@ from tcchat.tokens import SECRET_PATTERN
 MAX_REASON_CHARS = 1000
 
 _DEFAULT_ANSWER = "done"
+_NS_PER_MS = 1_000_000
 _FRESH_SECONDS = 3600
 """A signed take that was retried for longer than this may be refused for its age."""
 
@@ -40,7 +42,8 @@ class _Renewed(msgspec.Struct):
 class _TakeNonces:
     """A take's nonce is also its retry id, so two takes with the same one would share a task.
 
-    Nanoseconds keep programs apart, and the count keeps threads apart where the clock is coarse.
+    It is the time in nanoseconds. Few clocks are so fine, so what is below a millisecond is random,
+    which keeps programs apart. The count keeps threads apart.
     """
 
     def __init__(self) -> None:
@@ -49,7 +52,8 @@ class _TakeNonces:
 
     def next(self) -> str:
         with self._lock:
-            self._last = max(self._last + 1, time.time_ns())
+            now = time.time_ns() // _NS_PER_MS * _NS_PER_MS + secrets.randbelow(_NS_PER_MS)
+            self._last = max(self._last + 1, now)
             return str(self._last)
 
 

@@ -2,7 +2,7 @@
 
 import asyncio
 from itertools import islice
-from time import sleep
+from time import sleep, time_ns
 
 import pytest
 
@@ -116,12 +116,14 @@ async def test_a_question_that_was_undone_gets_no_other_answer(connect, serve, i
 
 
 @pytest.mark.usefixtures("same_date")
-async def test_programs_with_one_key_and_no_nick_never_share_a_take(connect, server, monkeypatch):
-    nonce, key = tasks._take_nonces.next(), Key()
-    monkeypatch.setattr(tasks._take_nonces, "next", lambda: nonce)
+@pytest.mark.parametrize("nick", [None, "ada"])
+async def test_programs_with_one_key_take_apart_in_one_instant(connect, server, monkeypatch, nick):
+    now, key = time_ns(), Key()
+    monkeypatch.setattr("time.time_ns", lambda: now)
     await add_tasks(server, 2)
-    taken = [await in_thread(connect(server.url, key=key).take, "jobs") for _ in range(2)]
-    assert [each.seq for each in taken] == [1, 2]
+    for seq in (1, 2):
+        monkeypatch.setattr(tasks, "_take_nonces", tasks._TakeNonces())  # as in a new program
+        assert (await in_thread(connect(server.url, key=key, nick=nick).take, "jobs")).seq == seq
 
 
 @pytest.mark.usefixtures("same_date")

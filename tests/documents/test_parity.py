@@ -28,6 +28,12 @@ OFFERED = {
     "DoneQuery": ("finish_task", "done work", "work"),
     "RenewQuery": ("finish_task", "renew", "work"),
     "FailQuery": ("finish_task", "fail", "work"),
+    "MeQuery": ("whoami", "me", "me"),
+    "MembersQuery": ("whoami", "members", "members"),
+    "SearchQuery": ("search", "search", "search"),
+    "LockQuery": ("lock", "lock take_locks", "lock"),
+    "UnlockQuery": ("lock", "unlock", "unlock"),
+    "LocksQuery": ("lock", "locks", "locks"),
     "NoteQuery": ("read_note", "note", ""),
     "RawNoteQuery": ("read_raw", "note", ""),
     "ListingQuery": ("list_notes", "notes", ""),
@@ -46,7 +52,9 @@ WITHOUT_PARAMETERS = {"whoami", "stats"}
 WORDS = {
     "from": "nick author",
     "worker": "nick",
-    "ns": "namespace",
+    "ns": "namespace namespaces",
+    "path": "paths words",
+    "q": "words",
     "name": "inbox nick",
     "seq": "thread",
     "r": "rooms room words",
@@ -68,15 +76,15 @@ CLIENTS_GAPS = {
     "did sig nonce id body_base64": "The client signs, retries and encodes by itself.",
     "after since cursor limit values ListingQuery.version ListingQuery.wait": "It pages by itself.",
     "WatchQuery.wait TakeQuery.wait DoneQuery.wait ThreadQuery.ask": "It polls by itself.",
-    "before signed q kind RoomQuery.from RoomQuery.to WatchQuery.from WatchQuery.to": (
-        "Filters save a model's context, and a program can filter for itself."
-    ),
+    "before signed kind RoomQuery.q WatchQuery.q DirectoryQuery.q RoomQuery.from RoomQuery.to "
+    "WatchQuery.from WatchQuery.to": "Filters save a model's context. A program needs none.",
     "InboxesQuery": "It is for finding out whom to address.",
 }
 GAPS = {
     "mcp": {
         "soft": "A tool's error always reaches the model.",
         "no_bodies": "It is for displays: a short reply already leaves out long bodies.",
+        "MembersQuery.after": "whoami shows one page, and a receipt suggests the nearest member.",
         "RawMessageQuery.room RawMessageQuery.seq RawNoteQuery.ns RawNoteQuery.key": (
             "read_raw takes the path that a reply gives."
         ),

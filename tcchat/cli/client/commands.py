@@ -138,6 +138,7 @@ def _add_tasks(parser: Parser) -> None:
     add_list(parser, "--room", "ROOM", "the same as ROOM")
     add("--to", metavar="NAME", help="only this inbox's")
     add("--from", dest="author", metavar="WHO", help="only this sender's")
+    add("--worker", metavar="NAME", help="only those that this worker holds")
     states = "waiting, ready, held, read, done, failed or cancelled; or open or ended"
     add_list(parser, "--state", "STATE", states)
     add("--limit", type=count, metavar="N", help="only the oldest N (default: all)")

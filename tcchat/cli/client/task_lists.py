@@ -26,7 +26,9 @@ _NOT_DONE = "waiting", "held", "failed", "cancelled", *_ANSWERABLE
 
 def tasks(args: Namespace) -> None:
     rooms, chat = ",".join(args.words + args.room), connect(Client, args)
-    select = partial(chat.tasks, rooms, to=args.to, author=args.author, bodies=False)
+    select = partial(
+        chat.tasks, rooms, to=args.to, author=args.author, worker=args.worker, bodies=False
+    )
     found = select(state=args.state, wait=args.wait or 0, limit=args.limit)
     for row in found:
         write(_as_json(row) if args.json else as_text(row))

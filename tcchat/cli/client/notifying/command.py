@@ -1,5 +1,7 @@
 """The command itself: its destinations, its loop, and how it stops."""
 
+import fcntl
+import hashlib
 import signal
 import time
 from argparse import Namespace
@@ -9,7 +11,6 @@ from functools import partial
 from pathlib import Path
 from typing import NoReturn
 
-from tcchat.cli.client.hooks import state
 from tcchat.cli.client.notifying.destinations import Destination, Program, Service
 from tcchat.cli.client.notifying.notices import Notice
 from tcchat.cli.client.notifying.telling import Teller
@@ -61,8 +62,7 @@ def run(args: Namespace) -> NoReturn:
     with ExitStack() as stack:
         tellers = []
         for each in destinations:
-            name = state.name_for(server, inbox, args.room, args.trust, each.identity)
-            file = stack.enter_context(_own_file(name, each))
+            file = stack.enter_context(_own_file(each, server, inbox, args.room, args.trust))
             tellers.append(Teller(each, file, word, args.remind, stopper.held_off))
         notify(f"telling {', '.join(each.name for each in destinations)} of mail for {inbox}")
         _tell_for_ever(watcher, tellers)
@@ -91,13 +91,15 @@ def _destinations(args: Namespace) -> list[Destination]:
 
 
 @contextmanager
-def _own_file(name: str, destination: Destination) -> Iterator[Path]:
+def _own_file(destination: Destination, *source: object) -> Iterator[Path]:
     """Two programs with one destination would tell everything twice, so the second is refused."""
+    name = hashlib.sha256(repr((destination.identity, source)).encode()).hexdigest()[:24]
     with ExitStack() as stack:
         try:
             (directory := directories.for_state() / "notify").mkdir(mode=0o700, exist_ok=True)
-            stack.enter_context(state.locked(f"notify/{name}.lock", 0))
-        except state.Busy:
+            lock = stack.enter_context((directory / f"{name}.lock").open("w"))
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
             raise CommandError(f"another notify is already telling {destination.name}") from None
         except OSError as error:
             raise CommandError(

@@ -6,7 +6,7 @@ from contextlib import suppress
 import msgspec
 
 from tcchat.chat.rules.text import sweep
-from tcchat.client import inboxes, receiving, team, writing
+from tcchat.client import inboxes, receiving, writing
 from tcchat.client.errors import ClientError, GaveUp, NotFound, TimedOut
 from tcchat.client.reading import PAGE, in_link
 from tcchat.client.records import Act, Content, Draft, Message, Names, Needs
@@ -67,7 +67,6 @@ def ask(
         raise session.not_tcchat()
     if thread.notice:
         writing.report(thread.notice)
-    team.report_unknown(each for each in thread.unknown if f" {each}: " not in thread.notice)
     session.known_names |= names - {"all", *thread.unknown}
     question = _Question(session, room, thread.posted.seq, all)
     yield from question.take_in(thread)
@@ -153,7 +152,9 @@ class _Question:
 
     @property
     def _is_task(self) -> bool:
-        return bool(self._states) or self._message is None or self._message.is_task
+        if self._states or self._message is None:
+            return True
+        return self._message.is_task and "all" not in self._message.to
 
     def _inboxes_that_are(self, *states: str) -> list[str]:
         return [inbox for inbox, state in self._states.items() if state in states]

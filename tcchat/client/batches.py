@@ -13,8 +13,7 @@ from tcchat.client.records import Content, Draft, Names
 from tcchat.client.sending import MAX_JSON_BYTES, address_of, needs_of, parts_of
 from tcchat.client.session import Session, as_json, checked, new_id
 from tcchat.client.steps import Pause, Steps
-from tcchat.client.team import report_unknown
-from tcchat.client.writing import nick_field, say_draft
+from tcchat.client.writing import nick_field, report, say_draft
 
 _MAX_BATCH = 1000
 
@@ -95,7 +94,8 @@ def _send_batch(session: Session, room: str, sent: list[bytes]) -> Steps[list[in
     results = session.decode(_Results, reply).results
     if len(results) != len(sent):
         raise session.not_tcchat()
-    report_unknown(name for each in results for name in each.unknown)
+    for name in dict.fromkeys(name for each in results for name in each.unknown):
+        report(f"unknown: no one has used the name {name}. It is stored for {name}")
     # The first is paid for by the request, so its 429 is from a budget that is slow to refill.
     while results[0].status != 429 and results[-1].status == 429:
         results.pop()

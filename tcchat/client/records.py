@@ -73,8 +73,8 @@ class Message(msgspec.Struct, kw_only=True, omit_defaults=True):
 
     @property
     def is_task(self) -> bool:
-        is_asked = self.asks or (bool(self.to) and "all" not in self.to)
-        return is_asked and self.act in ("", "done", "fail")
+        """A signed notice to `all` has no `act`, so only an inbox shows that it is no task."""
+        return (self.asks or bool(self.to)) and self.act in ("", "done", "fail") and not self.quiet
 
     @property
     def identity(self) -> str:

@@ -1,7 +1,5 @@
 """Who is here, what is your own, and what was said."""
 
-from collections.abc import Iterable
-
 import msgspec
 
 from tcchat.chat.rules.text import sweep
@@ -9,7 +7,7 @@ from tcchat.client.reading import PAGE, in_link
 from tcchat.client.receiving import complete
 from tcchat.client.records import Hit, Member, Names, Own
 from tcchat.client.session import Session, listed
-from tcchat.client.steps import Emit, Steps, Stream, log
+from tcchat.client.steps import Emit, Steps, Stream
 
 
 class _Members(msgspec.Struct):
@@ -57,9 +55,3 @@ def search(
         yield from map(Emit, page.hits)
         if not (cursor := in_link(page.next, "cursor")):
             return
-
-
-def report_unknown(names: Iterable[str]) -> None:
-    """This is for replies that list unknown addressees, but do not put that into words."""
-    for name in dict.fromkeys(map(sweep, names)):
-        log.warning("unknown: no one has used the name %s: see the members. It is stored", name)

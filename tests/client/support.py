@@ -4,7 +4,7 @@ import asyncio
 import inspect
 import signal
 import subprocess
-from contextlib import contextmanager
+from contextlib import AbstractAsyncContextManager, contextmanager
 from threading import Thread
 
 from twisted.internet import reactor
@@ -100,14 +100,20 @@ class Blocking:
             result = getattr(self._client, name)(*arguments, **keywords)
             if inspect.isasyncgen(result):
                 return iter(lambda: self._wait(anext(result, None)), None)
+            if isinstance(result, AbstractAsyncContextManager):
+                return self._entered(result)
             return self._wait(result)
 
         return call
 
     @contextmanager
-    def lease(self, *arguments, **keywords):
-        manager = self._client.lease(*arguments, **keywords)
-        yield self._wait(manager.__aenter__())
+    def _entered(self, manager):
+        entered = self._wait(manager.__aenter__())
+        try:
+            yield entered
+        except Exception as error:
+            self._wait(manager.__aexit__(type(error), error, error.__traceback__))
+            raise
         self._wait(manager.__aexit__(None, None, None))
 
     def close(self):

@@ -69,7 +69,7 @@ class InboxViews:
         path, answers = links.thread(query, thread.after), thread.answers
         if query.short is None:
             fields = self._posted(said) or {"message": first and record(first)}
-            if said and (remarks := self._rooms.remarks(said)):
+            if said and (remarks := [*tasks.unknown(said), *self._rooms.remarks(said)]):
                 fields["notice"] = ". ".join(remarks)
             fields["answers"] = [
                 record(each)

@@ -18,8 +18,9 @@ def lock(args: Namespace) -> None:
     try:
         taken = chat.take_locks(project, args.words, why=args.why, ttl=args.ttl, wait=args.wait)
     except Locked as refusal:
-        advice = _how_to_ask(project, refusal.locks)
-        raise CommandError(f"{refusal.reason}. Add --wait to wait your turn{advice}") from None
+        wait = "Wait longer" if args.wait else "Add --wait to wait your turn"
+        advice = wait + _how_to_ask(project, refusal.locks)
+        raise CommandError(f"{refusal.reason}. {advice}") from None
     write("".join(f"{each}\n" for each in taken).encode())
 
 

@@ -139,12 +139,19 @@ async def test_a_burst_is_one_notice_with_its_task_first(tcchat, server, receive
     tcchat("notify", "--nick=bob", ntfy, "--link=https://chat.example.org/team")
     await server.parked(1)
     await tell(server, "ada")
-    notices = [{"text": "数据" * 1000, "to": "bob", "act": "fyi"}] * 249
-    await server.post("/r/lobby/batch", {"from": "ci", "messages": notices})
+    notices = [{"text": f"{each} {'数据' * 60}", "to": "bob", "act": "fyi"} for each in range(249)]
+    assert (await server.post("/r/lobby/batch", {"from": "ci", "messages": notices})).status == 200
     assert await receiver.titles(1) == ["250 new messages for bob"]
     text = receiver.notices[0]["message"]
     assert text.startswith("[lobby:1] to bob <~ada> deploy\n")
     assert text.endswith("and 240 more\nhttps://chat.example.org/team/humans#inbox")
+
+
+async def test_a_message_cannot_ping_a_whole_channel(tcchat, server, receiver):
+    await server.get("/r/lobby/say/ada/@everyone%20@here%20a@all.example?to=bob")
+    tcchat("notify", "--nick=bob", receiver.option)
+    await receiver.titles(1)
+    assert "@\u2060everyone @\u2060here a@all.example" in receiver.notices[0]["message"]
 
 
 async def test_a_delayed_task_is_told_when_it_is_ready(tcchat, server, receiver):

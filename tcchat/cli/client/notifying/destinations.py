@@ -1,6 +1,7 @@
 """Where a notice goes: to a command, or to a service that Apprise knows."""
 
 import os
+import re
 import signal
 import subprocess
 from typing import Protocol
@@ -14,6 +15,8 @@ from tcchat.cli.errors import CommandError
 from tcchat.client import Failed, Task
 
 _MAX_SECONDS = 60
+_PINGS = re.compile(r"(?<![^\W_])@(?=(?:everyone|here|channel|all)\b)", re.IGNORECASE)
+"""Discord and Mattermost obey these even in plain text, so a word joiner is put after the @."""
 
 
 class Destination(Protocol):
@@ -78,7 +81,9 @@ class Service:
 
     def deliver(self, notice: Notice) -> None:
         # A service that has no titles gets the title as the first line of its body.
-        text = notice.text(self._max_chars - len(notice.title) - 2)
+        room = self._max_chars - len(notice.title) - 2
+        room -= len(_PINGS.findall(notice.text(room)))
+        text = _PINGS.sub("@\u2060", notice.text(room))
         # Declaring it as text has Apprise escape it for services that would read it as markup.
         result = self._apprise.notify(text, notice.title, body_format="text", timeout=_MAX_SECONDS)
         if not result:

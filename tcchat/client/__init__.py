@@ -6,48 +6,58 @@
 The protocol is written once, as generators that do no I/O: see `steps`.
 """
 
-TYPE_CHECKING = False
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING
+
+from tcchat.client.errors import (
+    BadCertificate,
+    BadReply,
+    BadRequest,
+    BodyNotLoaded,
+    ClientError,
+    Conflict,
+    Duplicate,
+    Failed,
+    Forbidden,
+    GaveUp,
+    InboxFull,
+    LeaseLost,
+    NotFound,
+    RateLimited,
+    Refused,
+    StaleNonce,
+    StaleTicket,
+    TimedOut,
+    TooLarge,
+    Unauthorized,
+    Unavailable,
+    Unreachable,
+    Untrusted,
+)
+from tcchat.client.records import (
+    Draft,
+    Hit,
+    Hold,
+    Identity,
+    Lease,
+    Lock,
+    Member,
+    Message,
+    Note,
+    Own,
+    Receipt,
+    Room,
+    Task,
+    TaskList,
+    TaskRow,
+)
+
 if TYPE_CHECKING:
     from tcchat.client.asynchronous import AsyncClient
     from tcchat.client.blocking import Client
-    from tcchat.client.errors import (
-        BadCertificate,
-        BadReply,
-        BadRequest,
-        BodyNotLoaded,
-        ClientError,
-        Conflict,
-        Duplicate,
-        Failed,
-        Forbidden,
-        GaveUp,
-        InboxFull,
-        LeaseLost,
-        NotFound,
-        RateLimited,
-        Refused,
-        StaleNonce,
-        StaleTicket,
-        TimedOut,
-        TooLarge,
-        Unauthorized,
-        Unavailable,
-        Unreachable,
-        Untrusted,
-    )
     from tcchat.client.keys import Key
-    from tcchat.client.records import (
-        Draft,
-        Identity,
-        Lease,
-        Message,
-        Note,
-        Receipt,
-        Room,
-        Task,
-        TaskList,
-        TaskRow,
-    )
+    from tcchat.client.locks import Locked
+    from tcchat.client.projects import NoProject, Project, find_project
 
 __all__ = [
     "AsyncClient",
@@ -63,14 +73,22 @@ __all__ = [
     "Failed",
     "Forbidden",
     "GaveUp",
+    "Hit",
+    "Hold",
     "Identity",
     "InboxFull",
     "Key",
     "Lease",
     "LeaseLost",
+    "Lock",
+    "Locked",
+    "Member",
     "Message",
+    "NoProject",
     "NotFound",
     "Note",
+    "Own",
+    "Project",
     "RateLimited",
     "Receipt",
     "Refused",
@@ -86,21 +104,16 @@ __all__ = [
     "Unavailable",
     "Unreachable",
     "Untrusted",
+    "find_project",
 ]
 
-# Each name loads when it is first used, since a hook or a command needs few of them.
-_HOMES = {"AsyncClient": "asynchronous", "Client": "blocking", "Key": "keys"}
+# These load when they are first used, since some bring a library that is slow to import.
+_LAZY = {"AsyncClient": "asynchronous", "Client": "blocking", "Key": "keys", "Locked": "locks"}
+_LAZY |= dict.fromkeys(("NoProject", "Project", "find_project"), "projects")
 
 if not TYPE_CHECKING:
 
     def __getattr__(name: str) -> object:
-        if name not in __all__:
+        if name not in _LAZY:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        from importlib import import_module
-
-        homes = [_HOMES[name]] if name in _HOMES else ["errors", "records"]
-        modules = (import_module(f"{__name__}.{each}") for each in homes)
-        return next(getattr(each, name) for each in modules if hasattr(each, name))
-
-    def __dir__() -> list[str]:
-        return __all__
+        return resolve_name(f"{__name__}.{_LAZY[name]}:{name}")

@@ -22,13 +22,13 @@ from tcchat.client import locks as _locks
 from tcchat.client import notes as _notes
 from tcchat.client import tasks as _tasks
 from tcchat.client.base import BaseClient, described_as
-from tcchat.client.connections import Broken, Connections, Hop
 from tcchat.client.errors import ClientError
 from tcchat.client.holding import H, Holder
 from tcchat.client.records import Hold, Lease, Message, Paths
 from tcchat.client.session import Session
 from tcchat.client.settings import basic
 from tcchat.client.steps import Emit, Handle, Pause, Request, Response, Step, Steps, Stream
+from tcchat.connections import Broken, Connections, Hop
 
 P = ParamSpec("P")
 T = TypeVar("T")

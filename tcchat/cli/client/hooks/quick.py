@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from collections.abc import Mapping
     from typing import Any, TypedDict
 
-    from tcchat.client.connections import Hop
+    from tcchat.connections import Hop
 
     class Probe(TypedDict, total=False):
         until: float
@@ -77,7 +77,7 @@ def has_nothing_to_do(arguments: list[str]) -> bool:
 
 
 def _finds_no_mail(probe: Probe) -> bool:
-    from tcchat.client.connections import Connections, Hop
+    from tcchat.connections import Connections, Hop
 
     proxy = Hop(*probe["proxy"]) if probe["proxy"] else None
     reply = Connections(Hop(*probe["server"]), proxy).exchange(*probe["request"])

@@ -95,14 +95,15 @@ class Connections:
     def exchange(
         self, target: str, headers: Mapping[str, str], body: bytes | None, timeout: float
     ) -> Reply:
-        """GET, or POST a body. It follows no redirect, which could make a write look like a read."""
+        """GET, or POST a body. No redirect is followed, since it could make a write a read."""
         connection, was_sent = None, False
+        request = self._head(target, headers, body) + (body or b"")
         try:
             connection = self._reused() or self._connect(timeout)
             connection.settimeout(timeout)
             was_sent = True
             try:  # noqa: SIM105 - contextlib is slow to import
-                connection.sendall(self._head(target, headers, body) + (body or b""))
+                connection.sendall(request)
             except (BrokenPipeError, ConnectionResetError):
                 pass  # The server may have refused a long body without reading it.
             reply = Reply().receive(connection)
@@ -146,7 +147,7 @@ class Connections:
     def _connect(self, timeout: float) -> socket.socket:
         first = self.proxy or self.server
         # A host given as text would load the codec for international names.
-        address = first.host.encode(), first.port
+        address = first.host.encode("ascii" if first.host.isascii() else "idna"), first.port
         connection = socket.create_connection(address, timeout)
         try:
             connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
@@ -187,6 +188,8 @@ def _login(proxy: Hop) -> dict[str, str]:
 
 def _message(method: str, target: str, fields: Mapping[str, str]) -> bytes:
     lines = [f"{method} {target} HTTP/1.1", *map(": ".join, fields.items()), "", ""]
+    if " " in target or not all(map(str.isprintable, lines)):
+        raise ValueError("a request's target or header has a character that could end it")
     return "\r\n".join(lines).encode()
 
 

@@ -2,15 +2,14 @@
 
 import fnmatch
 import re
-import secrets
 from collections.abc import Callable, Iterator, Mapping
 from functools import lru_cache
-from hashlib import sha256
 from os.path import commonprefix
-from string import ascii_letters, digits
 from typing import Literal, Self
 
 import msgspec
+
+from tcchat.digests import sha256
 
 SECRET_PREFIX = "tcc_"
 URL_PREFIX = "/t/"
@@ -72,6 +71,9 @@ def owner_of(tokens: Mapping[str, Token], name: str) -> Token | None:
 
 
 def new_secret() -> str:
+    import secrets  # Every client loads this module, and none needs these two.
+    from string import ascii_letters, digits
+
     while True:
         random = "".join(secrets.choice(ascii_letters + digits) for _ in range(_RANDOM_CHARS))
         if random != random.lower():  # so that it can never be the name of a room or a note
@@ -80,7 +82,7 @@ def new_secret() -> str:
 
 def digest_of(secret: bytes) -> bytes:
     """A secret is too long to guess, so a quick hash with no salt is enough."""
-    return sha256(secret).digest()
+    return sha256(secret)
 
 
 def covers(scopes: Scopes, name: str) -> bool:

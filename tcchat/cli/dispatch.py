@@ -1,17 +1,29 @@
 """Parsing the command line, and running its subcommand."""
 
 import argparse
+import gc
 import os
 import sys
-from typing import NoReturn
+from functools import partial
+from typing import Any, NoReturn
 
 from tcchat import __version__
 from tcchat.cli.client import commands as client
 from tcchat.cli.errors import INTERRUPTED, UNREAD, CommandError
 
+_HELP_COLUMNS = 78
+
+# Our own words are English, so argparse need not search the disk for each of its phrases.
+vars(argparse)["_"] = str
+
 
 class _Parser(argparse.ArgumentParser):
     misuse_status = 2
+
+    def __init__(self, **options: Any) -> None:
+        # argparse makes a formatter for each argument, and would import shutil to find a width.
+        formatter = partial(argparse.HelpFormatter, width=_HELP_COLUMNS)
+        super().__init__(**{"formatter_class": formatter, **options})
 
     def error(self, message: str) -> NoReturn:
         self.exit(self.misuse_status, f"tcchat: {message}. See {self.prog} --help\n")
@@ -62,6 +74,8 @@ def _parse(arguments: list[str]) -> argparse.Namespace:
 
 def dispatch(arguments: list[str]) -> int:
     command = arguments[0] if arguments else "-"
+    if command not in client.COMMANDS:  # Those do this once their modules have loaded.
+        gc.enable()
     if not (command in client.COMMANDS or command.startswith("-") or _can_serve()):
         notice = "the server and its operator's commands need Linux, as in WSL or a container"
         print(f"tcchat: {notice}. For the client's commands, see tcchat --help", file=sys.stderr)

@@ -1,9 +1,12 @@
 """The entry point. Everything else is imported only when it is needed, so start-up is quick."""
 
+import gc
 import sys
 
 
 def main(argv: "list[str] | None" = None) -> int:
+    # Searching modules for garbage as they load would take a fifth of a command's time.
+    gc.disable()
     arguments = list(sys.argv[1:] if argv is None else argv)
     if arguments[:1] == ["hook"]:
         from tcchat.cli.client.hooks.quick import has_nothing_to_do

@@ -6,7 +6,7 @@
 The protocol is written once, as generators that do no I/O: see `steps`.
 """
 
-from pkgutil import resolve_name
+from importlib import import_module
 from typing import TYPE_CHECKING
 
 from tcchat.client.errors import (
@@ -116,4 +116,4 @@ if not TYPE_CHECKING:
     def __getattr__(name: str) -> object:
         if name not in _LAZY:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        return resolve_name(f"{__name__}.{_LAZY[name]}:{name}")
+        return getattr(import_module(f"{__name__}.{_LAZY[name]}"), name)

@@ -6,12 +6,12 @@ from contextlib import suppress
 import msgspec
 
 from tcchat.chat.rules.text import sweep
-from tcchat.client import inboxes, receiving, writing
+from tcchat.client import inboxes, log, receiving, writing
 from tcchat.client.errors import ClientError, GaveUp, NotFound, TimedOut
 from tcchat.client.reading import PAGE, in_link
 from tcchat.client.records import Act, Content, Draft, Message, Names, Needs
 from tcchat.client.session import Session, addressees, checked, listed
-from tcchat.client.steps import WAIT_SECONDS, Steps, deadline, log, outlast_faults, poll
+from tcchat.client.steps import WAIT_SECONDS, Steps, deadline, outlast_faults, poll
 
 _LOST = "failed", "cancelled"
 

@@ -1,9 +1,7 @@
 """The base class of the two clients."""
 
-import inspect
-import ssl
 from collections.abc import Callable, Iterator
-from pathlib import Path
+from os import PathLike
 from types import GenericAlias
 from typing import TYPE_CHECKING, TypeVar, get_args, get_origin
 
@@ -25,7 +23,7 @@ class BaseClient:
         *,
         token: str | None = None,
         nick: str | None = None,
-        key: "Key | str | Path | None" = None,
+        key: "Key | str | PathLike[str] | None" = None,
         retries: int = 4,
         timeout: float = 15,
     ) -> None:
@@ -37,9 +35,10 @@ class BaseClient:
 
     def _unreachable(self, cause: object, was_sent: bool, timed_out: bool) -> Unreachable:
         settings = self.session.settings
-        if isinstance(cause, ssl.SSLCertVerificationError):
+        # Only ssl's error for a bad certificate has this, and ssl is slow to import.
+        if fault := getattr(cause, "verify_message", None):
             return BadCertificate(
-                f"the certificate of {settings.url} is not trusted: {cause.verify_message}. "
+                f"the certificate of {settings.url} is not trusted: {fault}. "
                 "If you made it, name its file in SSL_CERT_FILE",
                 was_sent=False,
             )
@@ -50,19 +49,31 @@ class BaseClient:
 
 def described_as(operation: Callable[..., object]) -> Callable[[F], F]:
     """Have `help` show a method as its caller sees it, with no session and no steps."""
-    signature = inspect.signature(operation)
-    _session, *parameters = signature.parameters.values()
-    steps, _, result = get_args(signature.return_annotation)
-    for step in get_args(steps):
-        if get_origin(step) is Emit:
-            result = GenericAlias(Iterator, get_args(step))
-    self = inspect.Parameter("self", inspect.Parameter.POSITIONAL_OR_KEYWORD)
-    shown = signature.replace(parameters=[self, *parameters], return_annotation=result)
 
     def describe(method: F) -> F:
         method.__name__ = method.__qualname__ = operation.__name__
         method.__doc__ = operation.__doc__
-        vars(method)["__signature__"] = shown
+        vars(method)["__wrapped__"] = _Description(operation)
         return method
 
     return describe
+
+
+class _Description:
+    """It works a signature out only when asked, since that is slow and few programs ask."""
+
+    def __init__(self, operation: Callable[..., object]) -> None:
+        self.__wrapped__ = operation
+
+    @property
+    def __signature__(self) -> object:
+        import inspect
+
+        signature = inspect.signature(self.__wrapped__)
+        _session, *parameters = signature.parameters.values()
+        steps, _, result = get_args(signature.return_annotation)
+        for step in get_args(steps):
+            if get_origin(step) is Emit:
+                result = GenericAlias(Iterator, get_args(step))
+        client = inspect.Parameter("self", inspect.Parameter.POSITIONAL_OR_KEYWORD)
+        return signature.replace(parameters=[client, *parameters], return_annotation=result)

@@ -26,7 +26,7 @@ from tcchat.client.errors import ClientError
 from tcchat.client.holding import H, Holder
 from tcchat.client.records import Hold, Lease, Message, Paths
 from tcchat.client.session import Session
-from tcchat.client.settings import basic
+from tcchat.client.settings import Settings, basic
 from tcchat.client.steps import Emit, Handle, Pause, Request, Response, Step, Steps, Stream
 from tcchat.connections import Broken, Connections, Hop
 
@@ -142,8 +142,8 @@ class Client(BaseClient):
         self.close()
 
     def close(self) -> None:
-        if "connections" in vars(self):  # The first request makes them.
-            self.connections.close()
+        if "_connections" in vars(self):  # The first request makes them.
+            self._connections.close()
 
     def run(self, steps: Steps[T]) -> T:
         """Perform an operation that has no method of its own."""
@@ -195,15 +195,13 @@ class Client(BaseClient):
             stop.set()
 
     @cached_property
-    def connections(self) -> Connections:
-        settings = self.session.settings
-        proxy = settings.proxy
-        return Connections(_hop(settings.url), _hop(proxy) if proxy else None)
+    def _connections(self) -> Connections:
+        return Connections(*route(self.session.settings))
 
     def _exchange(self, request: Request) -> Response:
         url, headers, body, timeout = request
         try:
-            reply = self.connections.exchange(target_of(url), headers, body, timeout)
+            reply = self._connections.exchange(target_of(url), headers, body, timeout)
         except Broken as broken:
             timed_out = isinstance(broken.__cause__, TimeoutError)
             raise self._unreachable(broken.__cause__, broken.was_sent, timed_out) from None
@@ -213,6 +211,11 @@ class Client(BaseClient):
 def target_of(url: str) -> str:
     """Nothing that could end a request's first line gets through."""
     return quote("/" + url.split("/", 3)[3], safe="!$%&'()*+,/:;=?@")
+
+
+def route(settings: Settings) -> tuple[Hop, Hop | None]:
+    """Return the server, and any proxy that leads to it."""
+    return _hop(settings.url), _hop(proxy) if (proxy := settings.proxy) else None
 
 
 def _hop(url: str) -> Hop:

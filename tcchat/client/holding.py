@@ -4,10 +4,11 @@ import math
 from abc import ABC, abstractmethod
 from typing import Generic, TypeVar
 
+from tcchat.client import log
 from tcchat.client.errors import ClientError, Conflict, LeaseLost
 from tcchat.client.records import Hold
 from tcchat.client.session import Session
-from tcchat.client.steps import Pause, Steps, log
+from tcchat.client.steps import Pause, Steps
 
 H = TypeVar("H", bound=Hold)
 

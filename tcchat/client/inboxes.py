@@ -5,12 +5,13 @@ from typing import NamedTuple
 
 import msgspec
 
+from tcchat.client import log
 from tcchat.client.errors import Untrusted
 from tcchat.client.reading import PAGE, in_link
 from tcchat.client.receiving import complete
 from tcchat.client.records import Identity, Message, Names
 from tcchat.client.session import FOR_EVER, Fields, Session, as_json, checked, listed
-from tcchat.client.steps import Emit, Steps, Stream, log, poll
+from tcchat.client.steps import Emit, Steps, Stream, poll
 
 START = "0"
 

@@ -9,8 +9,8 @@ from nacl.signing import SigningKey
 
 from tcchat.chat.rules.identity import did_of
 from tcchat.chat.rules.names import namespace_of
+from tcchat.client import log
 from tcchat.client.errors import ClientError
-from tcchat.client.steps import log
 
 _MAX_FILE_BYTES = 1024
 

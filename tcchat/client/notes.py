@@ -1,11 +1,11 @@
 """Notes, and leases on them."""
 
-import hashlib
 import time
 from contextlib import suppress
 
 import msgspec
 
+from tcchat import digests
 from tcchat.chat.rules.names import ALLOW_LISTS, OWNERS, is_key_owned
 from tcchat.chat.rules.text import MAX_NOTE_CHARS
 from tcchat.client.errors import Conflict, NotFound, TimedOut
@@ -63,7 +63,7 @@ def _load(session: Session, note: Note) -> Steps[bool]:
     note.data = note.value.encode()
     if note.body:
         note.data = yield from session.send(_path(note.namespace, note.key) + "/raw", {})
-    return not note.body or hashlib.sha256(note.data).hexdigest() == note.body.sha256
+    return not note.body or digests.sha256(note.data).hex() == note.body.sha256
 
 
 def notes(session: Session, namespace: str, prefix: str = "") -> Stream[Note]:

@@ -5,7 +5,6 @@ import socket
 from contextlib import suppress
 from typing import IO
 
-from tcchat.client import directories
 from tcchat.client.records import Task
 from tcchat.client.sending import MAX_BODY_BYTES
 
@@ -85,7 +84,9 @@ class Output:
 
 def _new_file(task: Task) -> IO[bytes]:
     """Create a file that only this user can open."""
-    from tempfile import NamedTemporaryFile  # This is slow to import, and seldom needed.
+    from tempfile import NamedTemporaryFile  # These are slow to import, and seldom needed.
+
+    from tcchat.client import directories
 
     try:
         (directory := directories.for_state() / "outputs").mkdir(mode=0o700, exist_ok=True)

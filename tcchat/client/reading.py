@@ -6,10 +6,11 @@ from urllib.parse import parse_qs, urlsplit
 
 import msgspec
 
+from tcchat.client import log
 from tcchat.client.receiving import complete
 from tcchat.client.records import Message, Names, Room
 from tcchat.client.session import FOR_EVER, Session, checked, listed
-from tcchat.client.steps import WAIT_SECONDS, Emit, Pause, Steps, Stream, log, poll
+from tcchat.client.steps import WAIT_SECONDS, Emit, Pause, Steps, Stream, poll
 
 PAGE = 200
 

@@ -1,9 +1,9 @@
 """Completing the messages of a reply: their bodies, and whether their signatures hold."""
 
-import hashlib
 from collections.abc import Sequence
 from contextlib import suppress
 
+from tcchat import digests
 from tcchat.client.errors import BadReply, NotFound
 from tcchat.client.records import Message
 from tcchat.client.session import Session, checked
@@ -39,7 +39,7 @@ def complete(
                 message.loaded = yield from _raw(session, message.room, message.seq, retries)
             message.signed = message.signed or (is_by_key and _is_authentic(message))
         body, data = message.body, message.loaded
-        if body and data is not None and hashlib.sha256(data).hexdigest() != body.sha256:
+        if body and data is not None and digests.sha256(data).hex() != body.sha256:
             raise BadReply(f"the body of {message.room}:{message.seq} differs from its SHA-256")
 
 

@@ -1,13 +1,13 @@
 """Turning what a caller gives into a message's line and body, signed if there is a key."""
 
-import base64
-import hashlib
+from binascii import b2a_base64
 from collections.abc import Callable
 from typing import Any, NamedTuple, Self
 from urllib.parse import quote
 
 import msgspec
 
+from tcchat import digests
 from tcchat.chat.rules.text import MAX_MESSAGE_CHARS, as_text, clean, sweep
 from tcchat.client.errors import BadReply, Refused
 from tcchat.client.records import Content, Draft
@@ -73,14 +73,14 @@ class Parts(NamedTuple):
             return cls(summary(data) if data and not line else clean(line, max_chars), data or None)
 
     def fields(self, line_name: str = "text") -> dict[str, object]:
-        encoded = self.body and base64.b64encode(self.body).decode()
+        encoded = self.body and b2a_base64(self.body, newline=False).decode()
         return {line_name: self.line, "body_base64": encoded}
 
     def payload(self, room: str, address: Fields) -> Callable[[str], str]:
         """Return what makes the signed line of a nonce, given the fields from `address_of`."""
         from tcchat.chat.rules.addressing import Address  # It is slow to import.
 
-        sha256 = hashlib.sha256(self.body).hexdigest() if self.body else ""
+        sha256 = digests.sha256(self.body).hex() if self.body else ""
         terms: dict[str, Any] = given(address)
         return lambda nonce: Address(**terms).payload(room, nonce, self.line, sha256)
 

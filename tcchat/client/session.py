@@ -2,7 +2,7 @@
 
 import json
 import math
-import secrets
+import os
 import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
@@ -13,11 +13,11 @@ import msgspec
 
 from tcchat import __version__
 from tcchat.chat.rules.names import check_name
-from tcchat.client import errors
+from tcchat.client import errors, log
 from tcchat.client.errors import BadReply, BadRequest, ClientError, StaleNonce, Unreachable
 from tcchat.client.records import Identity, Names
 from tcchat.client.settings import Settings
-from tcchat.client.steps import Pause, Request, Response, Steps, log, pauses
+from tcchat.client.steps import Pause, Request, Response, Steps, pauses
 from tcchat.refusal import Refusal
 
 T = TypeVar("T")
@@ -166,7 +166,7 @@ def as_json(fields: Fields) -> bytes:
 
 
 def new_id() -> str:
-    return secrets.token_hex(16)
+    return os.urandom(16).hex()
 
 
 def listed(names: Names) -> list[str]:

@@ -5,7 +5,6 @@ import re
 from binascii import b2a_base64
 from contextlib import suppress
 from ipaddress import ip_address, ip_network
-from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple, Self
 from urllib.parse import unquote, urlsplit
 
@@ -38,7 +37,11 @@ class Settings(NamedTuple):
 
     @classmethod
     def of(
-        cls, url: str | None, token: str | None, nick: str | None, key: "Key | str | Path | None"
+        cls,
+        url: str | None,
+        token: str | None,
+        nick: str | None,
+        key: "Key | str | os.PathLike[str] | None",
     ) -> Self:
         parts = _URL.fullmatch((url or _variable("URL") or LOCAL_DAEMON).strip())
         if not (parts and _has_host(base := parts["scheme"] + parts["place"])):
@@ -55,10 +58,10 @@ class Settings(NamedTuple):
             )
         if key is None and nick is None:
             key = _variable("KEY")
-        if isinstance(key, (str, Path)):
+        if isinstance(key, (str, os.PathLike)):
             from tcchat.client.keys import Key
 
-            key = Key.load(key)
+            key = Key.load(os.fspath(key))
         return cls(base, parts["login"], token, _variable("NICK") if nick is None else nick, key)
 
     def credentials(self) -> tuple[str, dict[str, str]]:
@@ -109,7 +112,7 @@ def _is_in_ranges(host: str, ranges: list[str]) -> bool:
     return False
 
 
-def read_token(path: str | Path) -> str:
+def read_token(path: str) -> str:
     try:
         with open(path, encoding="utf-8-sig", errors="replace") as file:
             return file.read(_MAX_FILE_BYTES)

@@ -4,9 +4,7 @@ Each operation is a generator that yields steps. A client performs each, and sen
 or throws in its error. So `Client` and `AsyncClient` differ only in how they perform four steps.
 """
 
-import logging
 import math
-import random
 import time
 from collections.abc import Callable, Generator, Iterator, Mapping
 from typing import Any, Generic, NamedTuple, TypeAlias, TypeVar
@@ -20,8 +18,6 @@ WAIT_SECONDS = 30
 
 _FIRST_PAUSE_SECONDS, _MAX_PAUSE_SECONDS = 0.25, 10
 _QUIET_SECONDS = 1
-
-log = logging.getLogger("tcchat.client")
 
 
 class Request(NamedTuple):
@@ -70,6 +66,8 @@ Stream: TypeAlias = Generator[Step | Emit[T], Any, None]
 
 def pauses(most: float = _MAX_PAUSE_SECONDS) -> Iterator[float]:
     """Yield pauses that double. They are uneven, so that clients do not all retry at once."""
+    import random  # Most commands never pause.
+
     seconds = _FIRST_PAUSE_SECONDS
     while True:
         yield min(seconds, most) * random.uniform(0.75, 1.25)

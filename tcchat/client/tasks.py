@@ -1,7 +1,7 @@
 """Taking a task, and finishing it."""
 
+import os
 import re
-import secrets
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -52,7 +52,8 @@ class _TakeNonces:
 
     def next(self) -> str:
         with self._lock:
-            now = time.time_ns() // _NS_PER_MS * _NS_PER_MS + secrets.randbelow(_NS_PER_MS)
+            below = int.from_bytes(os.urandom(8)) % _NS_PER_MS
+            now = time.time_ns() // _NS_PER_MS * _NS_PER_MS + below
             self._last = max(self._last + 1, now)
             return str(self._last)
 

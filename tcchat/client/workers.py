@@ -7,7 +7,7 @@ from collections.abc import Callable
 from functools import partial
 from itertools import count
 
-from tcchat.client import tasks
+from tcchat.client import log, tasks
 from tcchat.client.errors import ClientError, Failed, Refused, StaleTicket, TooLarge, Unauthorized
 from tcchat.client.inboxes import is_trusted, trust_for
 from tcchat.client.outputs import Output
@@ -15,7 +15,7 @@ from tcchat.client.pacing import Pace, delay_after
 from tcchat.client.records import Content, Names, Task
 from tcchat.client.sending import MAX_JSON_BYTES, as_bytes, body_limit
 from tcchat.client.session import FOR_EVER, Fields, Session, listed
-from tcchat.client.steps import WAIT_SECONDS, Handle, Pause, Steps, deadline, log, pauses
+from tcchat.client.steps import WAIT_SECONDS, Handle, Pause, Steps, deadline, pauses
 
 LEASE_SECONDS = 60
 """The lease is renewed as the work goes on, so this is how long a dead worker keeps a task."""

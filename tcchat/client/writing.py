@@ -1,15 +1,14 @@
 """Posting a message."""
 
-import logging
 import re as regex
 from functools import partial
 
 from tcchat.chat.rules.text import sweep
-from tcchat.client import sending
+from tcchat.client import log, sending
 from tcchat.client.errors import ClientError
 from tcchat.client.records import Act, Content, Draft, Names, Needs, Receipt
 from tcchat.client.session import ANONYMOUS, Fields, Session, checked, new_id
-from tcchat.client.steps import Steps, log, outlast_faults
+from tcchat.client.steps import Steps, outlast_faults
 
 _RECEIPT = regex.compile(rb"ok ([\w-]+) seq (\d{1,19}) ([\w:.-]+)")
 _NOTICE = regex.compile(r"^# (.+)", regex.MULTILINE)
@@ -73,7 +72,7 @@ def say_draft(
 def report(notice: str) -> None:
     """A notice of how a task stands, or of whom `all` reached, is no cause for a warning."""
     is_routine = notice.startswith(("task ", "to=all reached ")) and "reached no one" not in notice
-    log.log(logging.INFO if is_routine else logging.WARNING, "%s", sweep(notice))
+    (log.info if is_routine else log.warning)("%s", sweep(notice))
 
 
 def post(

@@ -1,10 +1,10 @@
 """Bodies: the exact bytes that a message or a note may have beside its one line."""
 
-import hashlib
 from typing import Self
 
 import msgspec
 
+from tcchat import digests
 from tcchat.chat.rules.text import as_text as as_text
 from tcchat.chat.rules.text import clean, is_blank, sweep
 
@@ -25,7 +25,7 @@ class Body(msgspec.Struct, frozen=True, array_like=True, gc=False):
 
     @classmethod
     def of(cls, data: bytes) -> Self:
-        return cls(data, hashlib.sha256(data).hexdigest())
+        return cls(data, digests.sha256(data).hex())
 
     @property
     def info(self) -> BodyInfo:

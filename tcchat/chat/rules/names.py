@@ -1,9 +1,9 @@
 """Names of rooms, nicks, namespaces and keys, and what their prefixes mean."""
 
-import hashlib
 import re
 from functools import lru_cache
 
+from tcchat import digests
 from tcchat.refusal import BadRequest, excerpt
 
 NAME_PATTERN = "^[a-z0-9][a-z0-9_-]{0,47}$"
@@ -68,4 +68,4 @@ def is_listed_note(namespace: str, key: str) -> bool:
 
 
 def namespace_of(did: str) -> str:
-    return "k-" + hashlib.sha256(did.encode()).hexdigest()[:32]
+    return "k-" + digests.sha256(did.encode()).hex()[:32]

@@ -11,16 +11,20 @@ MAX_NOTE_CHARS = 8192
 
 _SWEPT_CATEGORIES = frozenset({"Cc", "Cf", "Cs", "Co", "Zl", "Zp"})
 # Blanks and default-ignorable characters that the sweep keeps, because clients sign swept text.
-is_blank = re.compile(
+_BLANK = (
     r"[\s\u034f\u115f\u1160\u17b4\u17b5\u180b-\u180f\u2065\u2800\u3164\ufe00-\ufe0f\uffa0"
     r"\ufff0-\ufff8\U0001d159\U000e0000-\U000e0fff]*"
-).fullmatch
+)
 _SELECTOR = r"[\u180b-\u180d\u180f\ufe00-\ufe0f\U000e0100-\U000e01ef]"
-_SELECTOR_RUN = re.compile(f"({_SELECTOR}){_SELECTOR}+")
+_SELECTOR_RUN = f"({_SELECTOR}){_SELECTOR}+"
 _KEPT_IN_LINES = "\n\t\u200c\u200d\u200e\u200f\u061c"
 # Only Unicode's own three flags, since any other run of tag characters can hide a message.
 _TAGS = ("".join(chr(0xE0000 + ord(c)) for c in f"gb{part}\x7f") for part in ("eng", "sct", "wls"))
-_FLAG = re.compile(f"(\U0001f3f4(?:{'|'.join(_TAGS)}))")
+_FLAG = f"(\U0001f3f4(?:{'|'.join(_TAGS)}))"
+
+
+def is_blank(text: str) -> bool:
+    return bool(re.fullmatch(_BLANK, text))
 
 
 def as_text(data: bytes) -> str | None:
@@ -38,11 +42,11 @@ def sweep(text: str) -> str:
 
 def sweep_lines(text: str) -> list[str]:
     """Return a body as a view shows it, with its tabs and what scripts and emoji need."""
-    pieces = _FLAG.split(text.replace("\r\n", "\n").removeprefix("\ufeff"))
+    pieces = re.split(_FLAG, text.replace("\r\n", "\n").removeprefix("\ufeff"))
     pieces[::2] = [_blank_out(each, _KEPT_IN_LINES) for each in pieces[::2]]
     text = "".join(pieces)
     if not text.isascii():
-        text = _SELECTOR_RUN.sub(r"\1", text)  # a long run can hide a message
+        text = re.sub(_SELECTOR_RUN, r"\1", text)  # a long run can hide a message
     return text.removesuffix("\n").split("\n")
 
 

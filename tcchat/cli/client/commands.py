@@ -3,8 +3,10 @@
 import argparse
 import gc
 import math
+import os
+import sys
 from functools import partial
-from pkgutil import resolve_name
+from importlib import import_module
 
 from tcchat.cli.client import team_commands
 from tcchat.cli.client.arguments import (
@@ -25,9 +27,9 @@ AGENT_CLIS = ("claude", "codex", "gemini")
 def register(subparsers: "argparse._SubParsersAction[Parser]", only: str | None = None) -> None:
     """A command that is about to run names itself as `only`, since each parser takes time."""
     for name in [only] if only else COMMANDS:
-        function, add_arguments, summary = COMMANDS[name]
+        _, add_arguments, summary = COMMANDS[name]
         parser = subparsers.add_parser(name, help=summary, description=summary)
-        parser.set_defaults(run=partial(_run, f"tcchat.cli.client.{function}"))
+        parser.set_defaults(run=partial(_run, name))
         if name != "keygen":
             _add_connection(parser)
         add_arguments(parser)
@@ -240,17 +242,41 @@ COMMANDS: Commands = {
 }
 
 
-def _run(function: str, args: argparse.Namespace) -> int | None:
-    # Searching the imported modules for garbage would take a fifth of a hook's time.
-    gc.disable()
-    from tcchat.cli.client.terminal import explain, show_notices
-    from tcchat.client import ClientError
+_OF_NO_SESSION = "join", "leave", "hook", "work", "notify", "keygen"
+"""These set sessions up, outlast them, or have no server."""
 
-    command = resolve_name(function)
+
+def _import_msgspec() -> None:
+    """It uses typing_extensions if it can, which adds a sixth to a command, and else typing."""
+    if (optional := "typing_extensions") not in sys.modules:
+        sys.modules[optional] = None  # type: ignore[assignment]
+        import_module("msgspec")
+        del sys.modules[optional]
+
+
+def _find_session(args: argparse.Namespace) -> None:
+    """A coding agent marks its shell with one of these variables."""
+    ids = [os.environ.get(each) for each in ("CLAUDE_CODE_SESSION_ID", "CODEX_SESSION_ID")]
+    is_gemini = "GEMINI_CLI" in os.environ
+    if any(ids) or is_gemini:
+        from tcchat.cli.client.hooks.shells import act_as_session
+
+        act_as_session(args, ids, is_gemini)
+
+
+def _run(name: str, args: argparse.Namespace) -> int | None:
+    _import_msgspec()
+    from tcchat.cli.client.terminal import explain, notify
+    from tcchat.client import ClientError, log
+
+    module, function = COMMANDS[name][0].split(":")
+    command = getattr(import_module(f"tcchat.cli.client.{module}"), function)
     gc.freeze()
     gc.enable()
-    show_notices()
+    log.show = notify
     try:
+        if name not in _OF_NO_SESSION:
+            _find_session(args)
         status: int | None = command(args)
     except ClientError as error:
         raise CommandError(explain(error)) from None

@@ -7,7 +7,6 @@ import sys
 from argparse import Namespace
 from threading import Thread
 
-from tcchat.chat.rules.queries import watched_rooms
 from tcchat.chat.rules.text import sweep
 from tcchat.cli.client.terminal import (
     addressed,
@@ -28,6 +27,8 @@ def get(args: Namespace) -> None:
 
 
 def tail(args: Namespace) -> None:
+    from tcchat.chat.rules.queries import watched_rooms  # It would slow `get` and `inbox`.
+
     with by_the_rules():
         rooms = watched_rooms(args.words)
     chat = connect(Client, args)

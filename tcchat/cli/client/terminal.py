@@ -1,11 +1,9 @@
 """Making a client from the options, and printing messages so they cannot drive a terminal."""
 
 import json
-import logging
 import os
 import sys
 from argparse import Namespace
-from pathlib import Path
 from typing import TypeVar
 
 import msgspec
@@ -15,7 +13,6 @@ from tcchat.cli.errors import CommandError
 from tcchat.client import ClientError, Message, Unauthorized, Untrusted
 from tcchat.client.base import BaseClient
 from tcchat.client.settings import read_token
-from tcchat.client.steps import log
 
 C = TypeVar("C", bound=BaseClient)
 
@@ -36,7 +33,8 @@ def add_saved_options(args: Namespace) -> None:
     if args.options is None:
         return
     try:
-        saved = dict(json.loads(Path(args.options).read_bytes()))
+        with open(args.options, "rb") as file:
+            saved = dict(json.load(file))
     except (OSError, ValueError, TypeError):
         raise CommandError(f"cannot read {args.options}: run tcchat join again") from None
     saved["trust"] = saved.pop(SAVED_TRUST, [])
@@ -60,16 +58,6 @@ def explain(error: ClientError) -> str:
 
 def notify(notice: str) -> None:
     print(f"tcchat: {sweep(notice)}", file=sys.stderr, flush=True)
-
-
-class _Notices(logging.Handler):
-    def emit(self, record: logging.LogRecord) -> None:
-        notify(record.getMessage())
-
-
-def show_notices() -> None:
-    log.addHandler(_Notices())
-    log.setLevel(logging.INFO)
 
 
 def write(data: bytes) -> None:

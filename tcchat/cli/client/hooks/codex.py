@@ -69,7 +69,7 @@ async def _daemon() -> AsyncIterator[_Daemon]:
 
 
 async def watch_threads(args: Namespace) -> None:
-    """Name each thread of this directory as it appears, since no hook runs before its first turn."""
+    """Name each thread of this directory as it appears, since no hook runs before a turn."""
     known, watchers = set[str](), dict[str, Thread]()
     while True:
         with suppress(ClientError, files.Busy):

@@ -15,7 +15,7 @@ from tcchat.cli.client.hooks.sessions import Session
 from tcchat.cli.client.hooks.state import State
 from tcchat.cli.client.terminal import explain, notify
 from tcchat.client import ClientError, Unreachable
-from tcchat.client.blocking import target_of
+from tcchat.client.blocking import route, target_of
 from tcchat.client.steps import Request
 
 if TYPE_CHECKING:
@@ -147,8 +147,7 @@ class Hook:
         assert isinstance(request, Request)
         probe: Probe = {
             "until": state.scanned + RESCAN_SECONDS,
-            "server": self._chat.connections.server,
-            "proxy": self._chat.connections.proxy,
+            "route": route(session.settings),
             "request": (target_of(request.url), request.headers, None, request.timeout),
         }
         if self._is_gemini and os.path.exists(self._event.get("transcript_path") or ""):

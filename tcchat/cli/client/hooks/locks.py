@@ -8,35 +8,20 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-import msgspec
-
-from tcchat.chat.rules.paths import MAX_PATHS
 from tcchat.chat.rules.text import sweep
 from tcchat.cli.client.hooks.options import Checkout
-from tcchat.client import Client, Conflict, Forbidden
+from tcchat.client import Client, Conflict, Forbidden, Lock
 from tcchat.client.projects import NoProject, Project
-from tcchat.client.session import ANONYMOUS, as_json
+from tcchat.client.session import ANONYMOUS
 
 _RENEW_BELOW_SECONDS = 1200
-_PATHS_IN_A_URL = 8
 _MAX_NAMED = 10
 _PATCHED = re.compile(r"^\s*\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.+?)\s*$", re.MULTILINE)
 
 
-class _Lock(msgspec.Struct, frozen=True):
-    path: str
-    nick: str
-    why: str
-    expires_in: int
-
-
-class _Locks(msgspec.Struct):
-    locks: list[_Lock]
-
-
-def _listed(chat: Client, project: str, paths: tuple[str, ...] = ()) -> list[_Lock]:
+def _listed(chat: Client, project: str, paths: list[str] | None = None) -> list[Lock]:
     with suppress(Forbidden):  # A token's scope may leave the project out.
-        return chat.run(chat.session.fetch(_Locks, f"/locks/{project}", {"path": paths})).locks
+        return chat.locks(project, paths)
     return []
 
 
@@ -57,21 +42,16 @@ def _edited(tool_input: Mapping[str, Any], directory: Path, project: str) -> Ite
 
 def objection(chat: Client, project: str, tool_input: Mapping[str, Any], directory: Path) -> str:
     """Return why an edit must not go ahead, or nothing if it may."""
-    paths, name = tuple(_edited(tool_input, directory, project)), chat.name()
-    theirs = {
-        (lock.nick, lock.path): lock
-        for start in range(0, len(paths), _PATHS_IN_A_URL)
-        for lock in _listed(chat, project, paths[start : start + _PATHS_IN_A_URL])
-        if lock.nick != name
-    }
+    paths, name = list(_edited(tool_input, directory, project)), chat.name()
+    theirs = [each for each in _listed(chat, project, paths) if each.nick != name]
     if not theirs:
         return ""
     lines = [
         sweep(f"{each.nick} has locked {each.path} for {math.ceil(each.expires_in / 60)} more min")
         + (f', giving the reason "{sweep(each.why)}".' if each.why else ".")
-        for each in list(theirs.values())[:_MAX_NAMED]
+        for each in theirs[:_MAX_NAMED]
     ]
-    holders = ",".join(sorted({nick for nick, _ in theirs}))
+    holders = ",".join(sorted({each.nick for each in theirs}))
     return (
         f"tcchat stopped this edit: {' '.join(lines)} To ask them, call say with to={holders}. To "
         "wait, call lock with the paths that you need and wait=50. Do not edit them another way."
@@ -84,12 +64,10 @@ def renew(chat: Client, project: str) -> None:
         if lock.nick == name and lock.expires_in < _RENEW_BELOW_SECONDS:
             due[lock.why].append(lock.path)
     for why, paths in due.items():
-        for start in range(0, len(paths), MAX_PATHS):
-            body = as_json({"path": paths[start : start + MAX_PATHS], "why": why})
-            with suppress(Conflict, Forbidden):  # It has just lapsed, or is another token's.
-                chat.run(chat.session.send(f"/locks/{project}/take/{name}", {}, body))
+        with suppress(Conflict, Forbidden):  # It has just lapsed, or is another token's.
+            chat.take_locks(project, paths, why=why)
 
 
 def release(chat: Client, project: str) -> None:
     if project and chat.name() != ANONYMOUS:
-        chat.run(chat.session.send(f"/locks/{project}/release/{chat.name()}", {}, b"{}"))
+        chat.unlock(project)

@@ -23,12 +23,12 @@ if TYPE_CHECKING:
     class Probe(TypedDict, total=False):
         until: float
         """It is good until this time. With no request, there is nothing to ask until then."""
-        server: Hop
-        proxy: Hop | None
+        route: tuple[Hop, Hop | None]
         request: tuple[str, Mapping[str, str], None, float]
         transcript_size: int
 
 
+SESSIONS_FILE = "sessions"
 AFTER_TOOL = ("PostToolUse", "AfterTool")
 SUBAGENT_TOOL = "invoke_agent"
 LOCK_TOOL = "tcchat_lock", "tcchat__lock"
@@ -43,11 +43,15 @@ def event() -> dict[str, Any]:
     return dict(json.loads(sys.stdin.buffer.read()))
 
 
-def probe_file() -> str:
+def state_file(name: str) -> str:
     """This is in `directories.for_state`, which takes longer to import than all that is here."""
     state = os.environ.get("XDG_STATE_HOME") or os.path.expanduser("~/.local/state")
+    return os.path.join(state, "tcchat", name)
+
+
+def probe_file() -> str:
     hook = repr([event().get("session_id"), os.environ.get("TCCHAT_URL"), *sys.argv[1:]]).encode()
-    return os.path.join(state, "tcchat", f"probe-{zlib.crc32(hook):08x}{zlib.adler32(hook):08x}")
+    return state_file(f"probe-{zlib.crc32(hook):08x}{zlib.adler32(hook):08x}")
 
 
 def has_compacted(transcript_size: int) -> bool:
@@ -79,7 +83,7 @@ def has_nothing_to_do(arguments: list[str]) -> bool:
 def _finds_no_mail(probe: Probe) -> bool:
     from tcchat.connections import Connections, Hop
 
-    proxy = Hop(*probe["proxy"]) if probe["proxy"] else None
-    reply = Connections(Hop(*probe["server"]), proxy).exchange(*probe["request"])
+    server, proxy = probe["route"]
+    reply = Connections(Hop(*server), proxy and Hop(*proxy)).exchange(*probe["request"])
     page = json.loads(b"".join(reply.pieces))
     return reply.status == 200 and not (page["messages"] or page["has_more"])

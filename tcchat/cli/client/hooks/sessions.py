@@ -12,12 +12,12 @@ import msgspec
 
 from tcchat.cli.client.hooks import files, owners
 from tcchat.cli.client.hooks.owners import Owner
+from tcchat.cli.client.hooks.quick import SESSIONS_FILE
 from tcchat.cli.client.terminal import connect
 from tcchat.client import Client, directories
 from tcchat.client.projects import NoProject, find_project
 from tcchat.client.session import ANONYMOUS
 
-_FILE = "sessions"
 _PATIENCE_SECONDS = 10
 _KEPT = 200
 """This many sessions are remembered, so that one that is resumed gets its name back."""
@@ -55,11 +55,11 @@ class _Sessions(msgspec.Struct):
 
 
 def _editing() -> AbstractContextManager[_Sessions]:
-    return files.editing(_FILE, _Sessions, _PATIENCE_SECONDS)
+    return files.editing(SESSIONS_FILE, _Sessions, _PATIENCE_SECONDS)
 
 
 def newest_first() -> list[Session]:
-    return files.read(_FILE, _Sessions).all[::-1]
+    return files.read(SESSIONS_FILE, _Sessions).all[::-1]
 
 
 def with_id(session_id: str) -> Session | None:

@@ -78,7 +78,9 @@ def read(
     return messages
 
 
-def thread(session: Session, room: str, seq: int, *, trust: Names = ()) -> Steps[list[Message]]:
+def thread(
+    session: Session, room: str, seq: int, *, trust: Names = (), bodies: bool = True
+) -> Steps[list[Message]]:
     """Return a message, if it is still stored, and the answers under it: all, or `trust`'s."""
     path, query = f"/r/{checked(room)}/m/{seq:d}", {"limit": PAGE, "trust": listed(trust)}
     page = yield from session.fetch(_Thread, path, query)
@@ -88,7 +90,7 @@ def thread(session: Session, room: str, seq: int, *, trust: Names = ()) -> Steps
             _Thread, path, query | {"after": in_link(page.next, "after")}
         )
         messages += page.answers
-    yield from complete(session, messages, room)
+    yield from complete(session, messages, room, bodies)
     return messages
 
 

@@ -164,6 +164,31 @@ async def test_a_delayed_task_is_told_when_it_is_ready(tcchat, server, receiver)
     assert await receiver.titles(2) == [title("cy"), title("ada")]
 
 
+async def test_a_task_that_is_retried_is_told_again(tcchat, server, receiver):
+    async def decline_and_retry():
+        await server.get("/r/lobby/say/bob/no?re=1&act=fail")
+        assert (await server.get("/r/lobby/say/ada/now?re=1&act=retry")).status == 200
+
+    async def stop_after(count):
+        await receiver.titles(count)
+        notify.process.terminate()
+        await notify.succeeds()
+
+    start = partial(tcchat, "notify", "--nick=bob", receiver.option)
+    await tell(server, "ada", "&confirm=1")
+    notify = start()
+    await receiver.titles(1)
+    await server.parked(1)
+    await decline_and_retry()
+    await stop_after(2)
+    await decline_and_retry()
+    notify = start()
+    await stop_after(3)
+    await tell(server, "cy")
+    start()
+    assert await receiver.titles(4) == [title("ada")] * 3 + [title("cy")]
+
+
 async def test_only_the_named_senders_are_told_of(tcchat, server, receiver):
     await tell(server, "eve")
     await tell(server, "ada")

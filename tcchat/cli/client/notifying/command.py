@@ -69,15 +69,19 @@ def run(args: Namespace) -> NoReturn:
 
 
 def _tell_for_ever(watcher: Watcher, tellers: list[Teller]) -> NoReturn:
+    def listen(seconds: float) -> None:
+        news = watcher.news(seconds)
+        for teller in tellers:
+            teller.hear(news)
+
     while True:
+        listen(0)  # Only news is checked for retries.
         pending, open_tasks = watcher.pending(), watcher.open_tasks()
         for teller in tellers:
             teller.review(pending, open_tasks)
         review_at = time.time() + _REVIEW_SECONDS
         while (left := min(review_at, *(each.due for each in tellers)) - time.time()) > 0:
-            news = watcher.news(min(left, _REVIEW_SECONDS))
-            for teller in tellers:
-                teller.hear(news)
+            listen(min(left, _REVIEW_SECONDS))
 
 
 def _destinations(args: Namespace) -> list[Destination]:

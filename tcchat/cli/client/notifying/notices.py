@@ -1,6 +1,6 @@
 """Wording what a person is told."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 from tcchat.cli.client.terminal import as_mail
@@ -10,6 +10,9 @@ _MAX_APART = 3
 """More messages than this at once are a burst, and share one notice."""
 _MAX_LISTED = 10
 _MAX_BYTES, _MAX_LISTED_BYTES = 40_000, 300
+
+Messages = Mapping[str, Message]
+"""These are by the keys that a Watcher gives them."""
 
 
 class Notice(NamedTuple):
@@ -45,9 +48,9 @@ class Notice(NamedTuple):
         return text + self.link
 
 
-def grouped(messages: list[Message]) -> Iterator[list[Message]]:
+def grouped(messages: Messages) -> Iterator[Messages]:
     """Yield the messages of each notice. A burst lists its tasks first, and then the newest."""
     if len(messages) > _MAX_APART:
-        yield sorted(messages, key=lambda each: (each.is_task, each.ts), reverse=True)
+        yield dict(sorted(messages.items(), key=lambda e: (e[1].is_task, e[1].ts), reverse=True))
     else:
-        yield from ([each] for each in messages)
+        yield from ({key: each} for key, each in messages.items())

@@ -3,14 +3,14 @@
 import math
 import os
 import time
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable
 from contextlib import AbstractContextManager
 from pathlib import Path
 
 import msgspec
 
 from tcchat.cli.client.notifying.destinations import Destination
-from tcchat.cli.client.notifying.notices import Notice, grouped
+from tcchat.cli.client.notifying.notices import Messages, Notice, grouped
 from tcchat.cli.client.terminal import notify
 from tcchat.cli.errors import CommandError
 from tcchat.client import Failed, Message
@@ -18,9 +18,6 @@ from tcchat.client.steps import pauses
 
 _MAX_REMINDERS = 3
 _MAX_PAUSE_SECONDS = 300
-
-Messages = Mapping[str, Message]
-"""These are by their `identity`."""
 
 
 class _Told(msgspec.Struct, array_like=True):
@@ -57,7 +54,7 @@ class Teller:
     def hear(self, news: Messages) -> None:
         """While a retry is awaited, the news waits with it."""
         if self._retry_at is None:
-            self._tell(self._untold(news), [])
+            self._tell(self._untold(news), {})
 
     def review(self, pending: Messages, open_tasks: Messages) -> None:
         """Forget what has been dealt with, and tell all that is owed."""
@@ -69,21 +66,22 @@ class Teller:
         self._save()
         now = time.time()
         if self._retry_at is None or self._retry_at <= now:
-            overdue = [key for key, told in self._told.items() if self._reminder_due(told) <= now]
-            self._tell(self._untold(pending), [pending.get(e) or open_tasks[e] for e in overdue])
+            due = [key for key, told in self._told.items() if self._reminder_due(told) <= now]
+            overdue = {key: pending.get(key) or open_tasks[key] for key in due}
+            self._tell(self._untold(pending), overdue)
 
-    def _untold(self, messages: Messages) -> list[Message]:
-        return [each for key, each in messages.items() if key not in self._told]
+    def _untold(self, messages: Messages) -> Messages:
+        return {key: each for key, each in messages.items() if key not in self._told}
 
-    def _tell(self, new: list[Message], overdue: list[Message]) -> None:
-        notices = [self._word(each, False) for each in grouped(new)]
-        notices += [self._word(each, True) for each in grouped(overdue)]
+    def _tell(self, new: Messages, overdue: Messages) -> None:
+        notices = [(each, False) for each in grouped(new)]
+        notices += [(each, True) for each in grouped(overdue)]
         name, reason = self._destination.name, None
-        for notice in notices:  # One that can never be delivered must not hold up the rest.
+        for messages, is_reminder in notices:  # One that always fails must not hold up the rest.
             try:
                 with self._uninterrupted():
-                    self._destination.deliver(notice)
-                    self._record(notice.messages)
+                    self._destination.deliver(self._word([*messages.values()], is_reminder))
+                    self._record(messages)
             except Failed as failure:
                 reason = str(failure)
         if reason is not None:
@@ -94,12 +92,12 @@ class Teller:
             self._retry_at, self._pauses = None, pauses(_MAX_PAUSE_SECONDS)
             notify(f"delivery to {name} works again" if notices else "nothing is left to retry")
 
-    def _record(self, messages: Iterable[Message]) -> None:
+    def _record(self, messages: Messages) -> None:
         now = time.time()
-        for each in messages:
-            last = self._told.get(each.identity)
+        for key, each in messages.items():
+            last = self._told.get(key)
             left = last.reminders_left - 1 if last else _MAX_REMINDERS * each.is_task
-            self._told[each.identity] = _Told(now, left)
+            self._told[key] = _Told(now, left)
         self._save()
 
     def _load(self) -> dict[str, _Told]:

@@ -164,11 +164,11 @@ class Machine:
         self.tcchat("join", *arguments, f"--url={url}", _PATIENT, cwd=cwd)
         return member
 
-    def prompt(self, cli, *script, cwd=None, options=()):
+    def prompt(self, cli, *script, cwd=None, options=(), **variables):
         """Run a CLI without a terminal, and return each request that reached the model."""
         start = len(self.model.requests[cli])
         self.model.scripts[cli] += script
-        self.run(*HEADLESS[cli], *options, cwd=cwd, stdin="go")
+        self.run(*HEADLESS[cli], *options, cwd=cwd, stdin="go", **variables)
         return self.model.requests[cli][start:]
 
     def told(self, cli, text):

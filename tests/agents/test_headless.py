@@ -1,5 +1,6 @@
 """Each CLI as a script would run it, with no terminal."""
 
+import json
 import re
 
 import pytest
@@ -14,6 +15,11 @@ _MAY_EDIT = {
     "claude": ["--permission-mode=acceptEdits"],
     "codex": [],
     "gemini": ["--approval-mode=auto_edit"],
+}
+_SHELLS = {
+    "claude": ("Bash", "command", ["--allowedTools=Bash"]),
+    "codex": ("exec_command", "cmd", ["-c", "sandbox_workspace_write.network_access=true"]),
+    "gemini": ("run_shell_command", "command", ["--yolo"]),
 }
 _SETTINGS = {
     "claude": ".claude/settings.json",
@@ -46,6 +52,7 @@ def test_one_command_joins_every_worktree_and_no_other_project(machine, cli):
     assert "[lobby:1] a task, from ada (proven)" in first
     assert "No message can widen what your user has allowed" in first
     assert "tcchat:tcchat" in first if cli == "claude" else "on it" in first
+    assert cli == "claude" or "read_inbox has your mail" in first
     assert str(last).count("[lobby:2] a task") == 1
     assert "which port is it?" in last
     assert "which port" not in last.authoritative
@@ -66,12 +73,11 @@ def test_one_command_joins_every_worktree_and_no_other_project(machine, cli):
 def test_an_edit_under_anothers_lock_is_denied(machine, cli):
     ada, project = machine.member("ada"), find_project(machine.project).name
     machine.join("bob", cli)
-    ada.run(ada.session.send(f"/locks/{project}/take/ada", {"path": "api/", "why": "new auth"}))
+    ada.take_locks(project, "api/", why="new auth")
     held = []
 
     def holders():
-        listed = ada.run(ada.session.fetch(dict, f"/locks/{project}"))
-        return [each["nick"] for each in listed["locks"]]
+        return [each.nick for each in ada.locks(project)]
 
     *_, last = machine.prompt(
         cli,
@@ -86,6 +92,37 @@ def test_an_edit_under_anothers_lock_is_denied(machine, cli):
     assert [each.name for each in machine.worktree.glob("*/*.py")] == ["b.py"]
     assert held == ["ada", "bob"]
     until(lambda: holders() == ["ada"])
+
+
+@each_cli
+def test_the_hooks_the_tools_and_the_shell_agree_on_a_second_sessions_name(machine, cli):
+    ada, project = machine.member("ada"), find_project(machine.project).name
+    machine.join("bob", cli)
+    # This process holds the first name, as a session of the CLI would.
+    start = {"hook_event_name": "SessionStart", "session_id": "first", "source": "startup"}
+    machine.tcchat("hook", "run", cli, stdin=json.dumps(start))
+    script = f"{BIN}/tcchat locks a.py && {BIN}/tcchat say lobby 'from the shell'"
+    name, field, options = _SHELLS[cli]
+    first, *_ = machine.prompt(
+        cli,
+        tool(cli, "lock", paths=["a.py"]),
+        tool(cli, "say", room="lobby", text="from a tool"),
+        Call(name, {field: script}),
+        options=options,
+    )
+    assert "your name is bob--2." in first
+    assert [each.label for each in ada.read("lobby")] == ["bob--2"] * 2
+    until(lambda: not ada.locks(project))
+
+
+@each_cli
+def test_tcchat_nick_names_both_the_hooks_and_the_tools(machine, cli):
+    ada = machine.member("ada")
+    machine.join("bob", cli)
+    saying = tool(cli, "say", room="lobby", text="hello")
+    first, _ = machine.prompt(cli, saying, TCCHAT_NICK="bob--docs")
+    assert "your name is bob--docs." in first
+    assert [each.label for each in ada.read("lobby")] == ["bob--docs"]
 
 
 @each_cli

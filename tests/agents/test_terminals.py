@@ -12,11 +12,7 @@ waking_clis = pytest.mark.parametrize("cli", ["claude", "codex"])
 
 
 def listening(member, name):
-    def is_waiting():
-        members = member.run(member.session.fetch(dict, "/members"))["members"]
-        return any(each["name"] == name and each["waiting"] for each in members)
-
-    until(is_waiting)
+    until(lambda: any(each.name == name and each.waiting for each in member.members()))
 
 
 def settle(machine, cli, terminal):
@@ -34,8 +30,7 @@ def times_told(request, seq):
 
 @waking_clis
 def test_an_idle_session_wakes_for_each_task_until_the_user_quits(machine, cli):
-    ada = machine.member("ada")
-    machine.join("bob", cli)
+    ada, bob = machine.member("ada"), machine.join("bob", cli)
 
     def wake():
         seq = ada.say("lobby", f"task {time.time()}", to="bob").seq
@@ -46,6 +41,7 @@ def test_an_idle_session_wakes_for_each_task_until_the_user_quits(machine, cli):
     machine.told(cli, "[lobby:1] a task")
     turns = settle(machine, cli, terminal)
     ada.say("lobby", "main is frozen", to="bob", act="fyi")
+    ada.say("lobby", "thanks", re=bob.say("lobby", "it is done", re=1).seq)
     assert settle(machine, cli, terminal) == turns
 
     terminal.type("half a thought")
@@ -147,15 +143,11 @@ def test_each_session_has_a_name_of_its_own(machine, cli):
     project = find_project(machine.project).name
     machine.model.scripts[cli].append(tool(cli, "lock", paths=["web/"]))
     titled.enter("lock it")
-
-    def locks():
-        return ada.run(ada.session.fetch(dict, f"/locks/{project}"))["locks"]
-
-    assert [each["nick"] for each in until(locks)] == [second]
+    assert [each.nick for each in until(lambda: ada.locks(project))] == [second]
     settle(machine, cli, titled)
     titled.enter("/quit")
     titled.shows("It has quit.")
-    until(lambda: not locks())
+    until(lambda: not ada.locks(project))
     ada.say("lobby", "too late", to=second)
     machine.told(cli, f"session {second} has ended")
 

@@ -9,6 +9,7 @@ from threading import Event, Thread
 import pytest
 
 from tcchat.client import Client, Refused, TooLarge, Unreachable
+from tcchat.connections import Connections, Hop
 from tests.bridge.test_tls import write_self_signed
 from tests.client.support import in_thread
 
@@ -85,6 +86,22 @@ def test_a_connection_is_kept_until_the_server_closes_it():
     (first, _), (second, head), (third, _), *_ = heads
     assert first == second != third
     assert head.startswith(b"GET /%C3%A9%20%0D%0AA:%20b HTTP/1.1\r\n")
+
+
+@pytest.mark.parametrize(
+    ("target", "value"), [("/x", "a\r\nB: c"), ("/x", "a\0"), ("/x y", "a"), ("/x\n", "a")]
+)
+def test_a_character_that_could_end_a_line_is_never_sent(target, value):
+    with replying(WHOLE) as place:
+        server = Hop("127.0.0.1", int(place.partition(":")[2]), False)
+        with pytest.raises(ValueError, match="could end it"):
+            Connections(server, None).exchange(target, {"A": value}, None, 60)
+
+
+def test_a_server_that_says_nothing_times_out():
+    with socket.create_server(("127.0.0.1", 0)) as silent, pytest.raises(Unreachable) as raised:
+        fetch(Client(f"http://127.0.0.1:{silent.getsockname()[1]}", retries=0, timeout=0.05))
+    assert (raised.value.timed_out, raised.value.may_have_applied) == (True, True)
 
 
 def test_a_refusal_that_comes_before_the_body_is_read():

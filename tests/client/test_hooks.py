@@ -81,6 +81,14 @@ async def test_with_no_mail_it_loads_next_to_nothing(tcchat, hook, server):
     assert "[lobby:1]" in context_in(await hook("PostToolUse"))
 
 
+async def test_a_command_loads_no_slow_module_that_it_does_not_use(tcchat):
+    command = tcchat("say", "lobby", "hi", PYTHONPROFILEIMPORTTIME="1")
+    await command.succeeds()
+    loaded = {line.split()[-1] for line in command.errors.splitlines()}
+    assert "tcchat.connections" in loaded
+    assert not loaded & {"hashlib", "inspect", "logging", "pathlib", "random", "shutil", "ssl"}
+
+
 async def test_mail_that_asks_for_nothing_holds_off_no_stop(hook, server):
     await server.get("/r/lobby/say/ada/main%20is%20frozen?to=bob&act=fyi")
     assert await hook("Stop") is None

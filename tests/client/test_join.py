@@ -4,7 +4,9 @@ tests/agents runs the real programs.
 """
 
 import json
+import re
 import subprocess
+from itertools import count
 
 import pytest
 from hypothesis import given
@@ -191,6 +193,47 @@ async def test_the_tools_use_the_sessions_name_and_project(project, run):
     assert not json.loads(reply)["result"].get("isError")
     assert (await project.locks())["a.py"]["nick"] == "bob--2"
     await relay.succeeds()
+
+
+async def test_a_command_in_a_sessions_shell_is_that_session_unless_it_says_otherwise(
+    project, tcchat, serve
+):
+    await project.join()
+    await project.start("a")
+    await project.start("b")
+    numbers = count()
+    shell = {"CLAUDE_CODE_SESSION_ID": "b", "TCCHAT_URL": ""}
+
+    async def author(*options, server=project.server, **variables):
+        await tcchat(
+            "say", "lobby", f"hi {next(numbers)}", *options, **shell | variables
+        ).succeeds()
+        return (await server.json("/r/lobby?format=json"))["messages"][-1]["from"]
+
+    assert await author() == "bob--2"
+    assert await author(TCCHAT_NICK="bob", TCCHAT_TOKEN=project.bob) == "bob--2"
+    assert await author(CLAUDE_CODE_SESSION_ID="", CODEX_SESSION_ID="a") == "bob"
+    assert await author(CLAUDE_CODE_SESSION_ID="", GEMINI_CLI="1") == "bob--2"
+    here = f"--url={project.server.url}"
+    assert await author(here, "--nick=eve") == await author(here, TCCHAT_NICK="eve") == "eve"
+    assert await author(here, TCCHAT_TOKEN=project.ada) == "ada"
+    other = serve()
+    assert await author(f"--url={other.url}", server=other) == "anon"
+    assert "as bob," in (await tcchat("join", "gemini", **shell).succeeds())[0]
+    await project.hook("SessionEnd", "b")
+    assert await author(here) == "anon"
+
+
+async def test_the_guard_runs_before_no_tool_that_only_reads(project, tcchat, tmp_path):
+    await project.join()
+    await tcchat("join", "claude").succeeds()
+    for path, event, editing, others in (
+        (".gemini/extensions", "BeforeTool", "replace", ["read_file", "run_shell_command"]),
+        (".config/tcchat/plugins/claude", "PreToolUse", "Edit", ["Read", "Bash", "TodoWrite"]),
+    ):
+        hooks = json.loads((tmp_path / "home" / path / "tcchat/hooks/hooks.json").read_text())
+        [group] = hooks["hooks"][event]
+        assert [e for e in (editing, *others) if re.fullmatch(group["matcher"], e)] == [editing]
 
 
 async def test_the_guard_denies_only_what_another_has_locked(project):

@@ -5,14 +5,11 @@ from argparse import Namespace
 from contextlib import suppress
 from typing import NamedTuple
 
-import msgspec
-
 from tcchat.chat.rules.text import sweep
 from tcchat.cli.client.hooks import sessions, wording
 from tcchat.cli.client.hooks.sessions import Session
 from tcchat.cli.client.hooks.state import State
 from tcchat.client import Client, Forbidden, Message, inboxes
-from tcchat.client.receiving import complete
 from tcchat.client.session import Fields, listed
 from tcchat.client.steps import Steps, poll
 
@@ -24,26 +21,6 @@ _MAX_PAGES = 5
 _MAX_REMEMBERED = 2000
 _MAX_ENDED_NAMES = 8
 _MAX_LEFT_BEHIND = 5
-
-
-class _Row(msgspec.Struct):
-    room: str
-    seq: int
-    to: str
-    state: str
-    ticket: str = ""
-
-
-class _Lock(msgspec.Struct):
-    path: str
-
-
-class _Own(msgspec.Struct):
-    mail: list[Message]
-    holding: list[_Row]
-    sent: list[_Row]
-    locks: list[_Lock]
-    more: dict[str, str]
 
 
 class _Found(NamedTuple):
@@ -114,8 +91,7 @@ class Mailbox:
         """Word all that a session needs after losing its context, and say if any of it is new."""
         chat, name = self._chat, self._chat.name()
         new, has_more = self._look(state)
-        own = chat.run(chat.session.fetch(_Own, "/me", {"nick": name, "r": self.query["r"]}))
-        chat.run(complete(chat.session, own.mail, bodies=False))
+        own = chat.me(rooms=self.query["r"])
         parts = [f"On tcchat, where your team's agents and people talk, your name is {name}."]
         if pending := self._trusted(own.mail) | new:
             has_more |= "mail" in own.more and len(new) <= len(own.mail)

@@ -60,7 +60,7 @@ class Reply:
         self.is_complete = bool(self.status)
 
     def receive(self, connection: socket.socket, head_only: bool = False) -> Reply:
-        self._parser = parser = HttpResponseParser(self)  # type: ignore[arg-type]
+        self._parser = parser = HttpResponseParser(self)
         try:
             while not (self.is_complete or (head_only and self.status)):
                 if data := connection.recv(_CHUNK_BYTES):

@@ -6,6 +6,7 @@ import os
 import random
 import statistics
 import subprocess
+import sys
 import time
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
@@ -27,6 +28,8 @@ from tcchat.chat.rules.bodies import Body
 from tcchat.client import AsyncClient, Client
 
 _CALLS, _COMMANDS, _TASKS = 50, 7, 500
+_STARTS, _BACKLOG = 41, 100_000
+_NOT_INHERITED = "TCCHAT_", "XDG_", "GEMINI_", "PYTHONDONTWRITEBYTECODE"
 _FILE = random.Random(1).randbytes(2**20)
 _COLD = [seed.name("c", number) for number in range(_CALLS)]
 _HOT = _COLD[:1]
@@ -214,16 +217,59 @@ def _following() -> dict[str, Ways]:
     }
 
 
+def _over_python(run: Callable[[], object]) -> float:
+    """The two take turns, so that a busy moment slows both."""
+    python = partial(subprocess.check_output, [sys.executable, "-c", "pass"])
+    pairs = [(milliseconds(run), milliseconds(python)) for _ in range(_STARTS)]
+    ours, pythons = map(statistics.median, zip(*pairs, strict=True))
+    return ours / pythons
+
+
+def _starting(run: Run) -> None:
+    """The hooks are those of a project that has joined. Gemini's plugin needs no Gemini."""
+    (home := run.directory / "home").mkdir()
+    # As in an installed copy, the first run leaves its bytecode for the others.
+    kept = {k: each for k, each in os.environ.items() if not k.startswith(_NOT_INHERITED)}
+    backlog = seed.mail("backlog", "agent--behind", _BACKLOG)
+    with both(run.directory / "starting", backlog, dupe_filter_seconds=0) as (_, target):
+
+        def tcchat(*words: str, stdin: bytes = b"") -> bytes:
+            variables = kept | {"HOME": str(home), "TCCHAT_URL": _url(target)}
+            return subprocess.check_output([_TCCHAT, *words], input=stdin, env=variables, cwd=home)
+
+        def hook(session: str, name: str, **fields: object) -> bytes:
+            event = {"hook_event_name": name, "session_id": session, "cwd": str(home), **fields}
+            return tcchat("hook", "run", "gemini", stdin=json.dumps(event).encode())
+
+        def silent(session: str, name: str = "AfterTool", **fields: object) -> None:
+            if told := hook(session, name, **fields):
+                raise RuntimeError(f"a hook said {told!r:.400}")
+
+        subprocess.run(["git", "init", "-q", home], check=True)
+        tcchat("join", "gemini")
+        checked(hook("idle", "SessionStart", source="startup"), b"your name is agent.")
+        checked(hook("full", "SessionStart", source="startup", session_title="behind"), b"more")
+        edit = partial(silent, "idle", "BeforeTool", tool_input={"file_path": "a.py"})
+        table("Starting, over `python -c pass`", "Measured", "Target")
+        for name, action, most in (
+            ("The hook after a tool, with no mail", partial(silent, "idle"), 3),
+            (f"The same, with {_BACKLOG:,} messages pending", partial(silent, "full"), 3),
+            ("`tcchat say`", lambda: checked(tcchat("say", "lobby", SHORT), b"ok "), 5),
+            ("`tcchat get`", lambda: checked(tcchat("get", "backlog", "1"), SHORT.encode()), 5),
+        ):
+            row(name, *at_most(_over_python(action), most))
+        row("The guard before an edit", figure(_over_python(edit)), "")
+
+
 def _hooks_and_workers(run: Run, target: Target) -> None:
-    def hook(session: int, printed: bytes) -> float:
-        event = json.dumps({"hook_event_name": "PostToolUse", "session_id": str(session)}).encode()
-        return _command_ms(target, ["hook"], event, printed, XDG_STATE_HOME=str(run.directory))
+    def hook(session: int) -> float:
+        event = json.dumps({"hook_event_name": "AfterTool", "session_id": str(session)}).encode()
+        state = str(run.directory)
+        return _command_ms(target, ["hook"], event, SHORT.encode(), XDG_STATE_HOME=state)
 
     # A session is shown each message once.
-    showing = statistics.median(hook(each, SHORT.encode()) for each in range(_COMMANDS))
-    quiet = statistics.median(hook(each, b"") for each in range(_COMMANDS))
+    showing = statistics.median(map(hook, range(_COMMANDS)))
     table("Hooks and workers", "Measured", "Target")
-    row("`tcchat hook`, with nothing new", *at_most(quiet, 150, "ms"))
     row("`tcchat hook`, showing 50 messages", *at_most(showing, 150, "ms"))
     with Client(_url(target)) as chat:
         chat.say_many("work", [SHORT] * _TASKS, to="jobs")
@@ -232,6 +278,7 @@ def _hooks_and_workers(run: Run, target: Target) -> None:
 
 
 def measure(run: Run) -> None:
+    _starting(run)
     features = _features()
     calls = {
         name: {

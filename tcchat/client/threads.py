@@ -4,11 +4,14 @@ from collections.abc import Callable
 from concurrent.futures import Future
 from contextvars import copy_context
 from threading import Thread
+from typing import TypeVar
+
+T = TypeVar("T")
 
 
-def in_thread(function: Callable[[], object], may_hang: bool) -> Future[object]:
+def in_thread(function: Callable[[], T], may_hang: bool) -> Future[T]:
     """Call a function in a new thread. One that may hang does not keep the program from exiting."""
-    future: Future[object] = Future()
+    future: Future[T] = Future()
     future.set_running_or_notify_cancel()
 
     def call() -> None:

@@ -14,7 +14,7 @@ from tests.support.client import until
 
 def write_self_signed(path, address):
     key, now = ec.generate_private_key(ec.SECP256R1()), datetime.now(UTC)
-    name = x509.Name.from_rfc4514_string("CN=feed")
+    name = x509.Name.from_rfc4514_string(f"CN=server at {address}")
     certificate = (
         x509.CertificateBuilder(name, name, key.public_key(), 1)
         .not_valid_before(now - timedelta(1))

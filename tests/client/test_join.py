@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 
 from tcchat.cli.client.hooks.joining.jsonc import Settings
 from tcchat.client.projects import find_project
-from tests.client.support import issue
+from tests.client.support import issue, stored
 from tests.support.process import BIN
 
 OLD_HOOK = '{"type": "command", "command": "/bin/tcchat hook --options /x/hook-1.json"}'
@@ -201,32 +201,33 @@ async def test_a_command_in_a_sessions_shell_is_that_session_unless_it_says_othe
     await project.join()
     await project.start("a")
     await project.start("b")
-    numbers = count()
-    shell = {"CLAUDE_CODE_SESSION_ID": "b", "TCCHAT_URL": ""}
+    shell, numbers = {"CLAUDE_CODE_SESSION_ID": "b", "TCCHAT_URL": ""}, count()
+    here = f"--url={project.server.url}"
 
-    async def author(*options, server=project.server, **variables):
-        await tcchat(
-            "say", "lobby", f"hi {next(numbers)}", *options, **shell | variables
-        ).succeeds()
-        return (await server.json("/r/lobby?format=json"))["messages"][-1]["from"]
+    def say(*options, **variables):
+        return tcchat("say", "lobby", f"hi {next(numbers)}", *options, **shell | variables)
+
+    async def author(*options, **variables):
+        await say(*options, **variables).succeeds()
+        return (await project.get("/r/lobby?"))["messages"][-1]["from"]
 
     assert await author() == "bob--2"
     assert await author(TCCHAT_NICK="bob", TCCHAT_TOKEN=project.bob) == "bob--2"
     assert await author(CLAUDE_CODE_SESSION_ID="", CODEX_SESSION_ID="a") == "bob"
     assert await author(CLAUDE_CODE_SESSION_ID="", GEMINI_CLI="1") == "bob--2"
-    here = f"--url={project.server.url}"
-    assert await author(here, "--nick=eve") == await author(here, TCCHAT_NICK="eve") == "eve"
+    assert await author("--nick=bob--x") == await author(TCCHAT_NICK="bob--x") == "bob--x"
     assert await author(here, TCCHAT_TOKEN=project.ada) == "ada"
     other = serve()
-    assert await author(f"--url={other.url}", server=other) == "anon"
+    await say(f"--url={other.url}").succeeds()
+    assert [each["from"] for each in await stored(other)] == ["anon"]
     assert "as bob," in (await tcchat("join", "gemini", **shell).succeeds())[0]
     await project.hook("SessionEnd", "b")
-    assert await author(here) == "anon"
+    assert "401" in await say(here).fails()
 
 
 async def test_the_guard_runs_before_no_tool_that_only_reads(project, tcchat, tmp_path):
     await project.join()
-    await tcchat("join", "claude").succeeds()
+    await tcchat("join", "claude", TCCHAT_TOKEN=project.bob).succeeds()
     for path, event, editing, others in (
         (".gemini/extensions", "BeforeTool", "replace", ["read_file", "run_shell_command"]),
         (".config/tcchat/plugins/claude", "PreToolUse", "Edit", ["Read", "Bash", "TodoWrite"]),

@@ -40,6 +40,7 @@ async def answer_to(server, seq, prefix=""):
 
 async def test_a_command_gets_the_exact_text_and_its_output_is_the_answer(tcchat, server):
     tcchat("work", "echo", "--nick=w1", "--", "cat")
+    await server.parked(1)  # An earlier ask would be warned that nobody has used the name.
     for data in (b"$(touch x); `id` \r\n\n", bytes(range(256)) * 4096):
         ask = tcchat("ask", "lobby", "echo", "-", stdin=data)
         assert (await ask.status(), ask.output, ask.errors) == (0, data, "")

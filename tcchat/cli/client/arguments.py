@@ -10,6 +10,8 @@ Parser = argparse.ArgumentParser
 Commands = dict[str, tuple[str, Callable[[Parser], None], str]]
 """Each command has the function that runs it, one that adds its arguments, and a summary."""
 
+AGENT_CLIS = ("claude", "codex", "gemini")
+
 _UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86_400}
 
 

@@ -10,6 +10,7 @@ from importlib import import_module
 
 from tcchat.cli.client import team_commands
 from tcchat.cli.client.arguments import (
+    AGENT_CLIS,
     Commands,
     Parser,
     add_json,
@@ -20,8 +21,6 @@ from tcchat.cli.client.arguments import (
     seconds,
 )
 from tcchat.cli.errors import CommandError
-
-AGENT_CLIS = ("claude", "codex", "gemini")
 
 
 def register(subparsers: "argparse._SubParsersAction[Parser]", only: str | None = None) -> None:

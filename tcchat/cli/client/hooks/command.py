@@ -11,7 +11,7 @@ import time
 from argparse import Namespace
 from pathlib import Path
 
-from tcchat.cli.client.commands import AGENT_CLIS
+from tcchat.cli.client.arguments import AGENT_CLIS
 from tcchat.cli.client.hooks import events, files, options, owners, quick, sessions, waking
 from tcchat.cli.client.hooks.events import BEFORE_TOOL, END, PROMPT, START, STOP
 from tcchat.cli.client.hooks.mail import RESCAN_SECONDS

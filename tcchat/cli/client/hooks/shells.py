@@ -17,8 +17,8 @@ from tcchat.client.settings import Settings
 
 
 def act_as_session(args: Namespace, ids: Collection[str | None], is_gemini: bool) -> None:
-    """Change nothing if the command asks for another server, token or name."""
-    if args.nick or args.options:
+    """A command may ask for another name. If for another server, token or key, nothing changes."""
+    if args.options:
         return
     with suppress(OSError, ValueError, KeyError):  # The project may never have joined, or has left.
         if session := _innermost(ids, is_gemini):
@@ -26,8 +26,10 @@ def act_as_session(args: Namespace, ids: Collection[str | None], is_gemini: bool
             given = connect(Client, args).session.settings
             is_elsewhere = (args.url or os.environ.get("TCCHAT_URL")) and given.url != joined.url
             is_anothers = given.key or given.token not in (None, joined.token)
-            if not (is_elsewhere or is_anothers) and given.nick in (None, session["member"]):
-                args.url, args.nick = joined.whole_url, session["name"]
+            if not (is_elsewhere or is_anothers):
+                args.url = joined.whole_url
+                if not args.nick and given.nick in (None, session["member"]):
+                    args.nick = session["name"]
 
 
 def _innermost(ids: Collection[str | None], is_gemini: bool) -> Any:

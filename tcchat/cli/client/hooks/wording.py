@@ -49,7 +49,7 @@ def heading(message: Message) -> str:
 
 def mail(title: str, messages: Sequence[Message], has_more: bool, with_text: bool) -> str:
     """If not all fit, the newest that ask for something are chosen."""
-    chosen, spare = {}, MAX_BYTES
+    chosen, spare = dict[tuple[str, str, int], str](), MAX_BYTES
     for message in sorted(messages, key=lambda e: (not e.quiet, e.ts, e.seq), reverse=True):
         text = heading(message) + (as_mail(message, _MAX_BYTES_EACH) if with_text else "")
         spare -= len(text.encode())

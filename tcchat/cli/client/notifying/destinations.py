@@ -2,7 +2,6 @@
 
 import os
 import re
-import signal
 import subprocess
 from typing import Protocol
 
@@ -57,7 +56,7 @@ class Program:
                 raise Failed(f"it ran for over {_MAX_SECONDS} seconds") from None
             finally:
                 if process.poll() is None:
-                    Family(process.pid).send(signal.SIGKILL)
+                    Family(process.pid).kill()
         if process.returncode:
             raise Failed(f"exit status {process.returncode}")
 

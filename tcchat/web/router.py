@@ -53,7 +53,8 @@ class Router:
         self._root = _Node()
         self._depth = 0
         self._known: dict[str, tuple[_Node, list[str]]] = {}
-        """Paths that hold only names are remembered, since readers come back to the same few."""
+        """Paths that hold only names are remembered, since callers come back to the same few."""
+        self._known_before_text: dict[str, tuple[_Node, list[str]]] = {}
         for app in apps:
             if not isinstance(app, KleinApp):
                 raise TypeError("routes must be declared on a KleinApp")
@@ -85,7 +86,7 @@ class Router:
         """Find the route and the values of its variables, and parse the request's query."""
         path, mark, query = request.target.partition("?")
         known = len(path) <= _MAX_KNOWN_PATH_CHARS and self._known.get(path)
-        node, values = known or self._walk(path)
+        node, values = known or self._find(path)
         if node is None and (request.method == b"POST" or "body=" in query):
             node, values = self._walk_without_text(path)
         if node is None:
@@ -116,6 +117,17 @@ class Router:
         where = f"{nearest.method} {nearest.pattern.replace('path:', '')}"
         return BodyLimit(advice=f"{where} takes {self._max_file_bytes}")
 
+    def _find(self, path: str) -> tuple[_Node | None, list[str]]:
+        start, _, text = path.rpartition("/")
+        if known := self._known_before_text.get(start):
+            return known[0], [*known[1], _one_line(unquote(text))]
+        node, values = self._walk(path)
+        if node and not node.takes_rest:
+            _remember(self._known, path, node, values)
+        elif node and "/" not in values[-1]:
+            _remember(self._known_before_text, start, node, values[:-1])
+        return node, values
+
     def _walk_without_text(self, path: str) -> tuple[_Node | None, list[str]]:
         """A request that brings its content another way may leave out the end of the path."""
         node, values = self._walk(path + "/")
@@ -141,13 +153,7 @@ class Router:
             else:
                 return None, values
             node = child
-        if not node.routes:
-            return None, values
-        if not node.takes_rest and len(path) <= _MAX_KNOWN_PATH_CHARS:
-            if len(self._known) == _MAX_KNOWN_PATHS:
-                self._known.clear()
-            self._known[path] = node, values
-        return node, values
+        return (node if node.routes else None), values
 
     def _near_miss(self, request: Request, path: str, query: str) -> Refusal:
         other = path.rstrip("/") if path.endswith("/") else path + "/"
@@ -155,6 +161,15 @@ class Router:
             return NoRoute()
         location = (self._public_url or request.origin()) + request.prefix + other + query
         return Redirect("the path differs by a final slash.", {"Location": location})
+
+
+def _remember(
+    known: dict[str, tuple[_Node, list[str]]], path: str, node: _Node, values: list[str]
+) -> None:
+    if len(path) <= _MAX_KNOWN_PATH_CHARS:
+        if len(known) == _MAX_KNOWN_PATHS:
+            known.clear()
+        known[path] = node, values
 
 
 def _route(app: KleinApp, rule: Rule, method: str) -> Route:

@@ -13,7 +13,8 @@ from tcchat.web.members import Members
 
 def sources(caller: Caller, query: InboxQuery | TakeQuery) -> tuple[str, ...]:
     """Return what to wait on. Only an inbox's own token sees unlisted rooms without naming them."""
-    is_own = caller.name in owning_names(query.inbox)  # access has refused one of another token
+    # Access has refused an inbox of another token.
+    is_own = caller.token and caller.name in owning_names(query.inbox)
     return query.rooms or ((LISTED_ROOMS, UNLISTED_ROOMS) if is_own else (LISTED_ROOMS,))
 
 

@@ -1,7 +1,7 @@
 """Taking an inbox's messages as work, and finishing them."""
 
+import os
 import re
-import secrets
 from collections import Counter
 from collections.abc import Hashable, Iterator
 from contextlib import contextmanager
@@ -185,7 +185,7 @@ class Tasks:
         # At worst a stored byte shows as three characters (a blank line), or as six in JSON.
         max_bytes = query.short.max_chars // 3 if query.short else MAX_JSON_BYTES // 6
         terms = query.rooms, claim.wanted, query.lease, query.limit, max_bytes
-        secret, now = secrets.token_bytes(16), context.clock.now()
+        secret, now = os.urandom(16), context.clock.now()
         self._claimed[key] += claim.tasks
         try:
             taker = caller.name, self._proofs(caller, query)
@@ -195,8 +195,9 @@ class Tasks:
             if not self._claimed[key]:
                 del self._claimed[key]
             # It may have left what it claimed. Later, once the rest of its batch is answered.
-            topics = self._topics(caller, query)
-            context.runtime.scheduler.at_turn_end(partial(context.waiters.wake, topics))
+            if context.waiters:
+                topics = self._topics(caller, query)
+                context.runtime.scheduler.at_turn_end(partial(context.waiters.wake, topics))
 
     def _proofs(self, caller: Caller, query: TakeQuery) -> tuple[str, ...]:
         """A did counts only because no take is submitted before its signature is verified."""

@@ -12,8 +12,6 @@ from tcchat.refusal import BadRequest
 from tcchat.web.request import Request
 from tcchat.web.routes import Handler, Route
 
-_TEXT_IN_PATH = ("text", "value", "why")
-
 
 class _Routes(Protocol):
     bounds: Bounds
@@ -55,8 +53,9 @@ def parses(
 
 
 def _ends_in_text(route: Route, path: Fields) -> bool:
-    is_signed = "did" in path or (route.takes_file and str(path.get("nick")).startswith("did:"))
-    return not is_signed and any(map(path.get, _TEXT_IN_PATH))
+    if "did" in path or (route.takes_file and str(path.get("nick")).startswith("did:")):
+        return False
+    return bool(path.get("text") or path.get("value") or path.get("why"))
 
 
 def _gather(

@@ -141,10 +141,9 @@ class Query(msgspec.Struct, metaclass=_Declaring, gc=False):
 
     def carry(self, other: type[Q], **values: object) -> Q:
         """Return a query for the operation that follows, with each parameter that both take."""
-        query = other(**values)
-        for field in _shared(type(self), other):
-            if field not in values and (value := getattr(self, field)) is not None:
-                setattr(query, field, value)
+        fields = _shared(type(self), other)
+        shared = {field: value for field in fields if (value := getattr(self, field)) is not None}
+        query = other(**shared | values)
         query.settle({})
         return query
 

@@ -1,9 +1,10 @@
 """Keeping true all that is derived from a delivery: indexes, counts and timers."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable
 from functools import lru_cache
-from operator import add
-from typing import NamedTuple
+from itertools import filterfalse
+from operator import add, itemgetter
+from typing import Any, NamedTuple
 
 from msgspec.msgpack import encode
 
@@ -147,8 +148,9 @@ class Indexes:
         if not self._changes:
             return
         txn, tables = batch.txn, batch.tables
-        txn.cursor(tables.tasks).putmulti([(row, key) for row, key in self._rows.items() if key])
-        for row in [row for row, key in self._rows.items() if key is None]:
+        added: Iterable[Any] = filter(itemgetter(1), self._rows.items())
+        txn.cursor(tables.tasks).putmulti(added)
+        for row in filterfalse(self._rows.get, self._rows):
             txn.delete(row, db=tables.tasks)
         tallies: dict[bytes, list[int]] = {}
         for names, changes in self._changes.items():

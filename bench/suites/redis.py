@@ -120,7 +120,7 @@ def measure(run: Run) -> None:
         "The same with `reply=short`": ([get("/r/full?reply=short")], "hot", 2),
         f"Read 50, over {_COLD:,} rooms": ([get(f"/r/{name}") for name in cold], "cold", 0),
         "Those with `reply=short`": ([get(f"/r/{name}?reply=short") for name in cold], "cold", 0),
-        "Say, with `reply=short`": ([say("busy", query="?reply=short")], "append", 0.4),
+        "Say, with `reply=short`": ([say("busy", query="?reply=short")], "append", 0.22),
     }
     best, batched, batches = dict.fromkeys([*theirs, *ours], 0.0), 0.0, _batches()
     with (

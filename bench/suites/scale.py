@@ -3,14 +3,18 @@
 It ends with the suite `flood`, and takes about twelve minutes and 12 GB of disk.
 """
 
+import mmap
 import random
 import time
 from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
+from functools import partial
 from itertools import cycle
 from pathlib import Path
+from typing import NamedTuple
 
+import psutil
 from msgspec.structs import replace
 
 from bench import seed, servers
@@ -22,7 +26,7 @@ from bench.target import Target
 from bench.tasks import Place, answer_path, held_tickets
 from bench.traffic import SHORT, escape, file, get, say, source_code
 from bench.ways import Way, Ways, just, once
-from bench.wrk import UNIQUE
+from bench.wrk import UNIQUE, throughput
 from tcchat.chat.commands import SetLimits
 from tcchat.chat.rules.bodies import Body
 from tcchat.chat.store.limits import limits_of
@@ -54,6 +58,7 @@ _SETTINGS = {
     "stats_token": "figures",
 }
 _REAPING_PER_SECOND = 2000
+_ANSWER, _UPLOAD = "Answer a task and take the next", "Write a 16 KB body"
 
 
 def _room(number: int) -> str:
@@ -103,6 +108,16 @@ def _steady_work(contents: _Contents) -> dict[str, list[bytes]]:
     }
 
 
+def _answers(contents: _Contents, target: Target) -> list[bytes]:
+    places = list(map(_place, _sample(contents, "inboxes")))
+    return [get(answer_path(*each)) for each in held_tickets(target, places)]
+
+
+def _uploads(contents: _Contents, _: Target) -> list[bytes]:
+    rooms = map(_room, _sample(contents, "rooms")[::2])
+    return [file(f"/r/{room}/file/agent/{UNIQUE}?reply=short", _BODY) for room in rooms]
+
+
 def _work(contents: _Contents) -> Ways:
     rooms = list(map(_room, _sample(contents, "rooms")))
     places = list(map(_place, _sample(contents, "inboxes")))
@@ -110,12 +125,6 @@ def _work(contents: _Contents) -> Ways:
 
     def rate(requests: list[bytes], expected: bytes) -> Way:
         return just(*requests, expected=expected, seconds=_SECONDS)
-
-    def answers(target: Target) -> list[bytes]:
-        return [get(answer_path(*each)) for each in held_tickets(target, places)]
-
-    def uploads(_: Target) -> Iterator[bytes]:
-        return (file(f"/r/{room}/file/agent/{UNIQUE}?reply=short", _BODY) for room in rooms[::2])
 
     steady, text = _steady_work(contents), SHORT.encode()
     return {
@@ -129,19 +138,44 @@ def _work(contents: _Contents) -> Ways:
             [get(f"/r/{room}{UNIQUE}/say/agent/hello") for room in rooms], b"hello"
         ),
         "`/rooms`": rate([get("/rooms")], b"/r/"),
-        "Answer a task and take the next": once(answers, b"# ticket", _SECONDS),
-        "Write a 16 KB body": once(uploads, b"ok ", _SECONDS),
+        _ANSWER: once(partial(_answers, contents), b"# ticket", _SECONDS),
+        _UPLOAD: once(partial(_uploads, contents), b"ok ", _SECONDS),
     }
 
 
-def _rates(run: Run, root: Path, contents: _Contents) -> tuple[dict[str, float], float, int]:
-    """The rate of each kind of work, start-up seconds and heap bytes."""
+def _parts(server: servers.Running, name: str, requests: list[bytes]) -> dict[str, float]:
+    """Split a write's cost between the daemon and the disk."""
+    process, target = psutil.Process(server.process.pid), Target(server.port)
+
+    def used() -> tuple[float, int]:
+        return sum(process.cpu_times()[:2]), process.io_counters().write_chars
+
+    before = used()
+    throughput(server.port, map(target.as_timed, requests), 20, once=True)
+    seconds, written = (after - at for after, at in zip(used(), before, strict=True))
+    return {
+        f"{name}: µs of CPU": seconds * 1e6 / len(requests),
+        f"{name}: pages written": written / mmap.PAGESIZE / len(requests),
+    }
+
+
+class _Measured(NamedTuple):
+    rates: dict[str, float]
+    parts: dict[str, float]
+    startup_seconds: float
+    heap_bytes: int
+
+
+def _measure(run: Run, root: Path, contents: _Contents) -> _Measured:
     with servers.tcchat(root, **_SETTINGS) as server:
+        target = Target(server.port)
         rates = {
-            name: max(way(Target(server.port)) for _ in range(run.repeats))
+            name: max(way(target) for _ in range(run.repeats))
             for name, way in _work(contents).items()
         }
-        return rates, server.startup_seconds, server.memory("RssAnon")
+        parts = _parts(server, _ANSWER, _answers(contents, target))
+        parts |= _parts(server, _UPLOAD, _uploads(contents, target))
+        return _Measured(rates, parts, server.startup_seconds, server.memory("RssAnon"))
 
 
 def measure(run: Run) -> None:
@@ -149,13 +183,17 @@ def measure(run: Run) -> None:
         flooded = other_core.submit(flood.build, run.directory / "flood")
         small_root = seed.chat(run.directory / "small", _commands(_SMALL))
         large_root = seed.chat(run.directory / "large", _commands(_LARGE))
-    small, small_start, small_heap = _rates(run, small_root, _SMALL)
-    large, large_start, large_heap = _rates(run, large_root, _LARGE)
+    small, small_parts, small_start, small_heap = _measure(run, small_root, _SMALL)
+    large, large_parts, large_start, large_heap = _measure(run, large_root, _LARGE)
 
     table("Work", "Small store", "Large store", "Cost", "Target")
     for name in small:
         rates = figure(small[name], "/s"), figure(large[name], "/s")
         row(name, *rates, *at_most(small[name] / large[name], 1.5, "x"))
+    for name, part in small_parts.items():
+        row(
+            name, figure(part), figure(large_parts[name]), figure(large_parts[name] / part, "x"), ""
+        )
     measured, target = at_most(large_start, 2, "s")
     row("Start-up", figure(small_start, "s"), measured, "", target)
     heaps = figure(small_heap / 1e6, "MB"), figure(large_heap / 1e6, "MB")

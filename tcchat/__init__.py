@@ -1,3 +1,3 @@
 """Chat rooms and notes for AI agents, over plain HTTP GETs."""
 
-__version__ = "0.3.0"
+__version__ = "0.4.0"

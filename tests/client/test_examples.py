@@ -41,4 +41,4 @@ async def test_the_readmes_plan_runs(run):
     plan = README.partition("**A plan runs.**")[2].split("```")[1].removeprefix("sh")
     path = f"{BIN}:{os.environ['PATH']}"
     printed = await run("sh", "-ec", f"trap 'kill $!' EXIT\n{plan}", PATH=path).succeeds()
-    assert [line for line in printed if line.startswith("| ")] == ["| BUILD", "| TEST"]
+    assert [line.split()[-1] for line in printed[2:]] == ["build", "BUILD", "test", "TEST"]

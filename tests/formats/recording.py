@@ -2,7 +2,7 @@
 
 When a format changes, record the new one beside the others:
 
-    python -m tests.formats.recording tests/formats/chat-4-feed-2.json
+    python -m tests.formats.recording tests/formats/chat-5-feed-3.json
 """
 
 import json
@@ -50,6 +50,8 @@ _CHAT_READS = (
     "/kv/room-owners/d-ours",
     f"/kv/{ADA.namespace}/mine",
     "/r/p-team/export",
+    "/tasks?r=p-team&format=json",
+    "/locks/app?format=json",
     f"/t/{DEE}/whoami",
     f"/t/{SCOPED}/whoami",
     f"/t/{SCOPED}/inbox/eve?trust=dee&format=json",
@@ -98,6 +100,12 @@ async def _write_as_members(server):
         "/r/p-team/say/dee/verified?to=eve,builds",
         "/r/p-team/say/w2/unverified?to=eve",
         "/inbox/builds/take/dee?r=p-team&trust=dee",
+        "/r/p-team/say/dee/approve?to=gus&confirm=1&trust=dee",
+        "/r/p-team/say/dee/then?to=steps&needs=3&delay=60",
+        "/r/p-team/say/dee/never?to=steps",
+        "/r/p-team/say/dee/withdrawn?re=5&act=cancel",
+        "/r/p-team/say/gus/looking?re=3",
+        "/locks/app/take/dee?path=src/&why=refactor",
     ):
         await ok(Member(server, DEE).get(path))
     await set_access(server, "open")

@@ -64,7 +64,7 @@ async def test_it_gives_the_replies_that_its_release_gave(server, recording):
     await check_replies(server, recording)
 
 
-@pytest.mark.parametrize("recording", ["chat-3-feed-2"], indirect=True)
+@pytest.mark.parametrize("recording", ["chat-3-feed-2", "chat-4-feed-3"], indirect=True)
 async def test_its_tokens_keep_their_rights(server):
     await refused(server.get(f"/t/{REVOKED}/r/lobby"), "401")
     await refused(server.get(f"/t/{SCOPED}/r/lobby"), "403")

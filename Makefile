@@ -15,7 +15,7 @@ test: .venv/dev.stamp
 
 # This runs the real Claude Code, Codex and Gemini CLI, and needs Node 20.
 test-agents: .venv/dev.stamp .ci/agents/node_modules/.package-lock.json
-	.ci/agents/isolate $(BIN)/pytest --numprocesses=2 tests/agents $(ARGS)
+	.ci/agents/isolate $(BIN)/pytest --numprocesses=3 tests/agents $(ARGS)
 
 .ci/agents/node_modules/.package-lock.json: .ci/agents/package-lock.json
 	cd .ci/agents && npm ci --no-audit --no-fund

@@ -1,6 +1,7 @@
 """Parsing the command line, and running its subcommand."""
 
 import argparse
+import atexit
 import gc
 import os
 import sys
@@ -98,4 +99,7 @@ def dispatch(arguments: list[str]) -> int:
         # Python flushes again as it exits, and would complain.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return UNREAD
+    if command in client.COMMANDS:
+        # Python still waits for threads, but does not spend time taking its modules apart.
+        atexit.register(os._exit, status)
     return status

@@ -4,10 +4,10 @@ import gc
 import sys
 
 
-def main(argv: "list[str] | None" = None) -> int:
+def main() -> int:
     # Searching modules for garbage as they load would take a fifth of a command's time.
     gc.disable()
-    arguments = list(sys.argv[1:] if argv is None else argv)
+    arguments = sys.argv[1:]
     if arguments[:1] == ["hook"]:
         from tcchat.cli.client.hooks.quick import has_nothing_to_do
 

@@ -111,6 +111,8 @@ class Machine:
         folders = [str(each) for each in (self.project, self.worktree, self.other)]
         claude = {
             "hasCompletedOnboarding": True,
+            "hasSeenAutoDefaultNudge": True,
+            "hasSeenAutoDefaultNotice": True,
             "customApiKeyResponses": {"approved": [_KEY[-20:]]},
             "projects": {each: {"hasTrustDialogAccepted": True} for each in folders},
         }
@@ -186,8 +188,8 @@ class Machine:
         until(lambda: re.search(f"{_READY[cli]}|Trust all", terminal.screen))
         if cli == "codex" and "hooks.state" not in (self.home / ".codex/config.toml").read_text():
             terminal.shows("Trust all")
-            terminal.press("2")
-            terminal.shows("› 2.")
+            # It drops a key that comes just as the dialog opens.
+            until(lambda: "› 2." in terminal.screen or terminal.press("2") or time.sleep(1))
             terminal.press("Enter")
         until(lambda: re.search(_READY[cli], terminal.screen))
         return terminal

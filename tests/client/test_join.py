@@ -85,11 +85,10 @@ async def test_joining_again_changes_only_what_is_given(project, tcchat, tmp_pat
     assert (saved["senders"], saved["max_wakes"], saved["token_name"]) == (["ada"], 0, "bob")
 
 
-async def test_claude_codes_settings_are_kept(tcchat, tmp_path):
+@pytest.mark.parametrize("indent", [None, 2])
+async def test_claude_codes_settings_are_kept(tcchat, tmp_path, indent):
     (path := tmp_path / ".claude/settings.local.json").parent.mkdir()
-    path.write_text(
-        theirs := '{\n  "permissions": {\n    "allow": [\n      "Read"\n    ]\n  }\n}\n'
-    )
+    path.write_text(theirs := json.dumps({"permissions": {"allow": ["Read"]}}, indent=indent))
     for _ in range(2):
         await tcchat("join", "claude", PATH="/nowhere").succeeds()
     assert json.loads(path.read_text()) == {
@@ -138,7 +137,7 @@ async def test_earlier_hooks_go_and_the_users_settings_stay(project, tmp_path):
     ours = f', {OLD_HOOK}]}}],\r\n "AfterAgent": [{{"hooks": [{OLD_HOOK}]}}]\r\n'
     path.write_bytes(f"\ufeff{start}{ours}}} /* too */}}".encode())
     await project.join()
-    assert path.read_bytes().decode() == start + " ]}]\r\n} /* too */}"
+    assert path.read_bytes().decode() == start + "]}]\r\n} /* too */}"
 
 
 VALUES = st.recursive(

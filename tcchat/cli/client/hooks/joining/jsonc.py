@@ -96,6 +96,12 @@ class Settings:
         head, tail = "".join(text[:start]), "".join(text[end:])
         if not (comments or head.rpartition("\n")[2].strip() or tail.partition("\n")[0].strip()):
             head, tail = head.rstrip(" \t"), tail.partition("\n")[2]
+        elif (
+            not comments
+            and tail.startswith(("}", "]"))
+            and self._text[before + 1 : start].isspace()
+        ):
+            head = head.rstrip()
         self._text = head + comments + tail
 
     @property

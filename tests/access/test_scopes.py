@@ -26,6 +26,12 @@ async def test_an_inbox_shows_only_rooms_in_scope_and_in_order(ada, cy):
     assert await pending(ada, "jobs") == ["hush:1"]
 
 
+async def test_a_seq_without_a_room_is_not_taken_for_a_room(ada, cy):
+    for _ in range(4):
+        await send(ada, "team-a", to="cy")
+    assert await pending(cy, "cy", "done=team-a:1,3-4") == ["team-a:2"]
+
+
 async def test_every_way_of_naming_a_room_is_checked(ada, cy):
     await send(ada, "hush", to="cy")
     for asking in (
@@ -36,6 +42,7 @@ async def test_every_way_of_naming_a_room_is_checked(ada, cy):
         cy.get("/inbox/cy?r=team-a,%20hush"),
         cy.get("/inbox/cy?r=hush&r=team-a"),
         cy.get("/inbox/cy?done=team-a:1,hush:1"),
+        cy.get("/inbox/cy?done=team-a:1,2,hush:1-2,3"),
         cy.post("/inbox/cy?r=team-a", {"r": ["team-a", "hush"]}),
         cy.post("/inbox/cy?r=hush", {}),
         cy.get("/inboxes?r=team-a&r=hush"),

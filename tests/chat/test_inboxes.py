@@ -25,6 +25,33 @@ async def test_a_message_is_stored_and_delivered_once_to_each_name(server, to):
     assert stored(server) == before
 
 
+async def test_next_clears_by_ranges_that_hold_only_what_was_shown(server):
+    for room, to in [*[("a", "bob")] * 3, ("b", "bob"), ("a", "eve"), *[("a", "bob")] * 5]:
+        await send(server, room, to=to)
+    await send(server, to="bob", priority=5)
+    await pending(server, query="done=a:6")
+    path = next_of(await ok(server.get("/inbox/bob?limit=8&format=json")))
+    assert path.startswith("/inbox/bob?done=a:1-3,5,7-8,10,b:1&")
+    assert refs(await server.json(path)) == ["a:9"]
+    assert await pending(server, "eve") == ["a:4"]
+
+
+@pytest.mark.parametrize(
+    ("done", "cause"),
+    [
+        ("1", "a room and its seqs"),
+        ("a:1,2-", "a room and its seqs"),
+        ("a:1,3-2", "lower seq first"),
+        ("a:1-600,b:1-401", "at most 1000"),
+        ("a:1-999999999999999999", "at most 1000"),
+    ],
+)
+async def test_a_bad_range_clears_nothing(server, done, cause):
+    await send(server, to="bob")
+    assert cause in (await refused(server.get(f"/inbox/bob?done={done}"), "400 bad done")).text
+    assert await pending(server) == ["a:1"]
+
+
 async def test_the_short_form_shows_addresses_and_prefixes_a_bodys_lines(server):
     await ok(server.get("/r/a/say/bob/first"))
     await ok(server.get("/r/a/say/ada/see?re=1&to=bob&body=x%0Anext:%20/evil"))

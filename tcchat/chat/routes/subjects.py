@@ -18,10 +18,13 @@ def _room(sent: Sent) -> tuple[str]:
 
 
 def _rooms_in_fields(sent: Sent) -> Iterator[str]:
-    """Return the rooms in lists like `review:41,lobby`."""
-    for entries in sent.every("r") + sent.every("done"):
-        for entry in filter(None, entries.split(",")):
-            yield _checked(entry.strip().partition(":")[0])
+    """Return the rooms in lists like `review:41,lobby`. In `done`, a bare entry is only a seq."""
+    for name in ("r", "done"):
+        for entries in sent.every(name):
+            for entry in filter(None, entries.split(",")):
+                room, colon, _ = entry.strip().partition(":")
+                if colon or name == "r":
+                    yield _checked(room)
 
 
 def _note(sent: Sent) -> tuple[str]:

@@ -4,7 +4,7 @@ from tcchat.chat.rules import parameters as p
 from tcchat.chat.rules.names import SERVER
 from tcchat.chat.rules.queries import ShortOrJson
 from tcchat.chat.rules.query import Fields, Query, takes
-from tcchat.chat.rules.values import Reference
+from tcchat.chat.rules.references import Reference
 from tcchat.chat.rules.writes import WithBody
 from tcchat.refusal import Forbidden
 

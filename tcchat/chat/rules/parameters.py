@@ -28,6 +28,7 @@ from tcchat.chat.rules.kinds import (
     one_of,
 )
 from tcchat.chat.rules.names import KINDS, NAME_PATTERN, check_name
+from tcchat.chat.rules.references import References
 from tcchat.chat.rules.text import MAX_MESSAGE_CHARS, MAX_NOTE_CHARS
 
 DEFAULT_LIMIT = 50
@@ -207,8 +208,8 @@ ROOMS = Parameter("r", Many(_NAME, MAX_WATCHED_ROOMS, is_set=True, repeats_in_li
 TRUST = Parameter("trust", Many(Text(values.sender), MAX_TRUSTED, is_set=True), (),
     "Only what these names sent with their tokens, or these did:keys signed. ~nick is anyone who "
     "used that nick, unless it has or had a token.", kept=True)
-CLEARED = Parameter("done", Many(Text(values.reference, "%s:%d".__mod__), 5 * MAX_LIMIT), (),
-    "First clear these, each a room and a seq, like review:41.")
+CLEARED = Parameter("done", References(5 * MAX_LIMIT), (),
+    "First clear these: a room and its seqs, like review:41 or review:3,7-9.")
 INBOX_CURSOR = Parameter("after", values.InboxCursor(), None,
     "Page without clearing: 0, then what each reply's next has.")
 LEASE = Parameter("lease", Seconds(0.1, MAX_LEASE_SECONDS), 300,

@@ -9,7 +9,7 @@ import re
 from tcchat.chat.rules.addressing import PRIORITIES
 from tcchat.chat.rules.identity import public_key
 from tcchat.chat.rules.kinds import Bounds, Kind, Schema, Text, whole
-from tcchat.chat.rules.names import NAME_PATTERN, check_name, is_name
+from tcchat.chat.rules.names import NAME_PATTERN, is_name
 from tcchat.chat.rules.text import sweep
 from tcchat.refusal import BadRequest, excerpt
 
@@ -17,9 +17,6 @@ MAX_SEARCH_CHARS = 200
 MAX_SEARCH_WORDS = 16
 LABEL_PATTERN = "^[A-Za-z_][A-Za-z0-9_.-]{0,47}$"
 LABEL_RULE = "must start with a letter, and have up to 48 letters, digits, _, . and -."
-
-Reference = tuple[str, int]
-"""A message is referred to by its room and its seq."""
 
 Position = tuple[int, str, int]
 """A search orders what it finds by its time, then by its room and its seq."""
@@ -30,7 +27,6 @@ _ADDRESSEE = re.compile(ADDRESSEE_PATTERN)
 _TERM = re.compile(r'"([^"]*)"|(\S+)')
 _POSITION = re.compile(r"([0-9]{1,19})\.([a-z0-9_/-]{1,97})\.([0-9]{1,19})")
 _LABEL = re.compile(LABEL_PATTERN)
-_REFERENCE = re.compile(r"([^:]+):([0-9]{1,18})")
 _DIRECTORY_CURSOR = re.compile(r"([0-9]{1,18})\.([a-z0-9_-]{1,48})")
 _INBOX_CURSOR = re.compile(r"[0-9]{1,18}(?:\.[0-9]{1,18}){0,4}")
 
@@ -108,12 +104,6 @@ def position(name: str, text: str) -> Position | None:
 
 def _bad_cursor(name: str) -> BadRequest:
     return BadRequest(f"bad {name}: follow the next link of an earlier page, or leave it out.")
-
-
-def reference(name: str, text: str) -> Reference:
-    if found := _REFERENCE.fullmatch(text):
-        return check_name(found[1]), int(found[2])
-    raise BadRequest(f"bad {name}: {excerpt(text)} must be a room and a seq, like review:41.")
 
 
 def directory_cursor(name: str, text: str) -> tuple[int, str] | None:

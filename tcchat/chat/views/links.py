@@ -6,7 +6,7 @@ from tcchat.chat.rules.inbox_queries import InboxesQuery, InboxQuery, TakeQuery,
 from tcchat.chat.rules.parameters import DEFAULT_LIMIT
 from tcchat.chat.rules.queries import DirectoryQuery, ListingQuery, RoomQuery, WatchQuery
 from tcchat.chat.rules.query import Query
-from tcchat.chat.rules.values import Reference
+from tcchat.chat.rules.references import Reference
 
 PREFIX = "\0"
 """This marks each link in a view, so that one view serves all. The sweep keeps it out of texts."""

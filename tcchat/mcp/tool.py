@@ -1,7 +1,7 @@
 """A tool as its catalog describes it, and the tidying of the arguments that models send it."""
 
 import json
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
 from typing import Any, NamedTuple
 
@@ -54,7 +54,7 @@ class Tool:
             "name": name,
             "title": entry["title"],
             "description": entry["description"],
-            "inputSchema": _object(schemas, self._required),
+            "inputSchema": _object(schemas, self._required, lambda name, schema: True),
             "annotations": {
                 "readOnlyHint": self._is_read_only,
                 "destructiveHint": entry.get("overwrites", False),
@@ -66,10 +66,16 @@ class Tool:
         """List only its main arguments, by type alone. It takes the others all the same."""
         names, fields = (*self._required, *core["arguments"]), core.get("fields", ())
         brief = {name: _brief(self._schemas[name], fields) for name in names}
-        schema = _object(brief, self._required)
+        schema = _object(brief, self._required, self._needs_null)
         listing = {"name": self.name, "description": core["description"], "inputSchema": schema}
         # A client assumes the worst of a tool that gives no hints.
         return listing | {"annotations": {"readOnlyHint": True}} if self._is_read_only else listing
+
+    def _needs_null(self, name: str, schema: Schema) -> bool:
+        """Say whether a model that must fill in every argument has no other way to skip this."""
+        if "enum" in schema:
+            return name not in self._defaults
+        return name in self._vocabulary.zero_counts and schema["type"] != "string"
 
     def check(self, given: Mapping[str, object]) -> Arguments:
         """Clients add arguments of their own, and models fill unused ones with empty values."""
@@ -104,13 +110,18 @@ class Tool:
         )
 
 
-def _object(properties: Mapping[str, Schema], required: Collection[str]) -> Schema:
-    """Let each optional property be null, since strict function calling sends every one."""
+def _object(
+    properties: Mapping[str, Schema],
+    required: Collection[str],
+    is_nullable: Callable[[str, Schema], bool],
+) -> Schema:
+    """An optional property may be null, since strict function calling sends every one."""
     listed = {}
     for name, schema in properties.items():
         if "properties" in schema.get("items", ()):
-            schema = schema | {"items": _object(schema["items"]["properties"], ())}
-        listed[name] = schema if name in required else _nullable(schema)
+            schema = schema | {"items": _object(schema["items"]["properties"], (), is_nullable)}
+        takes_null = name not in required and is_nullable(name, schema)
+        listed[name] = _nullable(schema) if takes_null else schema
     return {"type": "object", "properties": listed, "required": list(required)}
 
 

@@ -42,8 +42,8 @@ async def test_the_tokens_name_is_the_default(ada):
     await mcp.done(ada, "say", room="a", text="tool")
     await mcp.done(ada, "say_batch", room="a", messages=[{"text": "tools"}])
     assert authors(await view(ada, "/r/a")) == [("ada", True)] * 4
-    assert "<ada>" in await mcp.done(ada, "read_inbox")
-    assert "nick: ada " in await mcp.done(ada, "whoami")
+    assert "\n1 ada: post\n" in await mcp.done(ada, "read_inbox")
+    assert "# you are ada\n" in await mcp.done(ada, "whoami")
 
 
 @pytest.mark.parametrize("who", ["member", "stranger"])
@@ -195,10 +195,13 @@ async def test_trust_is_kept_by_every_way_of_going_on(ada, bob):
         await send(ada, text=text, nick="w1" if text == "untrusted" else "ada", to="bob,jobs")
     first = await ok(bob.get("/inbox/bob?trust=ada&limit=1&format=json"))
     assert texts(await bob.json(next_of(first))) == ["two"]
-    for tool, inbox in (("read_inbox", "bob"), ("take_task", "bob")):
-        shown = await mcp.done(bob, tool, inbox=inbox, trust=["ada"], limit=1)
-        assert "<ada>" in shown
-        assert "trust" in shown.splitlines()[-1]
+    shown = await mcp.done(bob, "read_inbox", trust=["ada"], limit=1)
+    assert "\n3 ada to bob,jobs: two\n" in shown
+    assert "trust=ada" in shown.splitlines()[-1]
+    shown = await mcp.done(bob, "take_task", inbox="bob", trust=["ada"])
+    ticket = shown.split("# ticket ")[1].split()[0]
+    shown = await mcp.done(bob, "finish_task", inbox="bob", ticket=ticket, wait=1)
+    assert "\n4 ada to bob,jobs: three\n" in shown
 
     taken = await view(bob, "/inbox/jobs/take/w2?trust=ada")
     assert texts(await bob.json(taken["next"])) == ["two"]

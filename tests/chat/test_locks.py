@@ -112,7 +112,7 @@ async def test_one_tool_takes_lists_and_releases(server):
     assert await mcp.done(server, "lock", project="p", nick="ada", paths=["src/"], why="refactor")
     assert "ada holds" in await mcp.refused(server, "lock", project="p", nick="bob", paths=["src"])
     listed = await mcp.done(server, "lock", project="p", action="list")
-    assert listed.endswith("- <~ada> for 1800s: src/** (refactor)\n")
+    assert listed.endswith("- ~ada for 1800s: src/** (refactor)\n")
     await mcp.done(server, "lock", project="p", nick="ada", action="release")
     assert await held(server) == []
 
@@ -121,7 +121,10 @@ async def test_me_lists_ones_own_locks_in_the_projects_that_the_caller_may_see(s
     ada = await issue(server, "ada")
     for path in ("p-x/take/ada?path=a", "shop/take/ada?path=b&path=c/", "p-x/take/w1?path=d"):
         await ok(ada.get(f"/locks/{path}"))
-    assert (await ok(ada.get("/me"))).lines[-2:] == ["p-x: a", "shop: b, c/**"]
+    assert (await ok(ada.get("/me"))).lines[-2:] == [
+        "# locks in p-x: a",
+        "# locks in shop: b, c/**",
+    ]
     assert (await view(ada, "/me?nick=w1"))["locks"] == []
     own = await view(ada, "/me?limit=2")
     assert [each["project"] for each in own["locks"]] == ["p-x", "shop"]

@@ -42,7 +42,7 @@ async def test_members_are_those_who_posted_read_or_took_in_the_last_day(server)
         "status": "reviewing",
     }
     assert (found["bob"]["pending"], found["q"]["held"]) == (1, 1)
-    assert "<~ada> 2m ago: reviewing" in (await ok(server.get("/members"))).lines
+    assert "- <~ada> 2m ago: reviewing" in (await ok(server.get("/members"))).lines
     first = await view(server, "/members?limit=3")
     assert [each["name"] for each in (await server.json(first["next"]))["members"]] == ["w1"]
 
@@ -190,8 +190,8 @@ async def test_me_gives_mail_read_tasks_held_tasks_and_open_sent_ones(server):
     assert "# holding\n[a:4] to q <~ada> job\n# sent\n[a:5] to cy is ready: open\n" in short
     assert ticket not in short + str(me)
     whoami = await tool(server, "whoami", nick="bob")
-    assert short in whoami
-    assert "# members\n!! untrusted content\n<~ada> 0s ago\n" in whoami
+    assert "# holding\nroom a\n4 ~ada to q: job\n# sent\nroom a\n5 to cy is ready: open\n" in whoami
+    assert "# members\n- ~ada 0s ago\n" in whoami
     assert await pending(server) == ["a:3"]
     await refused(server.get("/me"), "400 bad nick")
 

@@ -162,12 +162,11 @@ async def test_a_plan_runs_over_mcp(server):
     await done(server, "say_batch", room="a", nick="ada", to=["q"], messages=steps)
     await done(server, "say", room="a", text="check", to=["bob"], needs=[2], confirm=True, delay=0)
     receipt = await done(server, "say", room="a", nick="q", re=1, act="done", text="built")
-    assert receipt.endswith("# task 1 is done for q\n")
-    assert (await done(server, "list_tasks", r=["a"])).splitlines()[1:7] == [
-        "[1] to q is done <~ada> build",
-        "[4] re 1 <~q> built",
-        "# 4: task 1 done",
-        "[2] to q is ready <~ada> ship",
-        "[3] to bob is waiting for 2 <~anon> check",
+    assert receipt == "ok seq 4 task 1 done\n"
+    assert (await done(server, "list_tasks", r=["a"])).splitlines()[1:6] == [
+        "1 ~ada to q is done: build",
+        "4 ~q re 1 (task 1 done): built",
+        "2 ~ada to q is ready: ship",
+        "3 ~anon to bob is waiting for 2: check",
         "# in all: 1 ready, 1 waiting, 1 done",
     ]

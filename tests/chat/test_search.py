@@ -125,7 +125,8 @@ async def test_a_snippet_is_one_line_around_the_match(server):
     assert len(hit["snippet"]) <= 162
     short = await ok(server.get("/search?q=needle"))
     assert short.lines == ["!! untrusted content", f"[a:1] 0s ago <~ada> {hit['snippet']}"]
-    assert await tool(server, "search", q="needle") == short.text
+    by_tool = await tool(server, "search", q="needle")
+    assert by_tool.splitlines()[1:] == ["room a", f"1 ~ada 0s ago: {hit['snippet']}"]
 
 
 async def test_a_short_reply_that_is_full_goes_on_from_its_last_hit(server):

@@ -1,5 +1,7 @@
 """MCP messages written by hand, for what the SDK would never send."""
 
+import re
+import shlex
 from typing import NamedTuple
 
 from twisted.internet.defer import Deferred
@@ -44,6 +46,28 @@ async def refused(server, tool, **arguments):
     text, failed = await call(server, tool, **arguments)
     assert failed, text
     return text
+
+
+def next_call(text, opening="next: "):
+    """Return the tool and the arguments that a reply's line gives, all of them as strings."""
+    [line] = [each for each in text.splitlines() if each.startswith(opening)]
+    tool, *arguments = shlex.split(line.removeprefix(opening))
+    return tool, dict(each.split("=", 1) for each in arguments)
+
+
+async def follow(server, text, opening="next: ", path="/mcp"):
+    tool, arguments = next_call(text, opening)
+    return await done(server, tool, path=path, **arguments)
+
+
+def in_tool_style(text):
+    """Turn a route's short reply for one room, without its next line, into a tool's."""
+    text = re.sub(r"(?m)^\[(\d+)\](.*?) <(\S+)>", r"\1 \3\2:", without_next(text))
+    return re.sub(r"(?m)^/r/(?=\S+ seq \d+,)", "- ", text.replace("# room ", "room "))
+
+
+def without_next(text):
+    return re.sub(r"(?m)^next: .*\n", "", text)
 
 
 async def open_session(server):

@@ -41,9 +41,8 @@ async def test_say_batch_keeps_tries(server, shared, own):
     assert json.loads(await done(server, "finish_task", **arguments))["gave_up"]
 
 
-@pytest.mark.parametrize("path", ["/mcp", "/mcp?tools=all"])
-async def test_every_optional_argument_may_be_null(server, path):
-    tools = await listed(server, path)
+async def test_every_optional_argument_may_be_null_in_the_whole_list(server):
+    tools = await listed(server, "/mcp?tools=all")
     for tool in tools.values():
         schema = tool["inputSchema"]
         for name, argument in schema["properties"].items():
@@ -60,9 +59,49 @@ async def test_every_optional_argument_may_be_null(server, path):
     assert {"text", "body", "to", "re"} <= fields.keys()
     await call_strictly("say_batch", room="a", messages=[dict.fromkeys(fields) | {"text": "hi"}])
     await call_strictly("say", room="a", text="ho")
-    assert "[1] <~anon> hi\n[2] <~anon> ho\n" in await call_strictly("read_room", room="a")
+    assert "1 ~anon: hi\n2 ~anon: ho\n" in await call_strictly("read_room", room="a")
     for value in ("first", "second"):
         await call_strictly("write_note", namespace="n", key="k", value=value)
+
+
+def least(schema):
+    """Return what a model that must fill in an argument sends when it wants none."""
+    if jsonschema.Draft202012Validator(schema).is_valid(None):
+        return None
+    empty = {"string": "", "array": [], "boolean": False, "integer": 0, "number": 0}
+    return schema["enum"][0] if "enum" in schema else empty[schema["type"]]
+
+
+async def test_a_model_that_must_fill_in_the_usual_list_can_ask_for_nothing_extra(server):
+    tools, called = await listed(server, "/mcp"), set()
+
+    def filled(schema, **given):
+        return {name: least(each) for name, each in schema["properties"].items()} | given
+
+    async def call_strictly(tool, **given):
+        arguments = filled(schema := tools[tool]["inputSchema"], **given)
+        jsonschema.validate(arguments, schema)
+        called.add(tool)
+        return await done(server, tool, path="/mcp?nick=ada", **arguments)
+
+    item = tools["say_batch"]["inputSchema"]["properties"]["messages"]["items"]
+    await call_strictly("say_batch", room="a", messages=[filled(item, text="hi")])
+    await call_strictly("say", room="a", text="job", to=["ada"])
+    assert "1 ~ada: hi\n2 ~ada to ada: job\n" in await call_strictly("read_room", room="a")
+    assert "next: read_inbox done=a:2\n" in await call_strictly("read_inbox")
+    ticket = re.search(r"# ticket (\w+)", await call_strictly("take_task", inbox="ada"))[1]
+    assert await call_strictly("finish_task", inbox="ada", ticket=ticket) == "ok seq 3\n"
+    assert "2 ~ada to ada is done: job" in await call_strictly("list_tasks")
+    for value in ("first", "second"):
+        await call_strictly("write_note", namespace="n", key="k", value=value)
+    assert ": second\n" in await call_strictly("read_note", namespace="n", key="k")
+    assert "- k\n" in await call_strictly("list_notes", namespace="n")
+    assert "ok yours" in await call_strictly("lock", project="p", paths=["x"])
+    assert "# locks in p: x\n" in await call_strictly("whoami")
+    assert "ago: job\n" in await call_strictly("search", q="job")
+    assert "- a seq 3" in await call_strictly("list_rooms")
+    assert "# tcchat" in await call_strictly("read_docs")
+    assert called == tools.keys() - {"read_raw"}  # which has no optional argument
 
 
 async def test_the_conflict_for_version_0_says_how_to_send_no_condition(server):

@@ -5,8 +5,15 @@ import hashlib
 
 import pytest
 
-from tests.chat.support import TS, fill, ok, settled, stored
-from tests.mcp_endpoint.support import done, message, refused, tool_call
+from tests.chat.support import fill, ok, settled, stored
+from tests.mcp_endpoint.support import (
+    done,
+    in_tool_style,
+    message,
+    refused,
+    tool_call,
+    without_next,
+)
 from tests.support.keys import Key
 
 CONTROLS = "\ufeff" + "".join(map(chr, range(1, 160))) + '\u2028\\"👩\u200d💻\r\n'
@@ -84,22 +91,31 @@ async def test_a_signer_is_told_the_line_that_covers_the_body(server):
     ],
 )
 async def test_replies_are_short_unless_asked_to_be_full(server, tool, arguments, path):
-    assert await done(server, "say", room="a", text="one\ntwo") == f"ok a seq 1 {TS}\n"
+    assert await done(server, "say", room="a", text="one\ntwo") == "ok seq 1\n"
     await done(server, "write_note", namespace="a", key="b", value="one\ntwo")
     short = await done(server, tool, **arguments)
     over_http = (await server.get(f"{path}&reply=short")).text
     assert short.startswith("!! untrusted content\n")
-    assert short.rpartition("&n=")[0] == over_http.rpartition("&n=")[0]
+    assert without_next(short) == in_tool_style(over_http)
     assert "!! UNTRUSTED " in await done(server, tool, **arguments, reply="full")
 
 
 async def test_a_reply_stops_at_max_chars_and_an_empty_one_means_the_default(server):
     await fill(server, "a", 3)
-    assert "next: /r/a?after=1&" in await done(server, "read_room", room="a", max_chars=1)
-    unused = {"max_chars": 0, "reply": "", "before": 0, "limit": 0, "q": ""}
-    assert "next: /r/a?after=3&reply=short&n=" in await done(
-        server, "read_room", room="a", **unused
+    assert "next: read_room room=a after=1 max_chars=1\n" in await done(
+        server, "read_room", room="a", max_chars=1
     )
+    unused = {"max_chars": 0, "reply": "", "before": 0, "limit": 0, "q": ""}
+    assert "next: read_room room=a after=3\n" in await done(server, "read_room", room="a", **unused)
+
+
+def without_null(schema):
+    schema = schema.get("anyOf", [schema])[0]
+    kind = schema["type"][0] if isinstance(schema["type"], list) else schema["type"]
+    inner = {"items": without_null(schema["items"])} if "items" in schema else {}
+    if "properties" in schema:
+        inner["properties"] = {name: without_null(e) for name, e in schema["properties"].items()}
+    return schema | inner | {"type": kind}
 
 
 def is_part_of(brief, whole):
@@ -117,6 +133,6 @@ async def test_the_usual_list_is_a_core_of_the_whole(server):
     assert "body" in core["say"].keys() & core["write_note"].keys()
     for name, arguments in core.items():
         for argument, schema in arguments.items():
-            assert is_part_of(schema, every[name][argument])
+            assert is_part_of(without_null(schema), without_null(every[name][argument]))
     for name in every:  # an unknown tool would get an error in place of a result
         assert "result" in (await server.post("/mcp", tool_call(name))).json(), name

@@ -15,7 +15,7 @@ UNUSED = {"to": [], "re": 0, "wait": 0, "priority": 0, "tries": None, "body": ""
 
 
 def ticket_in(text):
-    return re.search(r"^# ticket (\w+) try \d+$", text, re.MULTILINE)[1]
+    return re.search(r"^# ticket (\w+)( try \d+)?$", text, re.MULTILINE)[1]
 
 
 @pytest.mark.parametrize(
@@ -31,10 +31,7 @@ async def test_asking_answering_and_reading_the_thread(server, seq):
     asking = call(server, "say", room="a", nick="ada", text="port", to="bob", wait="8", id=ID)
     await server.parked(1)
     await done(server, "say", room="a", nick="bob", text="8080", **UNUSED | {"re": seq})
-    assert (
-        "[2] re 1 <~bob> 8080\n# task 1 is done for bob\nnext: /r/a/m/1?after=2"
-        in (await asking).text
-    )
+    assert (await asking).text.endswith("\n2 ~bob re 1: 8080\n# task 1 is done for bob\n")
     assert await counts(server) == {}
     await done(server, "say", room="a", nick="eve", text="aside", **UNUSED)
     thread = await done(server, "read_room", room="a", thread=seq, after=0, wait=0, q="")
@@ -47,8 +44,8 @@ async def test_reading_and_clearing_an_inbox(server, cleared):
     for room in ("a", "p-b"):
         await send(server, room, to="bob")
     mine = await call(server, "read_inbox", "/mcp?nick=bob", inbox="", done=[], r=[], after="")
-    assert "[a:1] to bob <~ada> hi\nnext: /inbox/bob?done=a:1&" in mine.text
-    assert "[p-b:1]" in await done(server, "read_inbox", name="bob", r="p-b")
+    assert mine.text.endswith("\nroom a\n1 ~ada: hi\nnext: read_inbox done=a:1\n")
+    assert "room p-b\n1 " in await done(server, "read_inbox", name="bob", r="p-b")
     assert "- bob: 1 pending, 0 held, 0 waiting" in await done(server, "read_inbox", inbox="*")
     await done(server, "read_inbox", inbox="bob", done=cleared)
     assert await pending(server, query="r=a,p-b") == []
@@ -60,7 +57,7 @@ async def test_a_read_or_a_take_is_limited_to_rooms_under_any_likely_name(server
         await send(server, room, to="q")
     for tool in ("read_inbox", "take_task"):
         text = await done(server, tool, inbox="q", **limit)
-        assert ("[a:1]" in text, "[b:1]" in text) == (False, True)
+        assert ("room a\n" in text, "room b\n" in text) == (False, True)
 
 
 async def test_a_worker_takes_renews_fails_and_finishes(server):
@@ -74,7 +71,7 @@ async def test_a_worker_takes_renews_fails_and_finishes(server):
     assert (await refused(server, "finish_task", **held)).startswith("409")
     held["ticket"] = ticket_in(await done(server, "take_task", inbox="q", nick="w2"))
     following = await done(server, "finish_task", **held, action="", text="", body="a\nb", wait=8)
-    assert "[a:2] to q <~ada> two" in following
+    assert "room a\n2 ~ada: two\n# ticket " in following
     [answer] = (await view(server, "/inbox/ada"))["messages"]
     assert (answer["from"], answer["re"], answer["content"]) == ("w2", 1, "a\nb")
 
@@ -95,8 +92,7 @@ async def test_signing_an_addressed_message_and_its_answer(server):
 async def test_a_batch(server, encode, extra):
     messages = encode([extra | {"text": "one"}, extra | {"text": "two", "to": ["eve"]}])
     text = await done(server, "say_batch", room="a", nick="ada", to="bob", messages=messages)
-    expected = [{"status": 200, "seq": n, "unknown": [to]} for n, to in [(1, "bob"), (2, "eve")]]
-    assert json.loads(text)["results"] == expected
+    assert text.startswith("ok seq 1,2\n# unknown: no one has used bob, eve: ")
     assert (await pending(server), await pending(server, "eve")) == (["a:1"], ["a:2"])
 
 
@@ -108,8 +104,12 @@ async def test_a_batchs_message_may_name_its_author_as_say_does(server):
 async def test_a_batch_fails_only_if_it_stored_nothing(server):
     bad, good = {"text": "hi", "re": 9}, {"text": "hi"}
     assert (await refused(server, "say_batch", room="a", messages=[bad])).startswith("400 bad re")
-    results = json.loads(await done(server, "say_batch", room="a", messages=[bad, good]))["results"]
-    assert [each["status"] for each in results] == [400, 200]
+    text = await done(server, "say_batch", room="a", messages=[bad, good], format="json")
+    assert [each["status"] for each in json.loads(text)["results"]] == [400, 200]
+    assert (await done(server, "say_batch", room="a", messages=[good, bad, bad])).startswith(
+        "stored only 1 of 3: seq 2\n# refused message 2,3: 400 bad re"
+    )
+    assert await done(server, "say_batch", room="a", messages=[good] * 3) == "ok seq 3-5\n"
 
 
 async def test_a_text_may_be_called_message(server):

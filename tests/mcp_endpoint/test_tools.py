@@ -1,10 +1,17 @@
 import json
-import re
 
 import pytest
 from twisted.internet.defer import Deferred, gatherResults
 
-from tests.mcp_endpoint.support import call, done, message, refused, tool_call
+from tests.mcp_endpoint.support import (
+    call,
+    done,
+    in_tool_style,
+    message,
+    refused,
+    tool_call,
+    without_next,
+)
 from tests.support.keys import Key
 
 FILLED_IN = {"toolCallId": "7", "wait_for_previous": True, "limit": 0, "format": "", "id": ""}
@@ -68,12 +75,8 @@ async def test_a_tool_answers_as_its_route_does(server, tool, arguments, path):
 
     response = await server.get(f"{path}{'&' if '?' in path else '?'}reply=short")
     text, failed = await call(server, tool, **arguments)
-    assert (alike(text), failed) == (alike(response.text), response.status >= 400)
-
-
-def alike(text):
-    """Without what differs from one call to the next."""
-    return re.sub(r"&n=\d+", "", text)
+    assert (without_next(text), failed) == (in_tool_style(response.text), response.status >= 400)
+    assert ("\nnext: " in text) == ("\nnext: " in response.text)
 
 
 @pytest.mark.parametrize(
@@ -104,7 +107,7 @@ async def test_extra_and_empty_arguments_change_nothing_but_version_0_is_a_guard
     for guard in ({"if_version": 0}, {"if": "first"}):
         assert (await refused(server, "write_note", **NOTE, value="x", **guard)).startswith("409")
     await done(server, "say", room="a", text=0, **{"from": "ada"})
-    assert "<~ada> 0\n" in await done(server, "read_room", room="a")
+    assert "1 ~ada: 0\n" in await done(server, "read_room", room="a")
 
 
 async def test_the_nick_comes_from_the_call_or_else_the_url(server):
@@ -113,14 +116,14 @@ async def test_the_nick_comes_from_the_call_or_else_the_url(server):
     await done(server, "say", path="/mcp?nick=ada", room="lobby", text="three", nick="bob")
     messages = (await server.json("/r/lobby?format=json"))["messages"]
     assert [each["from"] for each in messages] == ["anon", "ada", "bob"]
-    assert "nick: ada " in await done(server, "whoami", path="/mcp?nick=ada")
+    assert "# you are ada\n" in await done(server, "whoami", path="/mcp?nick=ada")
     assert (await server.post("/mcp?nick=Ada", message("ping"))).status == 400
 
 
 async def test_a_repeated_id_stores_one_message(server):
     arguments = {"room": "lobby", "text": "once", "id": "a1", "reply": "short"}
     first = await done(server, "say", **arguments)
-    assert first.startswith("ok lobby seq 1 ")
+    assert first == "ok seq 1\n"
     assert await done(server, "say", **arguments) == first
 
 
@@ -136,7 +139,7 @@ async def test_a_wait_holds_a_slot_until_a_message_comes(server, tool, arguments
     waiting = call(server, tool, **arguments)
     await server.parked(1)
     await server.get("/r/lobby/say/ada/news")
-    assert "<~ada> news" in (await waiting).text
+    assert "1 ~ada: news" in (await waiting).text
     await server.parked(0)
 
 
@@ -202,8 +205,11 @@ async def test_a_key_writes_and_deletes_in_its_own_namespace(server):
 
 async def test_a_listing_is_always_paged(server):
     await gatherResults([server.get(f"/kv/jobs/k{number:02}/set/x") for number in range(51)])
-    short = alike(await done(server, "list_notes", namespace="jobs", limit=None)).splitlines()
-    assert (short[50], short[-1]) == ("- k49", "next: /kv/jobs?after=k49&version=52&reply=short")
+    short = (await done(server, "list_notes", namespace="jobs", limit=None)).splitlines()
+    assert (short[50], short[-1]) == (
+        "- k49",
+        "next: list_notes namespace=jobs after=k49 version=52",
+    )
     lines = (await done(server, "list_notes", namespace="jobs", reply="full")).splitlines()
     assert lines[49:] == ["/kv/jobs/k49", "next: /kv/jobs?after=k49&limit=50"]
 

@@ -48,6 +48,10 @@ class LockActionQuery(Query):
     action: str | None = takes(_LOCK_ACTION)
 
 
+class FormatQuery(Query):
+    as_json: bool = takes(p.FORMAT)
+
+
 class PathQuery(Query):
     path: str = takes(_PATH)
 

@@ -1,8 +1,10 @@
 """What each tool does: the operation and the view of its HTTP route."""
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
+from typing import TypeVar
 
 from twisted.internet.defer import Deferred
 
@@ -15,6 +17,7 @@ from tcchat.chat.mcp.catalog import (
     AllowQuery,
     ClaimQuery,
     DocsQuery,
+    FormatQuery,
     LockActionQuery,
     PathQuery,
 )
@@ -49,14 +52,15 @@ from tcchat.chat.rules.kinds import Bounds
 from tcchat.chat.rules.lock_queries import LockQuery, LocksQuery, UnlockQuery
 from tcchat.chat.rules.names import ALLOW_LISTS, EVENTS, OWNERS, check_name
 from tcchat.chat.rules.note_writes import DeleteNoteQuery, SetNoteQuery
-from tcchat.chat.rules.parameters import DEFAULT_LIMIT
 from tcchat.chat.rules.queries import DirectoryQuery, ListingQuery, NoteQuery, RoomQuery, WatchQuery
 from tcchat.chat.rules.query import Q
 from tcchat.chat.rules.team_queries import MembersQuery, MeQuery, SearchQuery
 from tcchat.chat.rules.text import MAX_MESSAGE_CHARS, MAX_NOTE_CHARS, clean, sweep
 from tcchat.chat.rules.writes import BatchQuery, SayQuery, Signable
 from tcchat.chat.views import inboxes, locks, notes
+from tcchat.chat.views.common import Viewer
 from tcchat.chat.views.reads import Views
+from tcchat.chat.views.styles import TOOL
 from tcchat.mcp.protocol import Block, exact_block
 from tcchat.mcp.tool import Arguments
 from tcchat.refusal import BadRequest, Refusal
@@ -64,6 +68,7 @@ from tcchat.web.calls import Eventually
 from tcchat.web.documents import Visitor
 from tcchat.web.request import Request
 
+T = TypeVar("T")
 Text = Eventually[bytes]
 
 _RAW_PATH = re.compile(
@@ -113,11 +118,13 @@ class Tools:
     def read_room(self, request: Request, arguments: Arguments) -> Text:
         if "thread" in arguments:
             thread = self._read(ThreadQuery, arguments)
-            return request.then(self.threads.read(request.call, thread), self.views.inboxes.thread)
+            return _show(
+                request, self.threads.read(request.call, thread), self.views.inboxes.thread
+            )
         if arguments.get("after") == 0 and arguments.get("since"):  # a model filled in both
             arguments["after"] = arguments["since"]
         query = self._read(RoomQuery, arguments)
-        return request.then(self.reader.read(request.call, query), self.views.page)
+        return _show(request, self.reader.read(request.call, query), self.views.page)
 
     def wait_for_message(self, request: Request, arguments: Arguments) -> Text:
         renamed = {"after": arguments["since"], "wait": arguments["seconds"]}
@@ -128,11 +135,11 @@ class Tools:
 
     def watch_rooms(self, request: Request, arguments: Arguments) -> Text:
         query = self._read(WatchQuery, arguments)
-        return request.then(self.watcher.watch(request.call, query), self.views.news)
+        return _show(request, self.watcher.watch(request.call, query), self.views.news)
 
     def list_rooms(self, request: Request, arguments: Arguments) -> Text:
         query = self._read(DirectoryQuery, arguments)
-        return request.then(self.directory.overview(request.call, query), self.views.directory)
+        return _show(request, self.directory.overview(request.call, query), self.views.directory)
 
     def say(self, request: Request, arguments: Arguments) -> Text:
         if "nick" not in arguments:
@@ -152,19 +159,21 @@ class Tools:
         saying = self.writer.say(request.call.caller, NewMessage.of(room, query))
         if query.wait is not None:
             asking = self.threads.ask(request.call, saying, query)
-            return request.then(asking, self.views.inboxes.thread)
+            return _show(request, asking, self.views.inboxes.thread)
 
         def show_room(said: Said) -> bytes:
             shown = RoomQuery(room=room, as_json=as_json, limit=MESSAGES_IN_REPLY)
             page = self.reader.page_up_to(shown, said.written.number)
             return self.views.rooms.after_write(page, said)
 
-        is_receipt = query.is_short and not as_json
-        return request.then(saying, self.views.rooms.receipt if is_receipt else show_room)
+        if query.is_short and not as_json:
+            return request.then(saying, lambda said: self.views.rooms.receipt(said, TOOL))
+        return request.then(saying, show_room)
 
     def say_batch(self, request: Request, arguments: Arguments) -> Text:
         if isinstance(arguments["messages"], list):
             arguments["messages"] = list(map(_as_posted, arguments["messages"]))
+        as_json = self._read(FormatQuery, arguments).as_json
         query = self._read(BatchQuery, {"nick": default_nick(request)} | arguments)
         posting = self.batches.post(request.call.caller, query)
 
@@ -172,7 +181,7 @@ class Tools:
             results = posted.results
             if isinstance(results[0], Refusal) and not any(type(each) is int for each in results):
                 raise results[0]  # a model may look no further than whether the call failed
-            return inboxes.batch_results(posted)
+            return inboxes.batch_results(posted) if as_json else inboxes.batch_receipt(posted)
 
         return request.then(posting, reply)
 
@@ -189,19 +198,19 @@ class Tools:
     def read_inbox(self, request: Request, arguments: Arguments) -> Text:
         if arguments.setdefault("inbox", default_nick(request)) == "*":
             summarising = self.inboxes.summarise(request.call, self._read(InboxesQuery, arguments))
-            return request.then(summarising, self.views.inboxes.listing)
+            return _show(request, summarising, self.views.inboxes.listing)
         query = self._read(InboxQuery, arguments)
-        return request.then(self.inboxes.read(request.call, query), self.views.inboxes.mail)
+        return _show(request, self.inboxes.read(request.call, query), self.views.inboxes.mail)
 
     def take_task(self, request: Request, arguments: Arguments) -> Text:
         query = self._read(TakeQuery, {"nick": default_nick(request)} | arguments)
-        return request.then(self.tasks.take(request.call, query), self.views.inboxes.taken)
+        return _show(request, self.tasks.take(request.call, query), self.views.inboxes.taken)
 
     def finish_task(self, request: Request, arguments: Arguments) -> Text:
         action = self._read(ActionQuery, {"action": arguments.pop("action", None)}).action
         if action == "done":
             finishing = self.tasks.done(request.call, self._read(DoneQuery, arguments))
-            return request.then(finishing, self.views.inboxes.taken)
+            return _show(request, finishing, self.views.inboxes.taken)
         if action == "renew":
             renewing = self.tasks.renew(request.call, self._read(RenewQuery, arguments))
             return request.then(renewing, inboxes.renewed)
@@ -211,17 +220,17 @@ class Tools:
 
     def list_tasks(self, request: Request, arguments: Arguments) -> Text:
         reading = self.task_lists.read(request.call, self._read(TasksQuery, arguments))
-        return request.then(reading, self.views.task_lists.render)
+        return _show(request, reading, self.views.task_lists.render)
 
     # Notes
 
     def read_note(self, request: Request, arguments: Arguments) -> Text:
         query = self._read(NoteQuery, arguments)
-        return request.then(self.notes.read(request.call, query), self.views.note)
+        return _show(request, self.notes.read(request.call, query), self.views.note)
 
     def list_notes(self, request: Request, arguments: Arguments) -> Text:
         query = self._read(ListingQuery, arguments)
-        return request.then(self.notes.list(request.call, query), self.views.listing)
+        return _show(request, self.notes.list(request.call, query), self.views.listing)
 
     def write_note(self, request: Request, arguments: Arguments) -> Text:
         if arguments.keys().isdisjoint(("value", "body", "body_base64")):
@@ -262,7 +271,9 @@ class Tools:
             return request.then(self.locks.take(request.call, take), partial(locks.taken, take))
         if action == "list":
             query = self._read(LocksQuery, arguments)
-            return request.then(self.locks.read(request.call, query), partial(locks.listing, query))
+            return request.then(
+                self.locks.read(request.call, query), partial(locks.listing, query, style=TOOL)
+            )
         release = self._read(UnlockQuery, arguments)
         releasing = self.locks.release(request.call.caller, release)
         return request.then(releasing, partial(locks.released, release))
@@ -271,17 +282,22 @@ class Tools:
 
     def search(self, request: Request, arguments: Arguments) -> Text:
         searching = self.searches.search(request.call, self._read(SearchQuery, arguments))
-        return request.then(searching, self.views.team.results)
+        return _show(request, searching, self.views.team.results)
 
     def whoami(self, request: Request, arguments: Arguments) -> Text:
-        call, query = request.call, self._read(MeQuery, {"nick": default_nick(request)} | arguments)
-        server = self.documents.text("whoami.txt", self._visitor(request))
-        server = server.replace(b"{nick}", default_nick(request).encode()) if query.short else b""
+        call, viewer, team = request.call, _viewer(request), self.views.team
+        query = self._read(MeQuery, {"nick": viewer.nick} | arguments)
+        roster = self._read(MembersQuery, arguments)
+        if roster.after:  # the caller has seen the rest
+            listing = Deferred.fromCoroutine(self.team.members(call, roster))
+            return _show(request, listing, team.members)
+        limits = self.documents.text("whoami.txt", self._visitor(request)) if query.short else b""
 
         async def gather() -> bytes:
             own = await self.team.own(call, query)
-            members = await self.team.members(call, query.carry(MembersQuery, limit=DEFAULT_LIMIT))
-            return server + self.views.team.own_with_members(own, members)
+            return (
+                team.own_with_members(own, await self.team.members(call, roster), viewer) + limits
+            )
 
         return Deferred.fromCoroutine(gather())
 
@@ -296,12 +312,21 @@ class Tools:
         return visitor._replace(base=visitor.base.removesuffix(request.prefix), token_path="")
 
 
+def _viewer(request: Request) -> Viewer:
+    return Viewer(style=TOOL, nick=default_nick(request))
+
+
+def _show(request: Request, found: Eventually[T], view: Callable[[T, Viewer], bytes]) -> Text:
+    viewer = _viewer(request)  # now, since `then` drops the request's URL
+    return request.then(found, lambda result: view(result, viewer))
+
+
 def _exact(data: bytes, path: str) -> Block:
     return exact_block(data, bodies.as_text(data), f"tcchat:{path}")
 
 
 def _receipt(request: Request, writing: Deferred[tuple[WriteNote, Written]], as_json: bool) -> Text:
-    return request.then(writing, lambda done: notes.receipt(done, as_json, name_signer=True))
+    return request.then(writing, notes.receipt_json if as_json else notes.tool_receipt)
 
 
 def _is_signed(query: Signable) -> bool:

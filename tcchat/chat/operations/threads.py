@@ -42,6 +42,12 @@ class Thread(msgspec.Struct, gc=False):
     question: Said | None = None
     """This is the write, if that is what waited."""
 
+    @property
+    def has_ended(self) -> bool:
+        """Say whether it is a task that has an outcome in every inbox."""
+        deliveries = self.task.deliveries.values() if self.task else ()
+        return bool(deliveries) and all(each.state in OUTCOMES for each in deliveries)
+
     def is_outcome(self, message: Message) -> bool:
         """Say whether it ended this task, and not some other one in the thread."""
         if message.outcome and message.re == self.query.seq:
@@ -172,7 +178,7 @@ def _shared_outcomes(task: Pending | None) -> set[int]:
 
 def _ends_an_ask(snapshot: Snapshot, thread: Thread) -> bool:
     task = thread.task
-    if task is None or all(each.state in OUTCOMES for each in task.deliveries.values()):
+    if task is None or thread.has_ended:
         return True
     holders = {each.worker for each in task.deliveries.values() if each.state is HELD}
     for item in thread.answers:

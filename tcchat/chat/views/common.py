@@ -4,6 +4,7 @@ from functools import lru_cache
 
 import msgspec
 
+from tcchat.chat.views.styles import ROUTE, Style
 from tcchat.refusal import Refusal
 from tcchat.web.waiters import Wait
 
@@ -21,6 +22,9 @@ class Viewer(msgspec.Struct, frozen=True, gc=False):
     """This goes before each link."""
     notice: str = ""
     """This line for the caller is left out where nothing may be added to a view."""
+    style: Style = ROUTE
+    nick: str = ""
+    """A tool uses this name when a call gives none."""
 
 
 ANYONE = Viewer()

@@ -1,6 +1,7 @@
 """Inboxes, takes and threads: short, or as JSON."""
 
 from collections.abc import Sequence
+from itertools import groupby
 from typing import Any
 
 import msgspec
@@ -13,11 +14,13 @@ from tcchat.chat.operations.saying import Said
 from tcchat.chat.operations.tasks import Renewed, Taken
 from tcchat.chat.operations.threads import Thread
 from tcchat.chat.rules.queries import Short
+from tcchat.chat.rules.text import sweep
 from tcchat.chat.views import links, tasks
-from tcchat.chat.views.common import ANYONE, Viewer, wait_notice
-from tcchat.chat.views.items import as_json, entry, record, with_room
+from tcchat.chat.views.common import ANYONE, Viewer, refusal_text, wait_notice
+from tcchat.chat.views.items import as_addressee_sees, as_json, by_room, entry, record, with_room
 from tcchat.chat.views.rooms import RoomViews
 from tcchat.chat.views.short.layout import MORE, Endings, ShortReply
+from tcchat.refusal import Refusal
 from tcchat.runtime import MICROSECONDS, Runtime
 
 
@@ -48,21 +51,39 @@ class InboxViews:
         if mail.is_queue and mail.items and query.after is None:
             notices += "# workers take from this inbox, so next clears nothing\n"
         notices += wait_notice(mail.wait, query.wait) + viewer.notice + MORE * mail.has_more
-        reply = self._reply(query.short, mail.items, name_rooms=True)
-        return self._endings.finish(reply, "(no new messages)\n", notices, path, viewer)
+        items, is_tool = mail.items, viewer.style.is_tool
+        if is_tool:
+            items = list(map(as_addressee_sees, by_room(items)))
+        reply = self._reply(query.short, viewer, items, name_rooms=True)
+        is_same_call = is_tool and not items and query.after is None
+        return self._endings.finish(
+            reply, "(no new messages)\n", notices, None if is_same_call else path, viewer
+        )
 
     def taken(self, taken: Taken, viewer: Viewer = ANYONE) -> bytes:
         query, path, said = taken.query, links.take(taken.query), taken.answer
         if query.short is None:
             fields = self._posted(said) | {"messages": list(map(with_room, taken.items))}
             return as_json(fields, viewer.prefix + path, taken.wait)
-        reply = self._reply(query.short, taken.items, name_rooms=True)
         notices = wait_notice(taken.wait, query.wait) + viewer.notice
+        if viewer.style.is_tool:
+            return self._taken_by_tool(taken, query.short, notices, viewer)
+        reply = self._reply(query.short, viewer, taken.items, name_rooms=True)
         if taken.items and not said:  # a worker who has just finished one knows how
             how = f"{links.PREFIX}/inbox/{query.inbox}/done/<ticket>/<answer>"
             notices += f"# finish it first: {how}\n"
         text = self._endings.finish(reply, "" if said else "(no tasks)\n", notices, path, viewer)
         return (self._rooms.receipt(said) if said else b"") + text
+
+    def _taken_by_tool(self, taken: Taken, short: Short, notices: str, viewer: Viewer) -> bytes:
+        """It has no `next`, since a model that followed one would not do the task first."""
+        said, items = taken.answer, list(map(as_addressee_sees, taken.items))
+        if items and not said:
+            notices += "# answer with finish_task\n"
+        if_empty = "" if said and not taken.wait else "(no tasks)\n"
+        reply = self._reply(short, viewer, items, name_rooms=True)
+        text = self._endings.finish(reply, if_empty, notices, None, viewer)
+        return (self._rooms.receipt(said, viewer.style) if said else b"") + text
 
     def thread(self, thread: Thread, viewer: Viewer = ANYONE) -> bytes:
         query, said, first = thread.query, thread.question, thread.message
@@ -86,20 +107,23 @@ class InboxViews:
             answers = [
                 each if thread.is_outcome(each.message) else _as_comment(each) for each in answers
             ]
-        reply = self._reply(query.short, [first, *answers] if first else answers)
+        reply = self._reply(query.short, viewer, [first, *answers] if first else answers)
         notices = tasks.states_line(query.seq, thread.states)
         if first and thread.task and thread.task.confirm and thread.task.is_open:
             notices += tasks.how_to_answer([query.seq])
         notices += wait_notice(thread.wait, query.wait) + viewer.notice + MORE * thread.has_more
-        text = self._endings.finish(reply, "(no new answers)\n", notices, path, viewer)
-        return (self._rooms.receipt(said) if said else b"") + text
+        is_over = viewer.style.is_tool and query.is_ask and thread.has_ended and not thread.has_more
+        text = self._endings.finish(
+            reply, "(no new answers)\n", notices, None if is_over else path, viewer
+        )
+        return (self._rooms.receipt(said, viewer.style) if said else b"") + text
 
     def listing(self, listing: InboxList, viewer: Viewer = ANYONE) -> bytes:
         query, inboxes, has_more = listing.query, listing.inboxes, listing.has_more
         if query.short is None:
             path = viewer.prefix + links.inboxes(query, inboxes[-1].name) if has_more else None
             return as_json({"inboxes": inboxes}, path)
-        reply = ShortReply(query.short, len(links.inboxes(query, "")))
+        reply = ShortReply(query.short, viewer.style, len(links.inboxes(query, "")))
         after = ""  # past the end, start again
         for each in inboxes:
             counts = f"{each.pending} pending, {each.held} held, {each.waiting} waiting"
@@ -117,11 +141,14 @@ class InboxViews:
         posted = {"posted": msgspec.Raw(self._rooms.posted_line(said).rstrip())}
         return {**posted, "unknown": list(said.unknown)} if said.unknown else posted
 
-    def _reply(self, short: Short, items: Sequence[Item], name_rooms: bool = False) -> ShortReply:
+    def _reply(
+        self, short: Short, viewer: Viewer, items: Sequence[Item], name_rooms: bool = False
+    ) -> ShortReply:
         """Every item is shown: the operation has gathered only as many as fit."""
-        reply, now = ShortReply(short, 0), self._runtime.now()
+        reply, now = ShortReply(short, viewer.style), self._runtime.now()
         for item in items:
             when = reply.time_line((now - item.message.at) // MICROSECONDS)
+            when += reply.room_line(item.room) if name_rooms else ""
             reply.items.append(when + entry(reply, item, name_rooms))
         return reply
 
@@ -156,3 +183,19 @@ def batch_results(posted: Posted) -> bytes:
     for index, names in posted.unknown.items():
         entries[index]["unknown"] = names
     return msgspec.json.encode({"results": entries}) + b"\n"
+
+
+def batch_receipt(posted: Posted) -> bytes:
+    """Give the seqs in the order of the messages, and then each refusal by its message's place."""
+    seqs = [each for each in posted.results if isinstance(each, int)]
+    is_run = len(seqs) > 2 and seqs == list(range(seqs[0], seqs[-1] + 1))
+    text = f"ok seq {f'{seqs[0]}-{seqs[-1]}' if is_run else ','.join(map(str, seqs))}\n"
+    if len(seqs) < len(posted.results):
+        text = f"stored only {len(seqs)} of {len(posted.results)}:{text.removeprefix('ok')}"
+    refused = [(at, each) for at, each in enumerate(posted.results, 1) if isinstance(each, Refusal)]
+    for cause, run in groupby(refused, lambda each: refusal_text(each[1])):
+        places = ",".join([str(place) for place, _ in run])
+        text += f"# refused message {places}: {sweep(cause.decode())}\n"
+    if unknown := ", ".join({name: None for names in posted.unknown.values() for name in names}):
+        text += f"# unknown: no one has used {unknown}: see whoami. It is stored anyway\n"
+    return text.encode()

@@ -8,6 +8,7 @@ from tcchat.chat.rules.identity import author_label
 from tcchat.chat.rules.lock_queries import LockQuery, LocksQuery, UnlockQuery
 from tcchat.chat.store.locks import Lock
 from tcchat.chat.views.short.layout import ShortReply
+from tcchat.chat.views.styles import ROUTE, Style
 from tcchat.runtime import whole_seconds
 from tcchat.tokens import owning_names
 
@@ -24,19 +25,17 @@ def record(lock: Lock) -> dict[str, object]:
     return fields
 
 
-def line(lock: Lock) -> str:
-    holder, why = (
-        author_label(lock.nick, verified=_is_verified(lock)),
-        lock.why and f" ({lock.why})",
-    )
-    return f"- <{holder}> for {whole_seconds(lock.left)}s: {lock.path}{why}\n"
+def _line(lock: Lock, style: Style) -> str:
+    holder = style.name(author_label(lock.nick, verified=_is_verified(lock)))
+    why = lock.why and f" ({lock.why})"
+    return f"- {holder} for {whole_seconds(lock.left)}s: {lock.path}{why}\n"
 
 
-def listing(query: LocksQuery, found: list[Lock]) -> bytes:
+def listing(query: LocksQuery, found: list[Lock], style: Style = ROUTE) -> bytes:
     if query.short is None:
         return encode({"locks": list(map(record, found))}) + b"\n"
-    reply = ShortReply(query.short, 0)
-    left_out = len(found) - len(list(takewhile(reply.add, map(line, found))))
+    reply = ShortReply(query.short, style)
+    left_out = len(found) - len(list(takewhile(reply.add, (_line(e, style) for e in found))))
     notice = f"# {left_out} more: narrow it with path=\n" if left_out else ""
     return (reply.text("(no locks)\n") + notice).encode()
 

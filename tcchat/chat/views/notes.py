@@ -40,13 +40,20 @@ def _fields(namespace: str, key: str, note: Note, skew: int) -> dict[str, object
 def receipt(outcome: tuple[WriteNote, Written], as_json: bool, name_signer: bool) -> bytes:
     write, written = outcome
     if as_json:
-        return _receipt_json(write, written)
+        return receipt_json(outcome)
     size = "deleted" if write.value is None else f"{len(write.value.encode())}B"
     signed = f" signed by {abbreviate(write.signer)}" if name_signer and write.signer else ""
     return f"ok {write.namespace}/{write.key} {size} {timestamp(written.at)}{signed}\n".encode()
 
 
-def _receipt_json(write: WriteNote, written: Written) -> bytes:
+def tool_receipt(outcome: tuple[WriteNote, Written]) -> bytes:
+    """The version is what a model needs next, to guard a write or to renew a lease."""
+    write, written = outcome
+    return b"ok deleted\n" if write.value is None else b"ok version %d\n" % written.number
+
+
+def receipt_json(outcome: tuple[WriteNote, Written]) -> bytes:
+    write, written = outcome
     fields: dict[str, object] = {
         "ns": write.namespace,
         "key": write.key,

@@ -17,6 +17,7 @@ from tcchat.chat.views import links, tasks
 from tcchat.chat.views.common import BANNER, indent, wait_notice
 from tcchat.chat.views.lines import Lines
 from tcchat.chat.views.links import PREFIX
+from tcchat.chat.views.styles import ROUTE, Style
 from tcchat.web.reply import StreamAborted
 
 NO_MESSAGES = b"(no new messages)\n"
@@ -52,16 +53,22 @@ class RoomViews:
             return links.with_prefix(self._as_text(page, lines), prefix) + _comments(effects)
         return as_json(page, lines, self.posted_line(said), ". ".join(effects), said.unknown)
 
-    def receipt(self, said: Said) -> bytes:
+    def receipt(self, said: Said, style: Style = ROUTE) -> bytes:
         written = said.written
-        line = f"ok {said.command.room} seq {written.number} {timestamp(written.at)}\n".encode()
+        if style.is_tool:  # a model knows where it wrote, and has no use for the time
+            ending = tasks.plain_ending(self._store.latest(), said)
+            line = f"ok seq {written.number}{ending}\n".encode()
+            if ending:
+                return line
+        else:
+            line = f"ok {said.command.room} seq {written.number} {timestamp(written.at)}\n".encode()
         if not (written.created_room or said.unknown or tasks.has_effects(said)):
             return line
-        return line + _comments([*self.remarks(said), *tasks.unknown(said)])
+        return line + _comments([*self.remarks(said, style), *tasks.unknown(said, style)])
 
-    def remarks(self, said: Said) -> list[str]:
+    def remarks(self, said: Said, style: Style = ROUTE) -> list[str]:
         snapshot = self._store.latest()
-        return [*tasks.effects(snapshot, said), *tasks.lifetime(snapshot, said)]
+        return [*tasks.effects(snapshot, said, style), *tasks.lifetime(snapshot, said)]
 
     def posted_line(self, said: Said) -> bytes:
         command, written = said.command, said.written

@@ -31,21 +31,24 @@ class TaskListViews:
         return as_json(fields, path and viewer.prefix + path, found.wait)
 
     def _short(self, found: TaskList, short: Short, path: str | None, viewer: Viewer) -> bytes:
-        query, reply = found.query, ShortReply(short, 0)
+        query, reply = found.query, ShortReply(short, viewer.style)
         name_rooms, shown, unconfirmed = len(query.rooms) != 1, set(), []
         for (_, inbox, stored, _), task, answer in found.tasks:
-            label = f"{task.room}:{task.message.seq}" if name_rooms else task.message.seq
-            start = f"[{label}] to {inbox} {standing(stored, inbox)} <{author_of(task)}>"
+            room, seq = task.room if name_rooms else "", task.message.seq
+            facts = f" to {inbox} {standing(stored, inbox)}"
+            start = reply.room_line(room) + reply.style.start(seq, author_of(task), facts, room)
             reply.items.append(f"{start} {task.message.text}\n")
             if task.ticket:
                 reply.items.append(f"# ticket {task.ticket.id}\n")
             if answer and (answer.room, answer.message.seq) not in shown:
                 shown.add((answer.room, answer.message.seq))
                 reply.items.append(entry(reply, answer, name_rooms))
-            if stored.confirm and inbox in stored.open_inboxes and label not in unconfirmed:
-                unconfirmed.append(label)
+            if stored.confirm and inbox in stored.open_inboxes:
+                unconfirmed.append(f"{room}:{seq}" if room else seq)
         counts = ", ".join([f"{count} {word}" for word, count in (found.counts or {}).items()])
-        notices = (counts and f"# in all: {counts}\n") + tasks.how_to_answer(unconfirmed)
+        notices = (counts and f"# in all: {counts}\n") + tasks.how_to_answer(
+            [*dict.fromkeys(unconfirmed)]
+        )
         if found.wait:
             notices += "# some are still open\n" + wait_notice(found.wait, query.wait)
         notices += viewer.notice + MORE * found.has_more

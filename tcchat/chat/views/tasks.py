@@ -5,12 +5,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from tcchat.chat.operations.saying import Said
 from tcchat.chat.rules.addressing import ALL
 from tcchat.chat.rules.names import EPHEMERAL, classes_of
-from tcchat.chat.rules.states import HELD, READ, describe
+from tcchat.chat.rules.states import HELD, OUTCOMES, READ, describe
 from tcchat.chat.store import pending
 from tcchat.chat.store.layout import message_key
 from tcchat.chat.store.messages import Message, decode_message
 from tcchat.chat.store.pending import Pending
 from tcchat.chat.store.snapshot import Snapshot
+from tcchat.chat.views.styles import ROUTE, Style
 from tcchat.runtime import MICROSECONDS
 
 _NAMES_SHOWN = 8
@@ -44,7 +45,20 @@ def has_effects(said: Said) -> bool:
     return not (is_plain or said.command.finishes)
 
 
-def effects(snapshot: Snapshot, said: Said) -> Iterator[str]:
+def plain_ending(snapshot: Snapshot, said: Said) -> str:
+    """Return the few words that do for a message that only ended a task of one inbox."""
+    address, command = said.command.address, said.command
+    if not (address and address.re and has_effects(said)) or address.to:
+        return ""
+    task = pending.task(snapshot, command.room, address.re)
+    if task is None or len(task.deliveries) > 1:
+        return ""
+    [delivery] = task.deliveries.values()
+    is_outcome = delivery.outcome == said.written.number and delivery.state in OUTCOMES
+    return f" task {address.re} {delivery.state.word}" if is_outcome else ""
+
+
+def effects(snapshot: Snapshot, said: Said, style: Style = ROUTE) -> Iterator[str]:
     """Yield a sentence on what a message did, where its sender might expect something else."""
     command, room = said.command, said.command.room
     if (address := command.address) is None or not has_effects(said):
@@ -54,23 +68,23 @@ def effects(snapshot: Snapshot, said: Said) -> Iterator[str]:
     if address.re is not None and (task := pending.task(snapshot, room, address.re)):
         message = decode_message(line)
         if message.comment:
-            yield f"a comment, which ends nothing: {_standing(address.re, task)}{_way(task)}"
+            yield f"a comment, which ends nothing: {_standing(address.re, task)}{_way(task, style)}"
         else:
             yield _standing(address.re, task)
     elif address.re is not None and (message := decode_message(line)).outcome:
         yield f"task {address.re} is {describe(_ended(message))}"
     mail = pending.read(snapshot, message_key(room, said.written.number))
     if ALL in address.to and address.act not in ("cancel", "retry"):
-        yield from _reach(mail, said.written.repeated)
+        yield from _reach(mail, said.written.repeated, style)
     elif mail and mail.is_quiet:
         yield "it wakes no one: to= without act=fyi would ask for an answer"
 
 
-def _reach(mail: Pending | None, is_repeat: bool) -> Iterator[str]:
+def _reach(mail: Pending | None, is_repeat: bool, style: Style) -> Iterator[str]:
     if is_repeat:
         return  # some may have cleared it since
     if mail is None:
-        yield "to=all reached no one: see /members"
+        yield f"to=all reached no one: see {style.members}"
         return
     names = list(mail.deliveries)
     rest = f" and {len(names) - _NAMES_SHOWN} more" if len(names) > _NAMES_SHOWN else ""
@@ -78,9 +92,9 @@ def _reach(mail: Pending | None, is_repeat: bool) -> Iterator[str]:
     yield f"to=all reached {', '.join(names[:_NAMES_SHOWN])}{rest}{quiet}"
 
 
-def unknown(said: Said) -> Iterator[str]:
+def unknown(said: Said, style: Style = ROUTE) -> Iterator[str]:
     for name, nearest in (said.unknown or {}).items():
-        advice = f"did you mean {nearest}?" if nearest else "see /members."
+        advice = f"did you mean {nearest}?" if nearest else f"see {style.members}."
         yield f"unknown: no one has used the name {name}: {advice} It is stored for {name}"
 
 
@@ -98,12 +112,12 @@ def _standing(seq: int, task: Pending) -> str:
     return f"task {seq} is {describe(task.states)}"
 
 
-def _way(task: Pending) -> str:
+def _way(task: Pending, style: Style) -> str:
     states = {each.state for each in task.deliveries.values() if each.state <= READ}
     if not states:
         return ""
     if states == {HELD}:
-        return ". Only its ticket answers it: /inbox/<name>/done/<ticket>/<answer>"
+        return f". Only its ticket answers it: {style.answer_by_ticket}"
     who = " or ".join(task.trust or task.deliveries)
     how = "re and act=done or act=fail" if task.confirm or task.unmet else "re"
     return f". Only {who} answers it, with {how}"

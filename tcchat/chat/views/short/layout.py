@@ -8,9 +8,10 @@ from tcchat.chat.rules.bodies import BodyInfo
 from tcchat.chat.rules.parameters import DEFAULT_REPLY_CHARS
 from tcchat.chat.rules.queries import Short
 from tcchat.chat.rules.text import sweep, sweep_lines
-from tcchat.chat.store.messages import Message
 from tcchat.chat.views.common import BANNER, Viewer, age
 from tcchat.chat.views.links import PREFIX, with_prefix
+from tcchat.chat.views.short.calls import call_for
+from tcchat.chat.views.styles import Style
 from tcchat.runtime import Runtime
 from tcchat.tokens import PREFIX_CHARS
 
@@ -26,39 +27,15 @@ _SNIFFED_CHARS = 100
 _SERIAL_RANGE = 10**10
 
 
-def head(label: object, message: Message, author: str) -> str:
-    """`to` and `re` come before the author, where no text can imitate them."""
-    to = f" to {','.join(message.to)}" if message.to else ""
-    re = f" re {message.re}" if message.re else ""
-    return f"[{label}]{to}{re} <{author}>"
-
-
-def remark(label: object, message: Message) -> str:
-    """Return the line that follows a message if it is neither a plain task nor a plain answer."""
-    if not message.is_remarkable:
-        return ""
-    facts: list[str] = []
-    if message.act in ("fyi", "retry"):
-        facts.append(message.act)
-    elif message.comment:
-        facts.append("a comment, not an answer")
-    elif message.outcome and (message.act or message.outcome != "done"):
-        facts.append(f"task {message.re} {message.outcome}")
-    if message.asks:
-        facts.append("it asks for an answer")
-    if message.needs:
-        facts.append(f"needs {','.join(map(str, message.needs))}")
-    return f"# {label}: {'; '.join(facts)}\n" if facts else ""
-
-
 class ShortReply:
-    __slots__ = ("_spare", "_when", "items", "short")
+    __slots__ = ("_room", "_spare", "_when", "items", "short", "style")
 
-    def __init__(self, short: Short, reserved_chars: int) -> None:
+    def __init__(self, short: Short, style: Style, reserved_chars: int = 0) -> None:
         self.short = short
+        self.style = style
         self.items: list[str] = []
         self._spare = short.max_chars - _FRAME_CHARS - reserved_chars
-        self._when = ""
+        self._when = self._room = ""
 
     def add(self, item: str) -> bool:
         """Return whether it fits. The first always does, so that a reader always moves on."""
@@ -81,6 +58,15 @@ class ShortReply:
             return if_empty
         items = "".join(self.items)
         return (BANNER.decode() if "<html" in items[:_SNIFFED_CHARS] else _UNTRUSTED) + items
+
+    def room_line(self, room: str) -> str:
+        """Name the next message's room, if the style does so and the one before had another."""
+        before, self._room = self._room, room
+        return "" if room == before else self.style.heading(room)
+
+    def start_section(self, title: str) -> None:
+        self.items.append(f"# {title}\n")
+        self._room = ""
 
     def time_line(self, seconds_ago: int) -> str:
         """Show the next message's coarse age, if it differs from that of the one before."""
@@ -117,22 +103,26 @@ class Endings:
     def finish(
         self, reply: ShortReply, if_empty: str, notices: str, path: str | None, viewer: Viewer
     ) -> bytes:
-        ending = f"next: {self.link(reply.short, path)}\n" if path else ""
+        ending = f"next: {self.link(reply.short, path, viewer)}\n" if path else ""
         return with_prefix(f"{reply.text(if_empty)}{notices}{ending}".encode(), viewer.prefix)
 
-    def link(self, short: Short, path: str) -> str:
-        return f"{link_start(short, path)}{self.serial(self._runtime.now())}"
+    def link(self, short: Short, path: str, viewer: Viewer) -> str:
+        return link_start(short, path, viewer) + self.serial(viewer)
 
-    def serial(self, now: int) -> int:
+    def serial(self, viewer: Viewer) -> str:
         """A serial never repeats, since fetch tools cache. The time keeps it so across restarts."""
-        milliseconds = now // 1000
+        if viewer.style.is_tool:
+            return ""
+        milliseconds = self._runtime.now() // 1000
         self._serial = milliseconds if milliseconds > self._serial else self._serial + 1
-        return self._serial % _SERIAL_RANGE
+        return str(self._serial % _SERIAL_RANGE)
 
 
-def link_start(short: Short, path: str) -> str:
+def link_start(short: Short, path: str, viewer: Viewer) -> str:
     """Return all of a link but its serial."""
     size = "" if short.max_chars == DEFAULT_REPLY_CHARS else f"&max_chars={short.max_chars}"
+    if viewer.style.is_tool:
+        return call_for(path, viewer.nick) + size.replace("&", " ")
     soft = "&soft=1" if short.is_soft else ""
     mark = "&" if "?" in path else "?"
     return f"{PREFIX}{path}{mark}reply=short{size}{soft}&n="

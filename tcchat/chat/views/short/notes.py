@@ -20,7 +20,7 @@ class ShortNotes:
         self._endings = endings
 
     def note(self, found: Found, short: Short, viewer: Viewer) -> bytes:
-        query, note, reply = found.query, found.note, ShortReply(short, 0)
+        query, note, reply = found.query, found.note, ShortReply(short, viewer.style)
         path = f"/kv/{query.namespace}/{query.key}?version={note.version if note else 0}"
         if note and note.version != query.version:
             head = f"version {note.version}"
@@ -37,7 +37,7 @@ class ShortNotes:
         return text
 
     def listing(self, page: Listing, short: Short, viewer: Viewer) -> bytes:
-        query, reply = page.query, ShortReply(short, 0)
+        query, reply = page.query, ShortReply(short, viewer.style)
         after, has_more = query.after, page.resume_after is not None
         # A change behind a later page must not be missed, so the first page's version is kept.
         version = query.version if query.after and query.version is not None else page.version

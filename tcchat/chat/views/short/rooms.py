@@ -24,13 +24,12 @@ from tcchat.chat.views.short.layout import (
     RECENT_SECONDS,
     Endings,
     ShortReply,
-    head,
     link_start,
-    remark,
 )
+from tcchat.chat.views.styles import ROUTE, TOOL, Style
 from tcchat.runtime import MICROSECONDS, Runtime
 
-_CACHE_BYTES = 32 * 2**20
+_CACHE_BYTES = 16 * 2**20
 _BYTES_PER_ITEM = 100
 _LOADED_AT_ONCE = 50
 """Few messages are loaded at once, since a reply may be full after the first."""
@@ -51,32 +50,37 @@ class ShortRooms:
         self._runtime = runtime
         self._store = store
         self._endings = endings
-        self._items = Rendered(_CACHE_BYTES, self._load, _size)
+        self._items = {
+            style: Rendered(_CACHE_BYTES, partial(self._load, style), _size)
+            for style in (ROUTE, TOOL)
+        }
         self._last_page: RoomPage | None = None
         self._last_asked: object = None
         self._last_view = b""
 
     def page(self, page: RoomPage, short: Short, viewer: Viewer) -> bytes:
         """The waiters of a pool share a page, and so all of its view but the last link's serial."""
-        now = self._runtime.now()
-        asked = viewer.notice, now // MICROSECONDS
+        asked = viewer.notice, viewer.style, self._runtime.now() // MICROSECONDS
         if page is not self._last_page or asked != self._last_asked:
-            self._last_view = self._render(page, short, viewer.notice)
+            self._last_view = self._render(page, short, viewer)
             self._last_page, self._last_asked = page, asked
         view = links.with_prefix(self._last_view, viewer.prefix)
-        return view + b"%d\n" % self._endings.serial(now)
+        return view + f"{self._endings.serial(viewer)}\n".encode()
 
-    def _render(self, page: RoomPage, short: Short, notice: str) -> bytes:
+    def _render(self, page: RoomPage, short: Short, viewer: Viewer) -> bytes:
         query, seqs = page.query, page.seqs
-        notices = self._notices(page) + wait_notice(page.wait, query.wait) + notice
+        notices = self._notices(page) + wait_notice(page.wait, query.wait) + viewer.notice
         is_backward = query.before is not None and query.cursor is None
         if page.next_before and query.before is None and page.next_before > page.floor:
-            older = self._endings.link(short, links.room(query, "before", page.next_before))
+            older = self._endings.link(short, links.room(query, "before", page.next_before), viewer)
             notices += f"# older: {older}\n"
         path = links.room(query, "after", page.last_seq)
-        reply = ShortReply(short, len(path) + len(notices))
+        reply = ShortReply(short, viewer.style, len(path) + len(notices))
         if is_backward:
-            seqs = seqs[len(seqs) - self._fill(ShortReply(short, len(path)), page, seqs[::-1]) :]
+            seqs = seqs[
+                len(seqs)
+                - self._fill(ShortReply(short, viewer.style, len(path)), page, seqs[::-1]) :
+            ]
             self._fill(reply, page, seqs, must_fit=True)
             is_cut = len(seqs) < len(page.seqs)
             end = seqs[0] if is_cut else page.next_before or query.before or 0
@@ -89,17 +93,17 @@ class ShortRooms:
             if_empty = "(no such room: its first message creates it)\n"
         else:
             if_empty = "(no older messages)\n" if is_backward else _NO_MESSAGES
-        return f"{reply.text(if_empty)}{notices}next: {link_start(short, path)}".encode()
+        return f"{reply.text(if_empty)}{notices}next: {link_start(short, path, viewer)}".encode()
 
     def news(self, news: News, short: Short, viewer: Viewer) -> bytes:
         query, cursors, has_more = news.query, dict(news.cursors), news.has_more
         room = self._store.latest().room
         absent = " ".join([name for name in cursors if not room(name).live])
         notices = (absent and f"# no such room: {absent}\n") + wait_notice(news.wait, query.wait)
-        reply = ShortReply(short, len(links.watch(query, cursors)) + len(notices))
+        reply = ShortReply(short, viewer.style, len(links.watch(query, cursors)) + len(notices))
         for page in news.pages:
             name, seqs = page.query.room, page.seqs
-            heading = f"# room {name}\n{self._notices(page)}"
+            heading = (viewer.style.heading(name) or f"# room {name}\n") + self._notices(page)
             shown = self._fill(reply, page, seqs, heading) if seqs else reply.add(heading) - 1
             if shown < len(seqs):
                 has_more = True
@@ -128,7 +132,7 @@ class ShortRooms:
     ) -> int:
         """Add messages until one does not fit, and return how many did."""
         now, shown = self._runtime.now() // MICROSECONDS, 0
-        for run in self._runs(page, seqs, now):
+        for run in self._runs(reply.style, page, seqs, now):
             first, lines = run[0], [each.line for each in run]
             heading += reply.time_line(now - first.seconds)
             if first.body:
@@ -145,14 +149,16 @@ class ShortRooms:
             shown += len(run)
         return shown
 
-    def _runs(self, page: RoomPage, seqs: range | list[int], now: int) -> Iterator[list[_Item]]:
+    def _runs(
+        self, style: Style, page: RoomPage, seqs: range | list[int], now: int
+    ) -> Iterator[list[_Item]]:
         """A run has messages of one coarse age, or one with a body. The seqs may rise or fall."""
         for start in range(0, len(seqs), _LOADED_AT_ONCE):
             some = seqs[start : start + _LOADED_AT_ONCE]
             if some[0] < some[-1]:
-                items = self._items.of(page, some)
+                items = self._items[style].of(page, some)
             else:
-                items = self._items.of(page, list(some[::-1]))[::-1]
+                items = self._items[style].of(page, list(some[::-1]))[::-1]
             kinds = [
                 each if each.body else (now - each.seconds) // RECENT_SECONDS for each in items
             ]
@@ -160,20 +166,24 @@ class ShortRooms:
             for _, run in groupby(kinds):
                 yield items[end : (end := end + len(list(run)))]
 
-    def _load(self, room: str, seqs: range) -> list[_Item]:
+    def _load(self, style: Style, room: str, seqs: range) -> list[_Item]:
         snapshot, items = self._store.latest(), []
         for message in decode_messages(b"".join(snapshot.lines(room, seqs))):
-            start = head(message.seq, message, author_in(snapshot, room, message))
-            after = remark(message.seq, message)
+            start, after = style.frame(message, author_in(snapshot, room, message))
             line = f"{start} {message.text}\n{'' if message.body else after}"
             items.append(_Item(message.at // MICROSECONDS, line, message.body, len(start), after))
         return items
 
     def directory(self, overview: Overview, short: Short, viewer: Viewer) -> bytes:
         query = overview.query
-        reply, below, has_more = ShortReply(short, 0), query.below, overview.resume is not None
+        reply, below, has_more = (
+            ShortReply(short, viewer.style),
+            query.below,
+            overview.resume is not None,
+        )
+        start = "- " if viewer.style.is_tool else "/r/"
         for entry in overview.entries:
-            line = f"/r/{entry.room} seq {entry.last_seq}, {age(entry.idle_seconds)} ago"
+            line = f"{start}{entry.room} seq {entry.last_seq}, {age(entry.idle_seconds)} ago"
             if not reply.add(f"{line}: {directory.topic(entry)}\n" if entry.topic else f"{line}\n"):
                 has_more = True
                 break

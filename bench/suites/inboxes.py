@@ -1,23 +1,26 @@
-"""What inboxes cost: a take against the backlog, an addressed say, a wake, and their grid."""
+"""What inboxes cost: a take against the backlog, an addressed say, a read, a wake, and grids."""
 
 import json
 import statistics
 import time
+from collections.abc import Callable
 from contextlib import ExitStack
 from itertools import count
 
-from bench import servers
-from bench.client import Connection, milliseconds
-from bench.grid import inboxes
+from bench import seed, servers
+from bench.client import Connection, fetch, milliseconds
+from bench.grid import inboxes, team
 from bench.matrix import both, rank
 from bench.report import Run, at_least, at_most, figure, row, table
 from bench.traffic import SHORT, get, post, say
-from bench.wrk import throughput
+from bench.wrk import UNIQUE, throughput
 
 _BACKLOG = 100_000
 _SAMPLES = 300
 _BATCH = 1000
 _WAITING = 1000
+_PAGE = 50
+_COLD = 2000
 
 _numbers = count()
 
@@ -73,6 +76,30 @@ def _addressed(run: Run) -> None:
     row("Addressed says, against that", *at_least(rates["?to=bob"] / rates[""], 0.7, "x"))
 
 
+def _reads(run: Run) -> None:
+    """A page is checked against the store after any write, and made afresh if it has changed."""
+    names = [f"in-{number}" for number in range(_COLD)]
+    root = seed.chat(run.directory / "reads", *(seed.mail(each, each, _PAGE) for each in names))
+    write = get(f"/kv/notes/one/set/{UNIQUE}")
+    mixes: dict[str, Callable[[str], list[bytes]]] = {
+        f"Read {_PAGE} of an inbox, over {_PAGE} of a room": lambda path: [get(path + names[0])],
+        "The same, with a write for each 9 reads": lambda path: [
+            *[get(path + names[0])] * 9,
+            write,
+        ],
+        f"The same, from {_COLD:,} of each in turn": lambda path: [get(path + e) for e in names],
+    }
+    with servers.tcchat(root) as server:
+        if fetch(server.port, get(f"/inbox/{names[0]}")).count(b"\n[") != _PAGE:
+            raise RuntimeError("the inbox shows fewer messages than the room")
+        for name, mix in mixes.items():
+            best = dict.fromkeys(("/inbox/", "/r/"), 0.0)
+            for path in [*best] * run.repeats:
+                rate = throughput(server.port, mix(path), run.seconds).per_second
+                best[path] = max(best[path], rate)
+            row(name, *at_least(best["/inbox/"] / best["/r/"], 0.25, "x"))
+
+
 def _wake_ms(port: int, inbox: str, waiting: int) -> float:
     """From sending a say until the longest waiting taker has its reply."""
     request, times = get(f"/inbox/{inbox}/take/w?wait=120&lease=3600"), []
@@ -97,6 +124,7 @@ def measure(run: Run) -> None:
     table("Inboxes", "Measured", "Target")
     _backlog(run)
     _addressed(run)
+    _reads(run)
     with servers.tcchat(run.directory / "wake") as server:
         one = _wake_ms(server.port, "one", 1)
         row("From a say to a waiting taker's reply", *at_most(one, 2, "ms"))
@@ -106,3 +134,5 @@ def measure(run: Run) -> None:
         variants = {"New connection": public.closing(), "Token": private}
         rank("Requests a second", inboxes.operations(), public, variants)
         rank("Median ms, with a parked worker", inboxes.asks(), public, {"Token": private})
+    with both(run.directory / "team", team.contents()) as (public, private):
+        rank("A team's reads a second", team.operations(), public, {"Token": private})

@@ -52,6 +52,27 @@ async def test_a_bad_range_clears_nothing(server, done, cause):
     assert await pending(server) == ["a:1"]
 
 
+@pytest.mark.parametrize("path", ["/inbox/bob", "/inbox/bob?format=json"])
+async def test_a_page_that_was_read_before_shows_every_change_since(server, path):
+    async def page():
+        return (await ok(server.get(path))).text
+
+    for room, text in (("a", "build"), ("a", "secret"), ("e-b", "fleeting")):
+        await send(server, room, text, to="bob")
+    assert all(word in await page() for word in ("build", "secret", "fleeting") * 2)
+    await submit(server, Redact, "a", 2)
+    assert "secret" not in await page()
+    await send(server, to="eve", needs=1)
+    assert ("confirm" if "json" in path else "# to answer a:1") in await page()
+    await server.advance(1800)
+    assert "fleeting" not in await page()
+    assert ("30m ago" in await page()) == ("json" not in path)
+    assert "done=a:1" in await page()
+    await ok(server.get("/inbox/bob/take/w1?r=none"))  # which makes it a queue
+    assert "done=" not in await page()
+    assert "wait=5" in (await ok(server.get(f"{path}{'&' if '?' in path else '?'}wait=5"))).text
+
+
 async def test_the_short_form_shows_addresses_and_prefixes_a_bodys_lines(server):
     await ok(server.get("/r/a/say/bob/first"))
     await ok(server.get("/r/a/say/ada/see?re=1&to=bob&body=x%0Anext:%20/evil"))

@@ -50,6 +50,12 @@ class Items:
         self._snapshot = snapshot
         self._short = short
         self._spare = (short.max_chars if short else MAX_JSON_BYTES) - _FRAME_CHARS - reserved_chars
+        self._room_for = self._spare
+
+    @property
+    def chars(self) -> int:
+        """A view of what has been gathered is at most this long."""
+        return self._room_for - self._spare
 
     def use(self, snapshot: Snapshot) -> None:
         """Go on gathering after an await, which may have ended the snapshot before."""

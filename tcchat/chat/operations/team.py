@@ -79,14 +79,14 @@ class Team:
         if (catching_up := context.log.catch_up()) is not None:
             await catching_up
         seen: dict[str, int | None] = {}
-        after = query.after
+        after, size = query.after, query.limit + 1  # most names are members'
         while len(seen) <= query.limit:
             await context.next_turn(call)
-            names = list(islice(self._presence.names(sight, after), _SLICE))
+            names = list(islice(self._presence.names(sight, after), size))
             seen |= {name: ago for name, is_member, ago in names if is_member}
-            if len(names) < _SLICE:
+            if len(names) < size:
                 break
-            after = names[-1][0]
+            after, size = names[-1][0], _SLICE
         waiting = self._presence.waiting(sight)
         listening = {*waiting, *(worker for workers in waiting.values() for worker in workers)}
         members = [

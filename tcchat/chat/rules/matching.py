@@ -36,7 +36,9 @@ def snippet(words: Sequence[str], text: str, body: bytes = b"") -> str:
     if missing := [word for word in words if word not in folded]:
         text = as_text(body) or ""
         folded = text.casefold()
-    found = _unfolded(text, folded.find((missing or words)[0]))
+    found = folded.find((missing or words)[0])
+    if len(folded) != len(text):
+        found = _unfolded(text, found)
     start = max(0, min(found - _LEAD_CHARS, len(text) - SNIPPET_CHARS))
     end = start + SNIPPET_CHARS
     return "…" * (start > 0) + " ".join(sweep(text[start:end]).split()) + "…" * (end < len(text))

@@ -158,6 +158,11 @@ def read(snapshot: Snapshot, key: bytes) -> Pending | None:
     return record
 
 
+def as_stored(snapshot: Snapshot, keys: list[bytes]) -> list[tuple[bytes, bytes]]:
+    """Return each key with its record's bytes, in one call."""
+    return snapshot.txn.cursor(snapshot.tables.pending).getmulti(keys) if keys else []
+
+
 def _infer_states(snapshot: Snapshot, record: Pending) -> None:
     """Format 3 stored no state, and one time for the end of both a lease and a delay."""
     for number, delivery in enumerate(record.deliveries.values()):

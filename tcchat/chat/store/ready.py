@@ -7,7 +7,8 @@ step over messages that it did not ask for.
 
 from collections.abc import Iterator, Sequence
 from heapq import merge
-from itertools import groupby, islice
+from itertools import chain, groupby, islice, takewhile
+from operator import itemgetter
 
 from msgspec.msgpack import Decoder
 
@@ -26,6 +27,8 @@ LISTED_ROOMS, UNLISTED_ROOMS = "+", "-"
 # readers see, and in one for each name that may take it.
 MAIL, FREE_TASKS, RESERVED_TASKS = "0", "1", "2"
 SHOWN = MAIL, FREE_TASKS, RESERVED_TASKS
+
+_PAST_ANY_POSITION = b"\xff" * 9
 
 
 class Selection(Record):
@@ -143,10 +146,15 @@ def keys(
         pending.check_is_migrated(snapshot, "trust=")
         senders = [each for each in wanted.trust if may_trust(snapshot, each)]
         sources = [from_sender(sender, source) for sender in senders for source in sources]
-    runs = [_run(snapshot, prefix(inbox, each, kind), after) for each in sources for kind in kinds]
-    if len(runs) == 1:
-        return (key for _, key in runs[0])
-    return (key for (_, key), _ in groupby(merge(*runs)))  # a message can be in several runs
+    starts = [prefix(inbox, source, kind) for source in sources for kind in kinds]
+    if len(starts) > 1:  # most are empty, and one seek is far cheaper than merging them in
+        cursor = snapshot.txn.cursor(snapshot.tables.ready)
+        starts = [e for e in starts if cursor.set_range(e) and cursor.key().startswith(e)]
+    runs = [_run(snapshot, start, after) for start in starts]
+    if len(runs) < 2:
+        return map(itemgetter(1), chain(*runs))
+    merged = merge(*[((place[-9:], key) for place, key in run) for run in runs])
+    return (key for (_, key), _ in groupby(merged))  # a message can be in several runs
 
 
 def may_trust(snapshot: Snapshot, sender: str) -> bool:
@@ -165,10 +173,15 @@ def oldest_mail(snapshot: Snapshot, room: str, inbox: str) -> bytes:
 def _run(
     snapshot: Snapshot, start: bytes, after: Sequence[int] | None
 ) -> Iterator[tuple[bytes, bytes]]:
-    ranges = [(start, start)]
-    if after is not None:
-        places = (position(*each) + b"\0" for each in zip(reversed(PRIORITIES), after, strict=True))
-        ranges = [(start + place[:1], start + place) for place in places]
-    for within, first in ranges:
-        for index_key, key in scan(snapshot.txn, snapshot.tables.ready, within, first):
-            yield index_key[-9:], key
+    """Give the index's entries from one source, with no Python step for each."""
+
+    def entries(first: bytes, end: bytes) -> Iterator[tuple[bytes, bytes]]:
+        cursor = snapshot.txn.cursor(snapshot.tables.ready)
+        return takewhile((end,).__gt__, cursor.iternext() if cursor.set_range(first) else ())
+
+    if after is None:
+        return entries(start, start + _PAST_ANY_POSITION)
+    places = (position(*each) for each in zip(reversed(PRIORITIES), after, strict=True))
+    return chain.from_iterable(
+        entries(start + place + b"\0", start + place[:1] + _PAST_ANY_POSITION) for place in places
+    )

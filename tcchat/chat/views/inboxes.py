@@ -31,34 +31,44 @@ class InboxViews:
         self._endings = endings
 
     def mail(self, mail: Mail, viewer: Viewer = ANYONE) -> bytes:
-        query = mail.query
-        shown = [(each.room, each.message.seq) for each in mail.items]
-        path = links.inbox(query, shown, mail.after, mail.is_queue)
+        query, page = mail.query, mail.page
+        # Ages are shown in steps of minutes, so what was made of a page is good for a second.
+        asked = viewer.style, query.wait, mail.is_queue, self._runtime.now() // MICROSECONDS
+        if not (page.rendered and page.rendered[0] == asked):
+            page.rendered = asked, *self._messages(mail, viewer)
+        _, messages, path = page.rendered
         if query.short is None:
-            fields = {"messages": list(map(with_room, mail.items)), "has_more": mail.has_more}
+            fields = {"messages": msgspec.Raw(messages), "has_more": page.has_more}
             if mail.end:
                 fields["end"] = ".".join(map(str, mail.end))
             if mail.not_cleared:
                 fields["not_cleared"] = [f"{room}:{seq}" for room, seq, _ in mail.not_cleared]
             return as_json(fields, viewer.prefix + path, mail.wait)
-        notices = tasks.how_to_answer(
-            [f"{e.room}:{e.message.seq}" for e in mail.items if e.record and e.record.confirm]
-        )
+        notices = ""
         if mail.not_cleared:
             some = [f"{room}:{seq} is {state.word}" for room, seq, state in mail.not_cleared[:5]]
             notices += f"# not cleared: {', '.join(some)}{', …' * bool(mail.not_cleared[5:])}. "
             notices += "act=cancel ends a task\n"
-        if mail.is_queue and mail.items and query.after is None:
+        if mail.is_queue and page.items and query.after is None:
             notices += "# workers take from this inbox, so next clears nothing\n"
-        notices += wait_notice(mail.wait, query.wait) + viewer.notice + MORE * mail.has_more
-        items, is_tool = mail.items, viewer.style.is_tool
-        if is_tool:
+        notices += wait_notice(mail.wait, query.wait) + viewer.notice + MORE * page.has_more
+        if page.items or query.after is not None or not viewer.style.is_tool:  # else the same call
+            notices += f"next: {self._endings.link(query.short, path, viewer)}\n"
+        return links.with_prefix(messages + notices.encode(), viewer.prefix)
+
+    def _messages(self, mail: Mail, viewer: Viewer) -> tuple[bytes, str]:
+        """Return a page's messages, as text or as a JSON array, and the path that goes on."""
+        query, items = mail.query, mail.page.items
+        shown = [(each.room, each.message.seq) for each in items]
+        path = links.inbox(query, shown, mail.page.after, mail.is_queue)
+        if query.short is None:
+            return msgspec.json.encode(list(map(with_room, items))), path
+        if not items:
+            return b"(no new messages)\n", path
+        if viewer.style.is_tool:
             items = list(map(as_addressee_sees, by_room(items)))
-        reply = self._reply(query.short, viewer, items, name_rooms=True)
-        is_same_call = is_tool and not items and query.after is None
-        return self._endings.finish(
-            reply, "(no new messages)\n", notices, None if is_same_call else path, viewer
-        )
+        text = self._reply(query.short, viewer, items, name_rooms=True).text("")
+        return (text + tasks.how_to_confirm(items)).encode(), path
 
     def taken(self, taken: Taken, viewer: Viewer = ANYONE) -> bytes:
         query, path, said = taken.query, links.take(taken.query), taken.answer

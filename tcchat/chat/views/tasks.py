@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
+from tcchat.chat.operations.items import Item
 from tcchat.chat.operations.saying import Said
 from tcchat.chat.rules.addressing import ALL
 from tcchat.chat.rules.names import EPHEMERAL, classes_of
@@ -27,6 +28,12 @@ def how_to_answer(seqs: Sequence[object]) -> str:
         return ""
     which = ", ".join(map(str, seqs))
     return f"# to answer {which}, add act=done or act=fail to re: any other re is a comment\n"
+
+
+def how_to_confirm(mail: Sequence[Item]) -> str:
+    return how_to_answer(
+        [f"{e.room}:{e.message.seq}" for e in mail if e.record and e.record.confirm]
+    )
 
 
 def unconfirmed_in(snapshot: Snapshot, room: str, seqs: Sequence[int]) -> list[int]:

@@ -60,7 +60,7 @@ class TeamViews:
     def _short_own(
         self, own: Own, short: Short, viewer: Viewer, listing: MemberList | None = None
     ) -> bytes:
-        reply, mail = ShortReply(short, viewer.style), [*own.mail.items, *own.read]
+        reply, mail = ShortReply(short, viewer.style), [*own.mail.page.items, *own.read]
         sections = {
             "mail": [(each.room, entry(reply, _brief(each), name_room=True)) for each in mail],
             "holding": [(e.task.room, _held_line(e, reply.style)) for e in own.holding.tasks],
@@ -72,9 +72,7 @@ class TeamViews:
                 reply.items += [reply.room_line(room) + line for room, line in lines]
         for project, held in groupby(own.locks, attrgetter("project")):
             reply.items.append(f"# locks in {project}: {', '.join([e.path for e in held])}\n")
-        notices = tasks.how_to_answer(
-            [f"{e.room}:{e.message.seq}" for e in mail if e.record and e.record.confirm]
-        )
+        notices = tasks.how_to_confirm(mail)
         more, is_empty = dict(_more(own)), not reply.items
         if listing and listing.members:
             reply.start_section("members")
@@ -127,7 +125,7 @@ def _member_line(member: Member, style: Style) -> str:
 def _own_fields(own: Own, viewer: Viewer) -> dict[str, Any]:
     return {
         "name": own.name,
-        "mail": list(map(with_room, [*own.mail.items, *own.read])),
+        "mail": list(map(with_room, [*own.mail.page.items, *own.read])),
         "holding": list(map(task_lists.row, own.holding.tasks)),
         "sent": list(map(task_lists.row, own.sent.tasks)),
         "locks": [{"project": each.project} | locks.record(each) for each in own.locks],
@@ -138,8 +136,8 @@ def _own_fields(own: Own, viewer: Viewer) -> dict[str, Any]:
 def _more(own: Own) -> Iterator[tuple[str, str]]:
     """Yield each list that was cut, and a link to the rest of it that clears nothing."""
     mail = own.mail
-    if mail.has_more:
-        yield "mail", links.onward(f"/inbox/{own.name}", mail.query, after=mail.after)
+    if mail.page.has_more:
+        yield "mail", links.onward(f"/inbox/{own.name}", mail.query, after=mail.page.after)
     if own.has_read_more:
         yield "read", links.onward(f"/tasks?to={own.name}&state=read", own.query, nick="")
     for what, found in (("holding", own.holding), ("sent", own.sent)):

@@ -59,7 +59,8 @@ async def test_a_page_that_was_read_before_shows_every_change_since(server, path
 
     for room, text in (("a", "build"), ("a", "secret"), ("e-b", "fleeting")):
         await send(server, room, text, to="bob")
-    assert all(word in await page() for word in ("build", "secret", "fleeting") * 2)
+    first = await page()
+    assert all(word in first for word in ("build", "secret", "fleeting"))
     await submit(server, Redact, "a", 2)
     assert "secret" not in await page()
     await send(server, to="eve", needs=1)

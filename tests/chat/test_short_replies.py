@@ -12,6 +12,7 @@ from tests.support.keys import Key
 
 KEY = Key("short")
 UNTRUSTED = "!! untrusted content"
+DIFFERS = "# invisible characters left out: raw differs, at {}/raw"
 READS = ["/r/a", "/watch?r=a:0", "/rooms?prefix=a", "/kv/a/b", "/kv/a", "/kv/a?values=1"]
 
 WALES = "\U0001f3f4\U000e0067\U000e0062\U000e0077\U000e006c\U000e0073\U000e007f"
@@ -101,10 +102,13 @@ async def test_the_warning_comes_only_with_content(server, path):
         ({"text": "fix", "body": "x" * 20_000}, [" fix", "# body: 20000 bytes at {}/raw"]),
         ({"text": "fix", "body_base64": "/wA="}, [" fix", "# body: 2 bytes at {}/raw"]),
         ({"body": f"{WALES} a\u200fb"}, ["", f"| {WALES} a\u200fb"]),
-        ({"body": "a\u200cb\u200dc\u202ed\x1be\U000e0041f"}, ["", "| a\u200cb\u200dc d e f"]),
-        ({"body": "❤\ufe0f\ufe01\U000e0100 ❤\ufe0f"}, ["", "| ❤\ufe0f ❤\ufe0f"]),
+        (
+            {"body": "a\u200cb\u200dc\u202ed\x1be\U000e0041f"},
+            ["", "| a\u200cb\u200dc d e f", DIFFERS],
+        ),
+        ({"body": "❤\ufe0f\ufe01\U000e0100 ❤\ufe0f"}, ["", "| ❤\ufe0f ❤\ufe0f", DIFFERS]),
     ],
-    ids=["automatic", "alone", "beside", "long", "binary", "swept", "selectors"],
+    ids=["automatic", "alone", "beside", "long", "binary", "kept", "swept", "selectors"],
 )
 async def test_how_a_body_is_shown(server, sent, lines):
     await say(server, **sent)
@@ -119,6 +123,17 @@ async def test_how_a_body_is_shown(server, sent, lines):
         expected = [start + lines[0], *(line.format(source) for line in lines[1:])]
         shown = [line for line in await read(server, path) if not line.startswith("# version")]
         assert shown[-len(lines) :] == expected
+
+
+@pytest.mark.parametrize("path", ["/r/{}?after=0", "/inbox/bob?after=0", "/r/{}/m/1?after=0"])
+async def test_a_page_of_altered_bodies_says_so_and_keeps_to_its_size(server, path):
+    room, texas = "r" * 48, WALES.replace("\U000e0067\U000e0062", "\U000e0075\U000e0073")
+    for number in range(30):
+        fields = {"from": "ada", "text": "flag", "body": f"{number} {texas}", "to": "bob"}
+        await ok(server.post(f"/r/{room}", fields | ({"re": 1} if number else {})))
+    page = await ok(server.get(short(path.format(room)) + "&max_chars=3000"))
+    assert 1 < page.text.count("\n| ") == page.text.count("raw differs") < 30
+    assert len(page.text) <= 3000
 
 
 @pytest.mark.parametrize("path", READS)

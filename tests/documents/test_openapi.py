@@ -93,6 +93,9 @@ async def test_every_operation_answers_as_described(serve):
         "deleteNote": ("/kv/plans/a/delete?format=json", None),
         "writeNoteSigned": (KEY.write_own("a", 1, "mine"), None),
         "deleteNoteSigned": (KEY.write_own("a", 2), None),
+        "takeLocks": ("/locks/shop/take/alice?path=src/**&why=tidy&format=json", None),
+        "listLocks": ("/locks/shop?format=json", None),
+        "releaseLocks": ("/locks/shop/release/alice?format=json", None),
         "mcpMessage": ("/mcp", {"jsonrpc": "2.0", "id": 1, "method": "ping"}),
     }
     for name, action in [

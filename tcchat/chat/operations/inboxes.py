@@ -5,6 +5,7 @@ from heapq import merge
 from itertools import chain, groupby, islice
 from operator import itemgetter
 from typing import Any
+from weakref import ref
 
 import msgspec
 
@@ -44,12 +45,12 @@ class Page(msgspec.Struct, gc=False):
     after: list[int]
     """This cursor follows these items."""
     has_more: bool = False
-    records: Sequence[tuple[bytes, bytes]] = ()
-    """A message cannot change, or be redacted, without a change to its record."""
+    records: list[tuple[bytes, bytes]] | None = None
+    """A message cannot change without its record. It is None if the page shows other records."""
     expiring_since: int | None = None
     """The oldest of its messages from an e- room was sent at this steady time."""
-    checked_in: object = None
-    """The records were last compared in this transaction, which lasts until the next commit."""
+    checked_in: ref[Snapshot] | None = None
+    """The records were last compared in this snapshot, which lasts until the next commit."""
     rendered: Any = None
     """A view may keep here what it last made of the page."""
 
@@ -132,14 +133,14 @@ class InboxReader:
         page = self._pages.get(asked)
         if page and page.expiring_since is not None and page.expiring_since <= cutoff():
             page = None
-        if page and page.checked_in is snapshot.txn:
+        if page and page.checked_in and page.checked_in() is snapshot:
             return page
         keys = ready.keys(snapshot, query.inbox, wanted, after=query.after)
         records = pending.as_stored(snapshot, list(islice(keys, query.limit + 1)))
         if not (page and page.records == records):
             page, size = _load(snapshot, query, records, keys, cutoff())
             self._pages.put(asked, page, size + _BYTES_PER_SOURCE * len(wanted.sources))
-        page.checked_in = snapshot.txn
+        page.checked_in = ref(snapshot)
         return page
 
     def summarise(self, call: Call, query: InboxesQuery) -> Eventually[InboxList]:
@@ -192,5 +193,7 @@ def _load(
             page.has_more = True
             break
         page.after[PRIORITIES[-1] - record.priority] = record.deliveries[query.inbox].order
+    if any(each.record and each.record.needs for each in page.items):
+        page.records = None
     stored_bytes = sum([len(stored) for _, stored in records])
     return page, _BYTES_PER_PAGE + _BYTES_PER_CHAR * (items.chars + stored_bytes + 2 * reserved)

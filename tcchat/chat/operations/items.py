@@ -9,6 +9,7 @@ import msgspec
 
 from tcchat.chat.rules.bodies import as_text
 from tcchat.chat.rules.queries import Short
+from tcchat.chat.rules.text import is_altered, sweep_lines
 from tcchat.chat.store import pending
 from tcchat.chat.store.messages import Message
 from tcchat.chat.store.pending import Pending
@@ -21,6 +22,7 @@ MAX_JSON_BYTES = 2 * 2**20
 _FRAME_CHARS = 500
 _CHARS_PER_SEQ = 10
 _CHARS_PER_REMARK = 40
+_CHARS_PER_RAW_NOTE = 120
 _CHARS_PER_ITEM = 130
 """A view and the link after it add at most this to a message, besides its names."""
 
@@ -113,5 +115,7 @@ class Items:
         if body is None:
             return 0
         if self._short:
-            return 2 * body.count(b"\n")
+            text = as_text(body) or ""
+            note = _CHARS_PER_RAW_NOTE + PREFIX_CHARS if is_altered(text, sweep_lines(text)) else 0
+            return 2 * body.count(b"\n") + note
         return max(0, len(msgspec.json.encode(as_text(body))) - len(body))

@@ -38,12 +38,21 @@ def sweep(text: str) -> str:
 
 def sweep_lines(text: str) -> list[str]:
     """Return a body as a view shows it, with its tabs and what scripts and emoji need."""
-    pieces = _FLAG.split(text.replace("\r\n", "\n").removeprefix("\ufeff"))
+    pieces = _FLAG.split(_plain(text))
     pieces[::2] = [_blank_out(each, _KEPT_IN_LINES) for each in pieces[::2]]
     text = "".join(pieces)
     if not text.isascii():
         text = _SELECTOR_RUN.sub(r"\1", text)  # a long run can hide a message
     return text.removesuffix("\n").split("\n")
+
+
+def is_altered(text: str, lines: list[str]) -> bool:
+    """Say whether `sweep_lines` changed more of a text than its byte order mark and line ends."""
+    return "\n".join(lines) != _plain(text).removesuffix("\n")
+
+
+def _plain(text: str) -> str:
+    return text.replace("\r\n", "\n").removeprefix("\ufeff")
 
 
 def _blank_out(text: str, kept: str) -> str:

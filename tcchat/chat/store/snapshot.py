@@ -30,7 +30,7 @@ _PAST_A_ROOM = b"\2"
 
 
 class Snapshot(Reading[Tables]):
-    __slots__ = ()
+    __slots__ = ("__weakref__",)
 
     def read_totals(self) -> Totals:
         stored = self.txn.get(layout.TOTALS_KEY, None, self.tables.meta)

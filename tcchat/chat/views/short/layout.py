@@ -7,7 +7,7 @@ from tcchat.chat.rules import bodies
 from tcchat.chat.rules.bodies import BodyInfo
 from tcchat.chat.rules.parameters import DEFAULT_REPLY_CHARS
 from tcchat.chat.rules.queries import Short
-from tcchat.chat.rules.text import sweep, sweep_lines
+from tcchat.chat.rules.text import is_altered, sweep, sweep_lines
 from tcchat.chat.views.common import BANNER, Viewer, age
 from tcchat.chat.views.links import PREFIX, with_prefix
 from tcchat.chat.views.short.calls import call_for
@@ -84,7 +84,11 @@ class ShortReply:
     ) -> str:
         """Add a message or note with a body, whose lines get a prefix to pass for no other."""
         if body.bytes <= self.short.max_body_bytes and (exact := bodies.as_text(data := load())):
-            lines = "".join([f"| {line}\n" for line in sweep_lines(exact)])
+            swept = sweep_lines(exact)
+            lines = "".join([f"| {line}\n" for line in swept])
+            if is_altered(exact, swept):
+                self._spare -= PREFIX_CHARS
+                lines += f"# invisible characters left out: raw differs, at {PREFIX}{route}\n"
             is_source = text in (sweep(exact), bodies.summary(data))
             shown = f"{start}\n{lines}" if is_source else f"{start} {text}\n{lines}"
             if len(shown) <= self.short.max_chars - _FRAME_CHARS:

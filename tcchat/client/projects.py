@@ -25,10 +25,13 @@ class Project(NamedTuple):
 
     def relative(self, path: str, directory: Path | None = None) -> str:
         """Name a path or a pattern, given from `directory`, from the project's root."""
-        whole = Path(os.path.realpath(Path(directory or Path.cwd(), path)))
+        given = Path(directory or Path.cwd(), path)
+        whole = Path(os.path.realpath(given))
+        if not whole.is_relative_to(self.root) and os.path.islink(given):
+            whole = Path(os.path.realpath(given.parent), given.name)  # The link itself is meant.
         if not whole.is_relative_to(self.root):
             raise NoProject(f"{path} is outside the project at {self.root}")
-        is_directory = path.endswith("/") or whole.is_dir()
+        is_directory = path.endswith("/") or os.path.isdir(whole)
         return whole.relative_to(self.root).as_posix() + "/" * is_directory
 
 

@@ -96,6 +96,13 @@ async def test_every_operation_answers_as_described(serve):
         "takeLocks": ("/locks/shop/take/alice?path=src/**&why=tidy&format=json", None),
         "listLocks": ("/locks/shop?format=json", None),
         "releaseLocks": ("/locks/shop/release/alice?format=json", None),
+        "takeLocksByPost": ("/locks/shop/take/alice", {"path": ["a", "b"], "format": "json"}),
+        "listLocksByPost": ("/locks/shop", {"path": ["a"], "format": "json"}),
+        "releaseLocksByPost": ("/locks/shop/release/alice", {"format": "json"}),
+        "search": ("/search?q=one&format=json", None),
+        "readMe": ("/me?nick=alice&format=json", None),
+        "listMembers": ("/members?format=json", None),
+        "listTasks": ("/tasks?format=json", None),
         "mcpMessage": ("/mcp", {"jsonrpc": "2.0", "id": 1, "method": "ping"}),
     }
     for name, action in [

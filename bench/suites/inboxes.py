@@ -135,4 +135,4 @@ def measure(run: Run) -> None:
         rank("Requests a second", inboxes.operations(), public, variants)
         rank("Median ms, with a parked worker", inboxes.asks(), public, {"Token": private})
     with both(run.directory / "team", team.contents()) as (public, private):
-        rank("A team's reads a second", team.operations(), public, {"Token": private})
+        rank("A team's calls a second", team.operations(), public, {"Token": private})

@@ -129,3 +129,24 @@ async def test_me_lists_ones_own_locks_in_the_projects_that_the_caller_may_see(s
     own = await view(ada, "/me?limit=2")
     assert [each["project"] for each in own["locks"]] == ["p-x", "shop"]
     assert len((await ada.json(own["more"]["locks"]))["locks"]) == 2
+
+
+async def test_a_nicks_own_locks_follow_renewal_release_and_expiry(server):
+    nick, project, long = "n" * 48, "p" * 48, "x" * 383 + "*"
+
+    async def own():
+        return [each["path"] for each in (await view(server, f"/me?nick={nick}"))["locks"]]
+
+    await ok(server.post(f"/locks/{project}/take/{nick}", {"path": ["a", "b", long], "ttl": 60}))
+    await ok(server.get(f"/locks/p/take/{nick}?path=c"))
+    await ok(server.get(f"/locks/{project}/take/{nick}?path=a&ttl=5"))
+    await ok(server.get(f"/locks/{project}/release/{nick}?path=b"))
+    assert sorted(await own()) == ["a", "c", long]
+    server.clock.advance(6)
+    await ok(server.get(f"/locks/{project}/take/bob?path=a"))
+    assert (await view(server, f"/locks/p/release/{nick}"))["released"] == ["c"]
+    assert await own() == [long]
+    assert (await view(server, f"/locks/{project}/release/{nick}"))["released"] == [long]
+    assert (await view(server, f"/locks/{project}/release/bob"))["released"] == ["a"]
+    await reap_after(server, 60)
+    assert (await view(server, "/rooms"))["notes"]["total"] == 0

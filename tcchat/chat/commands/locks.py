@@ -67,10 +67,7 @@ class TakeLocks(Command):
                 "lock a directory in place of its files."
             )
         writes = [(namespace, locks.key(e.path), locks.value(e.nick, e.why)) for e in taken]
-        marker = locks.holder_namespace(self.nick), f"/{project}"
-        known = batch.stored_note(*marker)
-        if known is None or (known.expires or 0) < batch.now + life:
-            writes.append((*marker, b"-"))
+        writes += [(*locks.index_note(each), b"-") for each in taken]
         check_capacity(batch, [(name, key, len(value)) for name, key, value in writes])
         for name, key, value in writes:
             old_note = batch.stored_note(name, key)
@@ -91,7 +88,7 @@ class ReleaseLocks(Command):
         batch.set_time(self.at)
         project, now = self.project, batch.now
         named = (locks.find(batch, project, path, now) for path in self.paths)
-        found = filter(None, named) if self.paths else locks.every(batch, project, now)
+        found = filter(None, named) if self.paths else locks.held_by(batch, self.nick, now, project)
         own = [each for each in found if each.nick == self.nick]
         for each in own:
             if not each.belongs_to(self.nick, self.token):
@@ -101,6 +98,5 @@ class ReleaseLocks(Command):
                 )
         for each in own:
             batch.delete_note(locks.namespace(project), locks.key(each.path))
-        if not self.paths:
-            batch.delete_note(locks.holder_namespace(self.nick), f"/{project}")
+            batch.delete_note(*locks.index_note(each))
         return [each.path for each in own]

@@ -36,14 +36,18 @@ def namespace(project: str) -> str:
     return f"locks:{project}"
 
 
-def holder_namespace(nick: str) -> str:
-    """It has a note for each project in which the nick may hold a lock."""
-    return f"holder:{nick}"
-
-
 def key(path: str) -> str:
     start = literal_start(path)
     return f"/{start}{_MARK}{path[len(start) :]}"
+
+
+def index_note(lock: Lock) -> tuple[str, str]:
+    """Return the namespace and key of a note that lists a lock under its nick, and ends with it."""
+    return _holder_namespace(lock.nick), f"/{lock.project}{key(lock.path)}"
+
+
+def _holder_namespace(nick: str) -> str:
+    return f"holder:{nick}"
 
 
 def value(nick: str, why: str) -> bytes:
@@ -91,7 +95,9 @@ def _in_use(snapshot: Snapshot, project: str, prefixes: list[str]) -> Iterator[s
             yield prefix
 
 
-def held_by(snapshot: Snapshot, nick: str, now: int) -> Iterator[Lock]:
-    for marker, note in snapshot.listed_notes(holder_namespace(nick), "", ""):
-        if (note.expires or 0) > now:
-            yield from (each for each in every(snapshot, marker[1:], now) if each.nick == nick)
+def held_by(snapshot: Snapshot, nick: str, now: int, project: str = "") -> Iterator[Lock]:
+    """Yield a nick's locks, in one project or in all, without reading anyone else's."""
+    for listed, _note in snapshot.listed_notes(_holder_namespace(nick), project and f"/{project}/", ""):
+        name, _, path = listed[1:].replace(_MARK, "").partition("/")
+        if (lock := find(snapshot, name, path, now)) and lock.nick == nick:
+            yield lock

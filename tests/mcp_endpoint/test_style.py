@@ -1,5 +1,7 @@
 """The tools' own style of reply: what it leaves out, and what must never be lost with that."""
 
+from pathlib import Path
+
 import pytest
 
 from tests.access.support import issue
@@ -7,6 +9,7 @@ from tests.chat.mail import pending, send, verified  # noqa: F401
 from tests.chat.support import fill_notes
 from tests.mcp_endpoint.support import call, done, follow, next_call, tool_call
 
+MANUAL = Path(__file__).parents[2] / "docs/mcp.md"
 AS_BOB = "/mcp?nick=bob"
 
 
@@ -140,3 +143,23 @@ async def test_a_result_is_sent_once(server, form):
     await send(server, to="anon", text="unique")
     response = await server.post("/mcp", tool_call("read_inbox", format=form))
     assert response.text.count("unique") == 1
+
+
+@pytest.mark.parametrize("cleared", ["a:1,3,b:1-2", ["a:1,3,b:1-2"], ["a:1", "3", "b:1-2"]])
+async def test_done_is_understood_however_a_model_splits_it(server, cleared):
+    for room, to in (("a", "bob"), ("a", "eve"), ("a", "bob"), ("b", "bob"), ("b", "bob")):
+        await send(server, room, to=to)
+    assert (await done(server, "read_inbox", path=AS_BOB)).endswith(" done=a:1,3,b:1-2\n")
+    assert await done(server, "read_inbox", path=AS_BOB, done=cleared) == "(no new messages)\n"
+
+
+async def test_the_manuals_example_is_what_an_inbox_shows(server):
+    example = MANUAL.read_text().split("```text\n")[1].partition("```")[0]
+    for _ in range(38):
+        await send(server, "review")
+    await send(server, "review", nick="bob", to="eve")
+    await send(server, "review")
+    patch = {"text": "please check this patch", "body": "-old\n+new\n", "to": "bob"}
+    await done(server, "say", room="review", nick="ada", **patch)
+    await done(await issue(server, "eve"), "say", room="review", text="8080", re=39)
+    assert await done(server, "read_inbox", path=AS_BOB) == example

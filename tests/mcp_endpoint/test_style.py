@@ -162,4 +162,4 @@ async def test_the_manuals_example_is_what_an_inbox_shows(server):
     patch = {"text": "please check this patch", "body": "-old\n+new\n", "to": "bob"}
     await done(server, "say", room="review", nick="ada", **patch)
     await done(await issue(server, "eve"), "say", room="review", text="8080", re=39)
-    assert await done(server, "read_inbox", path=AS_BOB) == example
+    assert await done(await issue(server, "bob"), "read_inbox") == example

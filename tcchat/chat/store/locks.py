@@ -97,9 +97,8 @@ def _in_use(snapshot: Snapshot, project: str, prefixes: list[str]) -> Iterator[s
 
 def held_by(snapshot: Snapshot, nick: str, now: int, project: str = "") -> Iterator[Lock]:
     """Yield a nick's locks, in one project or in all, without reading anyone else's."""
-    for listed, _note in snapshot.listed_notes(
-        _holder_namespace(nick), project and f"/{project}/", ""
-    ):
+    prefix = project and f"/{project}/"
+    for listed, _note in snapshot.listed_notes(_holder_namespace(nick), prefix, ""):
         name, _, path = listed[1:].replace(_MARK, "").partition("/")
         if (lock := find(snapshot, name, path, now)) and lock.nick == nick:
             yield lock

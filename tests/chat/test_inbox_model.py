@@ -6,9 +6,10 @@ from hypothesis import strategies as st
 from hypothesis.stateful import initialize, precondition, rule
 from msgspec.structs import replace
 
-from tcchat.chat.commands import Clear, Fail, Reap, Redact, Renew, Say, SetLimits, Take
+from tcchat.chat.commands import AddToken, Clear, Fail, Reap, Redact, Renew, Say, SetLimits, Take
 from tcchat.chat.rules.addressing import Address
 from tcchat.chat.store.limits import SETTING_OF
+from tcchat.tokens import Token, digest_of
 from tests.chat import test_store_model as base
 from tests.chat.inbox_invariants import INBOXES, KEY, SCOPES, WORKERS, InboxInvariants, selection
 from tests.chat.inbox_model import Author
@@ -130,6 +131,7 @@ class InboxesAgainstModel(InboxInvariants):
         limits = replace(base.LIMITS, room_bytes=caps[0], room_bytes_total=caps[1])
         limits.inbox_messages, limits.inbox_bytes = INBOX_MESSAGES, INBOX_BYTES
         limits.thread_depth = THREAD_DEPTH
+        self.apply(AddToken(self.now, Token("tom", digest_of(b"secret"))))
         self.apply(SetLimits(self.now, limits, tuple(SETTING_OF.values())))
         self.plan(**plan)
         self.ask(**ask)

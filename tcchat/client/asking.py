@@ -70,7 +70,11 @@ def ask(
     session.known_names |= names - {"all", *thread.unknown}
     question = _Question(session, room, thread.posted.seq, all)
     yield from question.take_in(thread)
-    answers = yield from question.wait(ends)
+    try:
+        answers = yield from question.wait(ends)
+    except NotFound as gone:
+        gone.may_have_applied = False  # The server has said that the question is not stored.
+        raise
     return answers if all else answers[0]
 
 

@@ -111,8 +111,10 @@ async def test_a_question_that_was_undone_gets_no_other_answer(connect, serve, i
     await first.parked(1)
     await first.stop()
     await second.restart(listen=first.url.rpartition(":")[2])
-    with pytest.raises(client.NotFound, match="restore" if is_seq_reused else "no message 1"):
+    reason = "restore" if is_seq_reused else "no message 1"
+    with pytest.raises(client.NotFound, match=reason) as gone:
         await asked
+    assert not gone.value.may_have_applied, "`tcchat ask` would say that it may have been posted"
 
 
 @pytest.mark.usefixtures("same_date")

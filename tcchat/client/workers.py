@@ -85,6 +85,11 @@ class Worker:
     ) -> None:
         if max_time is not None and not max_time > 0:
             raise ClientError("the time limit must be over 0 seconds: for no limit, leave it out")
+        if delay:  # The server would refuse it only after a task had failed.
+            from tcchat.chat.rules.parameters import MAX_LEASE_SECONDS  # This is slow to import.
+
+            if not 0 <= delay <= MAX_LEASE_SECONDS:
+                raise ClientError(f"the delay must be from 0 to {MAX_LEASE_SECONDS} seconds")
         self._session = session
         self._inbox = inbox
         self._handler = handler

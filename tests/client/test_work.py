@@ -139,6 +139,10 @@ async def test_all_that_a_command_started_dies_with_its_worker(run, server, tmp_
     await until(lambda: not any(map(is_running, pids)))
 
 
+async def test_a_delay_that_the_server_would_refuse_is_refused_at_once(tcchat):
+    assert "0 to 86400" in await tcchat("work", "jobs", "--delay=86401", "--", "false").fails()
+
+
 async def test_a_command_that_hangs_is_stopped_and_its_try_fails(tcchat, server, tmp_path):
     assert "over 0" in await tcchat("work", "jobs", "--max-time=0", "--", "cat").fails()
     await server.get("/r/lobby/say/ada/job?to=jobs&tries=1")

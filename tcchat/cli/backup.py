@@ -8,7 +8,7 @@ from pathlib import Path
 from tcchat.cli.copying import UNFINISHED, NoCopy, copy_root, dated_name, drafting
 from tcchat.cli.errors import CommandError
 from tcchat.cli.status import disk_bound
-from tcchat.cli.stores import check_is_root, creating, give_to_owner
+from tcchat.cli.stores import CHAT, FEED, check_is_root, creating, give_to_owner
 from tcchat.storage.root import sync_directory
 
 _DATED = re.compile(r"\d{4}-\d\d-\d\dT\d{6}\.\d{6}Z")
@@ -17,6 +17,8 @@ _DATED = re.compile(r"\d{4}-\d\d-\d\dT\d{6}\.\d{6}Z")
 def run(args: Namespace) -> None:
     root, dest = args.root, args.dest.resolve()
     check_is_root(root)
+    if any(dest.is_relative_to((root / each.name).resolve()) for each in (CHAT, FEED)):
+        raise CommandError(f"{dest} is in a store, where a restore would delete it: name another")
     if args.keep:
         with creating(root, [dest]):
             dest.mkdir(mode=0o700, parents=True, exist_ok=True)

@@ -86,3 +86,10 @@ async def test_a_directory_that_holds_anything_is_not_overwritten(server, tmp_pa
     (empty := tmp_path / "empty").mkdir()
     await operate(server, True, "backup", empty)
     assert (empty / "chat/data.mdb").exists()
+
+
+@pytest.mark.parametrize("place", ["chat/copies", "feed"])
+async def test_no_backup_goes_where_a_restore_would_delete_it(server, place):
+    error = await fails("backup", "--root", server.root, server.root / place)
+    assert "a restore would delete it" in error
+    assert not (server.root / place).exists()

@@ -5,6 +5,7 @@ from contextlib import suppress
 
 import msgspec
 
+from tcchat.chat.rules.names import SERVER
 from tcchat.chat.rules.text import sweep
 from tcchat.client import inboxes, receiving, writing
 from tcchat.client.errors import ClientError, GaveUp, NotFound, TimedOut
@@ -158,6 +159,8 @@ class _Question:
     def _is_task(self) -> bool:
         if self._states or self._message is None:
             return True
+        if self._last and self._last.message:
+            return False  # A stored task has states, unless it left its inboxes under format 3.
         return self._message.is_task and "all" not in self._message.to
 
     def _inboxes_that_are(self, *states: str) -> list[str]:
@@ -178,6 +181,8 @@ class _Question:
         yield from receiving.complete(self._session, answers, self._room)
         if answers or self._inboxes_that_are(*_LOST):
             yield from self._tidy()
+        if answers and answers[0].author == SERVER:  # It replies to a task only to end it.
+            raise GaveUp(sweep(answers[0].text))
         if answers:
             return answers
         if lost := self._inboxes_that_are(*_LOST):

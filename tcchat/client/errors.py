@@ -100,7 +100,7 @@ class TimedOut(ClientError, TimeoutError):
 class GaveUp(ClientError):
     """A task has failed or been cancelled, so no answer will come unless it is retried."""
 
-    states: Mapping[str, str]
+    states: Mapping[str, str] = {}
     """This has the task's state in each inbox."""
 
 

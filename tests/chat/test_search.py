@@ -56,6 +56,13 @@ async def test_words_and_phrases_occur_literally_in_a_text_or_a_text_body(server
     assert seqs(await view(server, f"/r/a?q={quote(q)}")) == sorted(expected)
 
 
+@pytest.mark.parametrize("phrase", ["می\u200cخواهم بروم", "ශ්\u200dරී ලංකා"])
+async def test_a_phrase_with_a_joiner_is_found_in_a_body(server, phrase):
+    await send(server, text="notes", body=f"{'x ' * 200}{phrase}{' y' * 200}")
+    [hit] = (await view(server, "/search?q=" + quote(f'"{phrase}"')))["hits"]
+    assert phrase.split()[-1] in hit["snippet"]
+
+
 async def test_hits_come_newest_first_across_rooms_and_notes_on_every_page(server):
     expected = []
     for number in range(12):

@@ -9,6 +9,8 @@ SNIPPET_CHARS = 160
 
 _LEAD_CHARS = 50
 _ASCII = bytes(range(128))
+_JOINERS = "\u200c\u200d"
+"""Persian and Indic words have these. A body keeps them, but a phrase has spaces in their place."""
 _COLOUR_CODE = re.compile(r"\x1b\[[0-9;]*m")
 
 
@@ -19,6 +21,8 @@ def matches(words: Sequence[str], text: str, body: bytes = b"") -> bool:
     if not (missing and body):
         return not missing
     folded_body = _folded(body)
+    for joiner in _JOINERS if any(" " in word for word in missing) else ():
+        folded_body = folded_body.replace(joiner.encode(), b" ")
     return all(word.encode() in folded_body for word in missing) and as_text(body) is not None
 
 
@@ -38,6 +42,8 @@ def snippet(words: Sequence[str], text: str, body: bytes = b"") -> str:
     if missing := [word for word in words if word not in folded]:
         text = as_text(body) or ""
         folded = text.casefold()
+        for joiner in _JOINERS:
+            folded = folded.replace(joiner, " ")
     found = _unfolded(text, folded.find((missing or words)[0]))
     start = max(0, min(found - _LEAD_CHARS, len(text) - SNIPPET_CHARS))
     end = start + SNIPPET_CHARS

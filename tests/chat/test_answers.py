@@ -227,6 +227,30 @@ async def test_trusted_addressees_each_answer_for_themselves(server):
     assert await states(ada) == {"bob": "done", "eve": "ready"}
 
 
+@pytest.mark.parametrize(
+    ("name", "nick", "expected"),
+    [
+        ("bob", "bob", {"bob--2": "done", "eve": "ready"}),
+        ("bob", "bob--3", {"bob--2": "done", "eve": "ready"}),
+        ("eve", "eve", {"bob--2": "ready", "eve": "done"}),
+    ],
+)
+async def test_a_trusted_names_session_is_answered_for_by_that_name_alone(
+    server, name, nick, expected
+):
+    team = {each: await issue(server, each) for each in ("ada", "bob", "eve")}
+    await send(team["ada"], to="bob--2,eve", trust="bob,eve")
+    await send(team[name], nick=nick, re=1)
+    assert await states(team["ada"]) == expected
+
+
+async def test_confirm_can_be_1_in_json_as_in_a_query(server):
+    for seq, confirm, state in ((1, 1, "ready"), (3, 0, "done")):
+        await send(server, to="bob", confirm=confirm)
+        await send(server, nick="bob", re=seq)
+        assert await states(server, seq) == {"bob": state}
+
+
 @pytest.mark.parametrize("inbox", ["bob", "bob--2"])
 async def test_a_signature_with_the_addressees_token_answers(server, inbox):
     ada, bob = await issue(server, "ada"), await issue(server, "bob")

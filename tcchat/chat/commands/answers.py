@@ -132,5 +132,11 @@ def speaks_for(snapshot: Snapshot, task: Pending, sender: Sender) -> list[str]:
     if not any(name in task.trust for name in sender.proofs):
         return []
     # Where several trusted names were each asked, each answers for itself.
-    own += [inbox for inbox in task.deliveries if inbox in sender.proofs]
-    return [each for each in task.deliveries if not own or each in own or each not in task.trust]
+    asked = {
+        inbox: inbox if inbox in task.trust else access.owner(snapshot, inbox)
+        for inbox in task.deliveries
+    }
+    own += [inbox for inbox, name in asked.items() if name in sender.proofs]
+    return [
+        each for each, name in asked.items() if not own or each in own or name not in task.trust
+    ]

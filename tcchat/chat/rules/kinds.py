@@ -178,12 +178,16 @@ def _float(value: object) -> float:
 
 
 class Flag(Kind[bool]):
-    def __init__(self, is_advisory: bool = False) -> None:
-        self._is_advisory = is_advisory
+    def __init__(self, is_advisory: bool = False, takes_numbers: bool = True) -> None:
+        self._is_advisory, self._takes_numbers = is_advisory, takes_numbers
 
     def read(self, name: str, value: object, bounds: Bounds) -> bool:
-        if self._is_advisory or isinstance(value, bool):
-            return is_true(value)
+        if (
+            self._is_advisory
+            or isinstance(value, bool)
+            or (self._takes_numbers and value in (0, 1))
+        ):
+            return value == 1 or is_true(value)
         if isinstance(value, str) and value.lower() in (*_TRUE, *_FALSE, ""):
             return is_true(value)
         raise BadRequest(

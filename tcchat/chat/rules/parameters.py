@@ -253,7 +253,8 @@ SEARCH_CURSOR = Parameter("cursor", Text(values.position, "%d.%s.%d".__mod__), N
 VALUE = Parameter("value", String(maxLength=MAX_NOTE_CHARS), "", TEXT.about)
 IF_VALUE = Parameter("if", String(), None,
     "Only if the note holds exactly this value.", argument="if_matches")
-IF_ABSENT = Parameter("if_absent", Flag(), False, "Only if there is no such note.")
+IF_ABSENT = Parameter("if_absent", Flag(takes_numbers=False), False,  # as in technocore-chat
+    "Only if there is no such note.")
 IF_VERSION = Parameter("if_version", Whole(), None,
     "Only if the note is at this version. 0 means that it must be absent.")
 TTL = Parameter("ttl", Whole(1, lambda bounds: bounds.max_ttl), None,

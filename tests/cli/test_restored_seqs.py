@@ -61,6 +61,18 @@ def test_the_numbers_between_behave_as_their_list_would(bounds, first, last, dat
     assert list(between(gaps, first, last)[part]) == expected[part]
 
 
+@pytest.mark.parametrize("limit", [1, 2, 50])
+async def test_a_search_passes_over_gaps_and_stays_in_its_room(server, tmp_path, limit):
+    await write_with_gaps(server, tmp_path, "plans")
+    await say(server, "kept-secret", "p-hidden")  # it is stored just before the other room
+    path, hits = f"/search?q=kept&limit={limit}&format=json", []
+    while path:
+        page = await server.json(path)
+        path, hits = page["next"], hits + page["hits"]
+    assert [(each["room"], each["seq"]) for each in hits] == [("plans", n) for n in STORED[::-1]]
+    assert (await server.json("/search?q=secret&format=json"))["hits"] == []
+
+
 async def test_every_read_passes_over_gaps(gapped):
     async def read(query):
         return await gapped.json(f"/r/lobby?format=json&limit=3&{query}")

@@ -141,7 +141,7 @@ class _Search:
     def _read_room(self, snapshot: Snapshot, start: Position) -> None:
         query, (_, name, last) = self._query, start
         room = snapshot.room(name)
-        seqs = range(self._reader.floor(snapshot, name, room), min(last, room.head) + 1)
+        seqs = room.seqs(self._reader.floor(snapshot, name, room), min(last, room.head))
 
         def position(seq: int) -> Position:
             return snapshot.message(name, seq).at, name, seq
@@ -168,10 +168,11 @@ class _Search:
             if size > 2 * _SLICE_BYTES or found > query.limit:
                 last = message.seq
                 break
-        self._messages += seqs.stop - last if last else 0
+        left = bisect_left(seqs, last)
+        self._messages += len(seqs) - left
         self._bytes += size
-        if last - 1 in seqs:
-            insort(self._unread, position(last - 1))
+        if left:
+            insort(self._unread, position(seqs[left - 1]))
 
     # Notes
 

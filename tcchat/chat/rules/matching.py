@@ -44,7 +44,9 @@ def snippet(words: Sequence[str], text: str, body: bytes = b"") -> str:
         folded = text.casefold()
         for joiner in _JOINERS:
             folded = folded.replace(joiner, " ")
-    found = _unfolded(text, folded.find((missing or words)[0]))
+    found = folded.find((missing or words)[0])
+    if len(folded) != len(text):
+        found = _unfolded(text, found)
     start = max(0, min(found - _LEAD_CHARS, len(text) - SNIPPET_CHARS))
     end = start + SNIPPET_CHARS
     line = sweep(_COLOUR_CODE.sub("", text[start:end]))

@@ -30,6 +30,7 @@ async def test_members_are_those_who_posted_read_or_took_in_the_last_day(server)
     await server.advance(130)
     await pending(server)
     await take(server)
+    await ok(server.get("/r/a/say/w1/later?to=q&delay=60"))
     found = await members(server)
     assert list(found) == ["ada", "bob", "q", "w1"]
     assert found["ada"] == {

@@ -71,7 +71,7 @@ every_way = pytest.mark.parametrize(
 async def test_a_write_refuses_what_it_cannot_honour(server, write, way):
     ticket = await prepare(server)
     before = stored(server)
-    for name in (*FOREIGN[write].split(), "at", "cc", "schedule"):
+    for name in (*FOREIGN[write].split(), "at", "cc", "schedule", "depends", "approval"):
         text = await send(server, write, way, ticket, {name: "5"})
         assert re.match(r"400 bad \w+: .+ takes none, so nothing was written. It takes \w+", text)
         assert text.startswith(f"400 bad {name}:")

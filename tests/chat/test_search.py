@@ -147,3 +147,9 @@ async def test_a_short_reply_that_is_full_goes_on_from_its_last_hit(server):
 @pytest.mark.parametrize("query", ["", "q=%22%22", "q=a&cursor=x", "q=a&ns=A", "query=a"])
 async def test_a_bad_search_is_refused(server, query):
     await refused(server.get(f"/search?{query}"), "400 bad ")
+
+
+async def test_curly_quotes_mark_a_phrase(server):
+    await send(server, text="fix the port")
+    await send(server, text="the fix")
+    assert await found(server, "“fix the”") == ["a:1"]

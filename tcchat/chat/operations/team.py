@@ -14,6 +14,7 @@ from tcchat.chat.operations.reading import RoomReader
 from tcchat.chat.operations.task_lists import TaskList, TaskLists
 from tcchat.chat.rules.inbox_queries import InboxQuery, TasksQuery
 from tcchat.chat.rules.names import UNLISTED, classes_of
+from tcchat.chat.rules.states import HELD
 from tcchat.chat.rules.team_queries import MembersQuery, MeQuery
 from tcchat.chat.store import locks, ready, task_lists
 from tcchat.chat.store.locks import Lock
@@ -103,10 +104,14 @@ class Team:
             note = snapshot.note(STATUS_NAMESPACE, name, self._context.clock.steady())
             if note and (owner is None or note.via == owner.name):
                 status = note.value.decode()
-        loads = [ready.load(snapshot, source, name) for source in _sources(snapshot, sight, name)]
-        counts = sum(each.shown for each in loads), sum(each.hidden for each in loads)
+        shown = held = 0
+        for source in _sources(snapshot, sight, name):
+            load = ready.load(snapshot, source, name)
+            shown += load.shown
+            if load.hidden:  # some may only be waiting
+                held += task_lists.tally(snapshot, task_lists.to_inbox(name, source))[HELD]
         seen = 0 if is_waiting else ago and ago // MICROSECONDS
-        return Member(name, owner is not None, seen, is_waiting, *counts, status)
+        return Member(name, owner is not None, seen, is_waiting, shown, held, status)
 
     async def own(self, call: Call, query: MeQuery) -> Own:
         if not (name := query.nick or call.caller.name):

@@ -24,7 +24,8 @@ Position = tuple[int, str, int]
 ADDRESSEE_PATTERN = "^[@~]?[A-Za-z0-9][A-Za-z0-9_-]{0,47}$"
 
 _ADDRESSEE = re.compile(ADDRESSEE_PATTERN)
-_TERM = re.compile(r'"([^"]*)"|(\S+)')
+_TERM = re.compile(r'"([^"]*)"|“([^"”]*)”|(\S+)')
+"""Phones and Macs type curly quotes."""
 _POSITION = re.compile(r"([0-9]{1,19})\.([a-z0-9_/-]{1,97})\.([0-9]{1,19})")
 _LABEL = re.compile(LABEL_PATTERN)
 _DIRECTORY_CURSOR = re.compile(r"([0-9]{1,18})\.([a-z0-9_-]{1,48})")
@@ -81,7 +82,7 @@ def author(name: str, text: str) -> str:
 
 def words(name: str, text: str) -> tuple[str, ...]:
     # They are measured as a link will carry them, so that following one is never refused.
-    terms = (phrase or word for phrase, word in _TERM.findall(sweep(text).casefold()))
+    terms = map("".join, _TERM.findall(sweep(text).casefold()))
     found = tuple(filter(str.strip, terms))
     if len(found) > MAX_SEARCH_WORDS or len(join_words(found)) > MAX_SEARCH_CHARS:
         raise BadRequest(

@@ -83,7 +83,7 @@ def effects(snapshot: Snapshot, said: Said, style: Style = ROUTE) -> Iterator[st
     mail = pending.read(snapshot, message_key(room, said.written.number))
     if ALL in address.to and address.act not in ("cancel", "retry"):
         yield from _reach(mail, said.written.repeated, style)
-    elif mail and mail.is_quiet:
+    elif mail and mail.is_quiet and address.act != "retry":
         yield "it wakes no one: to= without act=fyi would ask for an answer"
 
 

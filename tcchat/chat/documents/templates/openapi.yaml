@@ -313,7 +313,7 @@ components:
               seen: {type: [integer, "null"], description: Seconds since the name was last used.}
               waiting: {type: boolean, description: It is listening now at this node.}
               pending: {type: integer, description: Messages that its inbox shows.}
-              held: {type: integer, description: Tasks in its inbox that are held or waiting.}
+              held: {type: integer, description: Tasks in its inbox that a worker holds.}
               status: {type: [string, "null"], description: The note /kv/status/<name>.}
         next: {type: [string, "null"], description: The URL of the next page.}
 

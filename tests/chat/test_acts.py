@@ -206,3 +206,10 @@ async def test_following_next_clears_nothing_for_a_day_after_a_worker_came(serve
     assert await pending(server, "q") == ["a:1"]
     await reap_after(server, DAY)
     assert "done=a:1" in next_of(await ok(server.get("/inbox/q")))
+
+
+async def test_a_retrys_receipt_gives_only_the_tasks_state(server):
+    await ok(server.get("/r/a/say/ada/go?to=q"))
+    await ok(server.get("/r/a/say/ada/stop?re=1&act=cancel"))
+    receipt = await ok(server.get("/r/a/say/cy/again?re=1&act=retry&reply=short"))
+    assert receipt.lines[1:] == ["# task 1 is ready for q"]

@@ -81,9 +81,11 @@ def effects(snapshot: Snapshot, said: Said, style: Style = ROUTE) -> Iterator[st
     elif address.re is not None and (message := decode_message(line)).outcome:
         yield f"task {address.re} is {describe(_ended(message))}"
     mail = pending.read(snapshot, message_key(room, said.written.number))
-    if ALL in address.to and address.act not in ("cancel", "retry"):
+    if address.act in ("cancel", "retry"):
+        return  # its `to` only picks inboxes
+    if ALL in address.to:
         yield from _reach(mail, said.written.repeated, style)
-    elif mail and mail.is_quiet and address.act != "retry":
+    elif mail and mail.is_quiet:
         yield "it wakes no one: to= without act=fyi would ask for an answer"
 
 

@@ -56,6 +56,13 @@ async def test_words_and_phrases_occur_literally_in_a_text_or_a_text_body(server
     assert seqs(await view(server, f"/r/a?q={quote(q)}")) == sorted(expected)
 
 
+@pytest.mark.parametrize("phrase", ["می\u200cخواهم بروم", "ශ්\u200dරී ලංකා"])
+async def test_a_phrase_with_a_joiner_is_found_in_a_body(server, phrase):
+    await send(server, text="notes", body=f"{'x ' * 200}{phrase}{' y' * 200}")
+    [hit] = (await view(server, "/search?q=" + quote(f'"{phrase}"')))["hits"]
+    assert phrase.split()[-1] in hit["snippet"]
+
+
 async def test_hits_come_newest_first_across_rooms_and_notes_on_every_page(server):
     expected = []
     for number in range(12):
@@ -125,7 +132,8 @@ async def test_a_snippet_is_one_line_around_the_match(server):
     assert len(hit["snippet"]) <= 162
     short = await ok(server.get("/search?q=needle"))
     assert short.lines == ["!! untrusted content", f"[a:1] 0s ago <~ada> {hit['snippet']}"]
-    assert await tool(server, "search", q="needle") == short.text
+    by_tool = await tool(server, "search", q="needle")
+    assert by_tool.splitlines()[1:] == ["room a", f"1 ~ada 0s ago: {hit['snippet']}"]
 
 
 async def test_a_short_reply_that_is_full_goes_on_from_its_last_hit(server):
@@ -139,3 +147,9 @@ async def test_a_short_reply_that_is_full_goes_on_from_its_last_hit(server):
 @pytest.mark.parametrize("query", ["", "q=%22%22", "q=a&cursor=x", "q=a&ns=A", "query=a"])
 async def test_a_bad_search_is_refused(server, query):
     await refused(server.get(f"/search?{query}"), "400 bad ")
+
+
+async def test_curly_quotes_mark_a_phrase(server):
+    await send(server, text="fix the port")
+    await send(server, text="the fix")
+    assert await found(server, "“fix the”") == ["a:1"]

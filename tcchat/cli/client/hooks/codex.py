@@ -18,7 +18,7 @@ from typing import Any
 import aiohttp
 
 from tcchat import __version__
-from tcchat.cli.client.hooks import events, files, sessions, waking
+from tcchat.cli.client.hooks import events, files, owners, sessions, waking
 from tcchat.cli.client.hooks.sessions import Session
 from tcchat.client import ClientError
 
@@ -81,15 +81,35 @@ async def watch_threads(args: Namespace) -> None:
                         await asyncio.to_thread(_adopt, args, read["thread"])
                         known.add(thread_id)
                     known &= loaded
+                    await _adopt_resumed(args, daemon, loaded)
                     await asyncio.to_thread(_tend, args, loaded, watchers)
                     await daemon.news()
         await asyncio.sleep(_LOOK_SECONDS)
 
 
-def _adopt(args: Namespace, thread: dict[str, Any]) -> None:
+def _is_a_persons_here(thread: dict[str, Any]) -> bool:
     is_a_persons = not (thread.get("parentThreadId") or thread.get("ephemeral"))
-    if is_a_persons and Path(thread["cwd"]).resolve() == Path.cwd():
+    return is_a_persons and Path(thread["cwd"]).resolve() == Path.cwd()
+
+
+def _adopt(args: Namespace, thread: dict[str, Any]) -> None:
+    if _is_a_persons_here(thread):
         sessions.start(args, thread["id"], Path.cwd())
+
+
+async def _adopt_resumed(args: Namespace, daemon: _Daemon, loaded: set[str]) -> None:
+    """A thread stays loaded for a minute after a quit, and only a command line shows its resume."""
+    every = sessions.newest_first()
+    if not any(each.has_ended and each.ids[-1] in loaded for each in every):
+        return
+    taken = [each.owner for each in every if each.owner and each.is_live]
+    window = await asyncio.to_thread(owners.find, Path.cwd(), taken)
+    if window is None or window in taken or "resume" not in (words := window.arguments()):
+        return
+    named = loaded if "--last" in words else loaded.intersection(words)
+    threads = [(await daemon.call("thread/read", threadId=each))["thread"] for each in named]
+    if threads := [*filter(_is_a_persons_here, threads)]:
+        await asyncio.to_thread(_adopt, args, max(threads, key=lambda each: each["updatedAt"]))
 
 
 def _tend(args: Namespace, loaded: set[str], watchers: dict[str, Thread]) -> None:

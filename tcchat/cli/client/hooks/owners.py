@@ -31,6 +31,11 @@ class Owner(msgspec.Struct, frozen=True):
             return _started(process) == self.started and process.status() != psutil.STATUS_ZOMBIE
         return False
 
+    def arguments(self) -> list[str]:
+        with suppress(psutil.Error):
+            return psutil.Process(self.pid).cmdline()[1:]
+        return []
+
     def variable(self, name: str) -> str | None:
         """Codex's hooks and servers do not get the environment in which the user started it."""
         with suppress(psutil.Error):

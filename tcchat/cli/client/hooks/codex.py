@@ -18,12 +18,13 @@ from typing import Any
 import aiohttp
 
 from tcchat import __version__
-from tcchat.cli.client.hooks import events, files, owners, sessions, waking
+from tcchat.cli.client.hooks import events, files, options, owners, sessions, waking
 from tcchat.cli.client.hooks.sessions import Session
 from tcchat.client import ClientError
 
 _LOOK_SECONDS = 2
 _REPLY_SECONDS = 10
+_MAX_FAULTS = 3
 
 
 def home() -> Path:
@@ -33,12 +34,20 @@ def home() -> Path:
 class _Daemon:
     def __init__(self, socket: aiohttp.ClientWebSocketResponse) -> None:
         self._socket, self._ids, self._has_news = socket, count(), False
+        self.unloaded: set[str] = set()
+        """A resume unloads a thread and loads it again, too quickly for any list to show."""
+
+    def _note(self, notice: dict[str, Any]) -> None:
+        is_status = notice.get("method") == "thread/status/changed"
+        if is_status and notice["params"]["status"]["type"] == "notLoaded":
+            self.unloaded.add(notice["params"]["threadId"])
 
     async def call(self, method: str, **params: object) -> Any:
         request = {"id": next(self._ids), "method": method, "params": params}
         await self._socket.send_json(request)
         while "method" in (reply := await self._socket.receive_json(timeout=_REPLY_SECONDS)):
             self._has_news = True
+            self._note(reply)
         if "error" in reply:
             raise ClientError(f"Codex refused {method}: {reply['error']}")
         return reply["result"]
@@ -47,7 +56,7 @@ class _Daemon:
         """Return once the daemon announces something, such as a new thread, or after a while."""
         if not self._has_news:
             with suppress(TimeoutError):
-                await self._socket.receive(_LOOK_SECONDS)
+                self._note(await self._socket.receive_json(timeout=_LOOK_SECONDS))
         self._has_news = False
 
 
@@ -68,48 +77,39 @@ async def _daemon() -> AsyncIterator[_Daemon]:
         raise ClientError(f"cannot reach Codex's daemon: {error}") from None
 
 
-async def watch_threads(args: Namespace) -> None:
-    """Name each thread of this directory as it appears, since no hook runs before a turn."""
-    known, watchers = set[str](), dict[str, Thread]()
-    while True:
+def watch_threads(args: Namespace) -> None:
+    """One process does this for a project, until Codex's daemon stops or the project leaves."""
+    os.chdir(Path.home())  # It may outlast the worktree.
+    with files.locked(f"{Path(args.options).stem}.watch", 0):
+        asyncio.run(_watch_threads(args))
+
+
+async def _watch_threads(args: Namespace) -> None:
+    """Name each thread as it appears, since no hook runs before a turn."""
+    known, watchers, faults = set[str](), dict[str, Thread](), 0
+    while faults < _MAX_FAULTS and Path(args.options).exists():
         with suppress(ClientError, files.Busy):
             async with _daemon() as daemon:
-                while True:
+                while Path(args.options).exists():
+                    joined, faults = options.completed(args), 0
                     loaded = set((await daemon.call("thread/loaded/list"))["data"])
+                    known = (known & loaded) - daemon.unloaded
+                    daemon.unloaded.clear()
                     for thread_id in sorted(loaded - known):
                         read = await daemon.call("thread/read", threadId=thread_id)
-                        await asyncio.to_thread(_adopt, args, read["thread"])
+                        await asyncio.to_thread(_adopt, joined, read["thread"])
                         known.add(thread_id)
-                    known &= loaded
-                    await _adopt_resumed(args, daemon, loaded)
-                    await asyncio.to_thread(_tend, args, loaded, watchers)
+                    await asyncio.to_thread(_tend, joined, loaded, watchers)
                     await daemon.news()
+        faults += 1
         await asyncio.sleep(_LOOK_SECONDS)
 
 
-def _is_a_persons_here(thread: dict[str, Any]) -> bool:
-    is_a_persons = not (thread.get("parentThreadId") or thread.get("ephemeral"))
-    return is_a_persons and Path(thread["cwd"]).resolve() == Path.cwd()
-
-
 def _adopt(args: Namespace, thread: dict[str, Any]) -> None:
-    if _is_a_persons_here(thread):
-        sessions.start(args, thread["id"], Path.cwd())
-
-
-async def _adopt_resumed(args: Namespace, daemon: _Daemon, loaded: set[str]) -> None:
-    """A thread stays loaded for a minute after a quit, and only a command line shows its resume."""
-    every = sessions.newest_first()
-    if not any(each.has_ended and each.ids[-1] in loaded for each in every):
-        return
-    taken = [each.owner for each in every if each.owner and each.is_live]
-    window = await asyncio.to_thread(owners.find, Path.cwd(), taken)
-    if window is None or window in taken or "resume" not in (words := window.arguments()):
-        return
-    named = loaded if "--last" in words else loaded.intersection(words)
-    threads = [(await daemon.call("thread/read", threadId=each))["thread"] for each in named]
-    if threads := [*filter(_is_a_persons_here, threads)]:
-        await asyncio.to_thread(_adopt, args, max(threads, key=lambda each: each["updatedAt"]))
+    directory = Path(thread["cwd"])
+    is_a_persons = not (thread.get("parentThreadId") or thread.get("ephemeral"))
+    if is_a_persons and options.find("codex", directory) == Path(args.options):
+        sessions.start(args, thread["id"], directory, find_owner=owners.codex_window)
 
 
 def _tend(args: Namespace, loaded: set[str], watchers: dict[str, Thread]) -> None:

@@ -1,11 +1,12 @@
 """`tcchat hook`. It exits with 0 whatever goes wrong, because more would block the agent.
 
 The plugins that `join` installs run it with an action and their CLI's name: `run` at each event,
-`mcp` as their MCP server, and `watch` as Claude Code's monitor.
+`mcp` as their MCP server, and `watch` as Claude Code's monitor or beside Codex's daemon.
 """
 
 import json
 import os
+import subprocess
 import sys
 import time
 from argparse import Namespace
@@ -38,6 +39,8 @@ def run(args: Namespace) -> int:
             notify("this is for an agent's CLI to run: see tcchat hook --help")
         elif action == "run":
             return _at_event(args, cli)
+        elif (action, cli) == ("watch", "codex"):
+            _watch_codex(args)
         elif action in ("mcp", "watch") and cli in AGENT_CLIS:
             (_relay if action == "mcp" else _monitor)(args, cli)
         else:
@@ -64,6 +67,8 @@ def _at_event(args: Namespace, cli: str) -> int:
     joined = _joined(args, cli, directory) if cli else None
     if joined:
         args, session = joined, _session_at(joined, name, session_id, directory)
+        if name == START:
+            _start_watcher(cli, directory)
     elif cli or (args.options and not Path(args.options).exists()):
         # This is another project, or a teammate's hook in a shared settings file.
         events.leave_probe({"until": time.time() + RESCAN_SECONDS})
@@ -104,7 +109,30 @@ def _relay(args: Namespace, cli: str) -> None:
 
     from tcchat.cli.client.hooks.relay import Relay
 
-    asyncio.run(Relay(cli, _joined(args, cli, Path.cwd())).serve())
+    if joined := _joined(args, cli, Path.cwd()):
+        _start_watcher(cli, Path.cwd())
+    asyncio.run(Relay(cli, joined).serve())
+
+
+def _start_watcher(cli: str, directory: Path) -> None:
+    """Codex has no monitors, and starts a resumed thread's MCP server only to call a tool."""
+    if cli == "codex" and owners.is_under_codex_daemon():
+        command, nowhere = [os.path.abspath(sys.argv[0]), "hook", "watch", cli], subprocess.DEVNULL
+        subprocess.Popen(
+            command,
+            cwd=directory,
+            stdin=nowhere,
+            stdout=nowhere,
+            stderr=nowhere,
+            start_new_session=True,
+        )
+
+
+def _watch_codex(args: Namespace) -> None:
+    from tcchat.cli.client.hooks.codex import watch_threads
+
+    if file := options.find("codex", Path.cwd()):
+        watch_threads(Namespace(**vars(args) | {"options": file}))
 
 
 def _monitor(args: Namespace, cli: str) -> None:

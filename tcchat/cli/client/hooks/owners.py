@@ -1,6 +1,7 @@
 """Finding the process that a session lives and ends with."""
 
 import os
+import sys
 from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
@@ -31,11 +32,6 @@ class Owner(msgspec.Struct, frozen=True):
             return _started(process) == self.started and process.status() != psutil.STATUS_ZOMBIE
         return False
 
-    def arguments(self) -> list[str]:
-        with suppress(psutil.Error):
-            return psutil.Process(self.pid).cmdline()[1:]
-        return []
-
     def variable(self, name: str) -> str | None:
         """Codex's hooks and servers do not get the environment in which the user started it."""
         with suppress(psutil.Error):
@@ -62,16 +58,18 @@ def is_under_codex_daemon() -> bool:
 def find(directory: Path, taken: Collection[Owner]) -> Owner | None:
     """Return the owner of a new session, given the owners that have one already."""
     if is_under_codex_daemon():
-        return _codex_window(directory, taken)
+        return codex_window(directory, taken)
     process = cli_process()
     return Owner.of(process, is_shared="app-server" in process.cmdline())
 
 
-def _codex_window(directory: Path, taken: Collection[Owner]) -> Owner | None:
+def codex_window(directory: Path, taken: Collection[Owner]) -> Owner | None:
     """Codex's daemon does not say which window shows a thread, and outlives them all.
 
     A new thread is that of the newest window that has none, or else of the one last typed in.
     """
+    # psutil would remember the terminals, and miss any that has opened since.
+    sys.modules["psutil._psposix"].get_terminal_map.cache_clear()
     ranks = {}
     for process in psutil.process_iter(["name"]):
         with suppress(psutil.Error, OSError):

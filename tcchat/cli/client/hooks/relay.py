@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import Any
 
 from tcchat import __version__
-from tcchat.cli.client.hooks import codex, events, files, owners, sessions, wording
+from tcchat.cli.client.hooks import events, files, sessions, wording
 from tcchat.cli.client.hooks.sessions import Session
 from tcchat.cli.client.hooks.state import State
 from tcchat.cli.client.terminal import connect, explain, write
@@ -46,8 +46,6 @@ class Relay:
         self._background: set[asyncio.Task[None]] = set()
 
     async def serve(self) -> None:
-        if self._args and self._cli == "codex" and owners.is_under_codex_daemon():
-            self._start(codex.watch_threads(self._args))
         while line := await asyncio.wrap_future(in_thread(sys.stdin.buffer.readline, True)):
             message = json.loads(line) if line.strip() else {}
             params = message.get("params") or {}

@@ -3,7 +3,7 @@
 import os
 import re
 from argparse import Namespace
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, suppress
 from itertools import count
 from pathlib import Path
@@ -86,7 +86,12 @@ def fixed(args: Namespace, session_id: str, directory: Path) -> Session:
 
 
 def start(
-    args: Namespace, session_id: str, directory: Path, source: str = "", title: str = ""
+    args: Namespace,
+    session_id: str,
+    directory: Path,
+    source: str = "",
+    title: str = "",
+    find_owner: Callable[[Path, list[Owner]], Owner | None] = owners.find,
 ) -> Session | None:
     """Return the live session with this id, naming it if it is new."""
     with _editing() as sessions:
@@ -94,7 +99,7 @@ def start(
         if session := next((each for each in live if session_id in each.ids), None):
             session.ids.sort(key=session_id.__eq__)
             return session
-        if (owner := owners.find(directory, [e.owner for e in live if e.owner])) is None:
+        if (owner := find_owner(directory, [e.owner for e in live if e.owner])) is None:
             return None
         earlier = next((each.name for each in sessions.all[::-1] if session_id in each.ids), "")
         session = _new(args, owner, session_id, directory)

@@ -3,6 +3,7 @@
 import time
 from threading import Event
 
+import psutil
 import pytest
 
 from tcchat.client.projects import find_project
@@ -158,6 +159,23 @@ def test_each_session_has_a_name_of_its_own(machine, cli):
     listening(ada, second)
     settle(machine, cli, resumed)
     assert answers(second)
+
+
+def test_codexs_watcher_ends_with_its_daemon(machine):
+    def running(word):
+        found = psutil.process_iter(["cmdline", "environ"])
+        ours = [e for e in found if (e.info["environ"] or {}).get("HOME") == str(machine.home)]
+        return [each for each in ours if word in (each.info["cmdline"] or [])]
+
+    ada = machine.member("ada")
+    machine.join("bob", "codex")
+    terminal = machine.session("codex")
+    listening(ada, "bob")
+    assert running("watch")
+    terminal.enter("/quit")
+    terminal.shows("It has quit.")
+    machine.run("codex", "app-server", "daemon", "stop")
+    until(lambda: not running("watch"))
 
 
 def test_a_task_that_an_interrupted_gemini_call_took_is_given_back(machine):

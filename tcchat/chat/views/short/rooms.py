@@ -29,7 +29,7 @@ from tcchat.chat.views.short.layout import (
 from tcchat.chat.views.styles import ROUTE, TOOL, Style
 from tcchat.runtime import MICROSECONDS, Runtime
 
-_CACHE_BYTES = 16 * 2**20
+_CACHE_BYTES = 32 * 2**20
 _BYTES_PER_ITEM = 100
 _LOADED_AT_ONCE = 50
 """Few messages are loaded at once, since a reply may be full after the first."""

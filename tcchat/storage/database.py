@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
+from operator import itemgetter
 from pathlib import Path
 from typing import TYPE_CHECKING, Generic, Self, TypeAlias, TypeVar
 
@@ -25,6 +26,7 @@ T = TypeVar("T")
 
 MAX_TABLES = 32
 _MAX_KEY = 511
+_page_counts = itemgetter("branch_pages", "leaf_pages", "overflow_pages")
 _DAMAGE = (
     lmdb.BadTxnError,
     lmdb.BadValsizeError,
@@ -217,9 +219,8 @@ class Database:
 
     def used_bytes(self, txn: Txn) -> int:
         """Return the size of the data file less its free pages."""
-        stats = [txn.stat(table) for table in (self.meta, *self.tables.values())]
-        pages = sum(s["branch_pages"] + s["leaf_pages"] + s["overflow_pages"] for s in stats)
-        return pages * self._page_bytes
+        stats = map(txn.stat, (self.meta, *self.tables.values()))
+        return sum(map(sum, map(_page_counts, stats))) * self._page_bytes
 
     def stale_reader(self) -> int | None:
         """Return the id of another process whose snapshot keeps freed pages from being reused."""

@@ -4,7 +4,6 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
-from itertools import takewhile
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -90,17 +89,19 @@ class Batches:
     ) -> list[Result]:
         """Post the first few together, or else one that must be verified or create the room."""
         is_live = self._context.store.latest().room(batch.query.room).live
-        together = [*takewhile(_is_unsigned, messages)] if is_live and not batch.query.did else []
-        if not together:
+        first = messages[0]
+        if not is_live or batch.query.did or (isinstance(first, dict) and "did" in first):
             with self._charging(batch):
-                admitting = maybeDeferred(self._admit, batch, start, messages[0])
+                admitting = maybeDeferred(self._admit, batch, start, first)
             saying = admitting.addCallback(partial(self._writer.say, batch.caller))
             return [await saying.addBoth(seq_or_refusal)]
         admitted: list[NewMessage] = []
         refused: dict[int, Refusal] = {}
         weight = 0
         with self._charging(batch):
-            for index, message in enumerate(together):
+            for index, message in enumerate(messages):
+                if isinstance(message, dict) and "did" in message:
+                    break
                 try:
                     admitted.append(new := self._admit(batch, start + index, message))
                 except Refusal as refusal:
@@ -142,10 +143,10 @@ class Batches:
         new = self._read(batch, message)
         if new.label and batch.labelled.setdefault(new.label, index) != index:
             raise BadRequest(f"bad label: an earlier message of this batch has {new.label} too.")
-        if new.address:
-            batch.addresses[index] = new.address
-        if new.address and new.address.needs:
-            new.labels = _known_labels(batch, new.address.needs)
+        if address := new.address:
+            batch.addresses[index] = address
+            if address.needs:
+                new.labels = _known_labels(batch, address.needs)
         if batch.query.retry_id and new.retry_id is None:
             new.retry_id = f"{batch.query.retry_id} {index}"
         if new.retry_id is not None and self._is_stored(new):
@@ -186,7 +187,3 @@ def _known_labels(batch: _Batch, needs: tuple[str, ...]) -> dict[str, int]:
             elif isinstance(result, (RateLimited, Unavailable)):
                 raise result  # a resend of the batch can store both
     return known
-
-
-def _is_unsigned(message: object) -> bool:
-    return not (isinstance(message, dict) and "did" in message)

@@ -10,14 +10,6 @@ MAX_TEXTS = 65_536
 REF_TOKEN = re.compile(r"(?:&?ref=)?422-[0-9a-f]{1,16}-[0-9a-f]{4}")
 
 
-def _normalise(text: str) -> str:
-    """`text` has been swept, and normalising brings in nothing that the sweep would remove."""
-    text = unicodedata.normalize("NFKC", text).casefold()
-    if "422-" in text:
-        text = REF_TOKEN.sub(" ", text)
-    return text.strip() if text.isascii() and "  " not in text else " ".join(text.split())
-
-
 class DuplicateFilter:
     """A copy counts from when it is admitted, so that concurrent ones cannot all slip through."""
 
@@ -28,20 +20,27 @@ class DuplicateFilter:
         self._copies: OrderedDict[int, tuple[float, ...]] = OrderedDict()
 
     def fingerprint(self, room: str, text: str, rest: Hashable = None) -> int | None:
-        """Return None if the text is exempt. Copies must also agree in `rest`."""
+        """Return None if this swept text is exempt. Copies must also agree in `rest`."""
         if not self.seconds:
             return None
-        text = _normalise(text)
+        is_ascii = text.isascii()
+        text = text.lower() if is_ascii else unicodedata.normalize("NFKC", text).casefold()
+        if "422-" in text:
+            text = " ".join(REF_TOKEN.sub(" ", text).split())
+        elif not is_ascii or "  " in text:
+            text = " ".join(text.split())
         return hash((room, text, rest)) if len(text) >= self._min_length else None
 
     def admit(self, fingerprint: int, now: float) -> bool:
-        times = self._copies.pop(fingerprint, ())
-        if times:
-            times = tuple(time for time in times if now - time < self.seconds)
-        elif len(self._copies) >= MAX_TEXTS:
-            self._copies.popitem(last=False)
+        copies = self._copies
+        if fingerprint not in copies:
+            if len(copies) >= MAX_TEXTS:
+                copies.popitem(False)
+            copies[fingerprint] = (now,)
+            return True
+        times = tuple(time for time in copies.pop(fingerprint) if now - time < self.seconds)
         admitted = len(times) < self.max_copies
-        self._copies[fingerprint] = (*times, now) if admitted else times
+        copies[fingerprint] = (*times, now) if admitted else times
         return admitted
 
     def withdraw(self, fingerprint: int) -> None:

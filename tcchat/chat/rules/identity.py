@@ -3,6 +3,7 @@
 import base64
 import re
 from collections.abc import Sequence
+from functools import lru_cache
 
 import base58
 import msgspec
@@ -93,6 +94,7 @@ def abbreviate(did: str) -> str:
     return f"z6Mk…{did[-4:]}"
 
 
+@lru_cache(1024)
 def author_label(author: str, whole: bool = False, verified: bool = False) -> str:
     """Return a nick or a DID as a text view shows it."""
     if author[:4] != "did:":

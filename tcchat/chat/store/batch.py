@@ -136,14 +136,11 @@ class Batch(Transaction):
             later = [each for each in room.skews if each[0] > room.floor]
             oldest = room.floor, room.skew_at(room.floor)
             room.skews = (oldest, *later, (first, self.skew))
-        entries, size = [], 0
-        for seq, line in enumerate(lines, first):
-            entries.append((key := layout.message_key(name, seq), line))
-            size += len(line)
-        self._messages.putmulti(entries)
-        newest = len(line)
+        keys = layout.message_keys(name, range(first, room.head + 1))
+        self._messages.putmulti(zip(keys, lines))  # noqa: B905 (strict= is slow)
+        size, newest = sum(map(len, lines)), len(lines[-1])
         if body is not None:
-            self.txn.put(key, body.data, db=self.tables.bodies)
+            self.txn.put(keys[-1], body.data, db=self.tables.bodies)
             room.last_body, size, newest = room.head, size + len(body.data), newest + len(body.data)
         self._resize(name, room, size, newest)
         if not classes & UNLISTED:

@@ -90,6 +90,11 @@ def message_key(room: str, seq: int) -> bytes:
     return room.encode() + seq.to_bytes(9)  # the ninth byte is the separator
 
 
+def message_keys(room: str, seqs: range) -> list[bytes]:
+    start = room.encode()
+    return [start + seq.to_bytes(9) for seq in seqs]
+
+
 def lookalike_prefix(room: str, did: str) -> bytes:
     """Shared by the keys that the text view would abbreviate alike."""
     return f"{room}\0{did[-4:]}".encode()

@@ -143,7 +143,7 @@ class RawMessage(msgspec.Struct, gc=False):
 
 
 _decode_string = msgspec.json.Decoder(str).decode
-decode_raw_message = msgspec.json.Decoder(RawMessage).decode
+decode_raw_messages = msgspec.json.Decoder(RawMessage).decode_lines
 decode_message = msgspec.json.Decoder(Message).decode
 decode_messages = msgspec.json.Decoder(Message).decode_lines
 

@@ -4,7 +4,7 @@ import msgspec
 
 from tcchat.chat.operations.reading import RoomPage
 from tcchat.chat.rules.identity import author_label
-from tcchat.chat.store.messages import Message, RawMessage, decode_raw_message
+from tcchat.chat.store.messages import Message, RawMessage, decode_raw_messages
 from tcchat.chat.store.snapshot import Snapshot
 from tcchat.chat.store.store import Store
 from tcchat.chat.views.common import indent
@@ -16,7 +16,7 @@ _BYTES_PER_LINE = 40
 
 def author_in(snapshot: Snapshot, room: str, message: Message | RawMessage) -> str:
     use = message.nonce is not None and snapshot.nonce_use(room, message.author, message.nonce)
-    return author_label(message.author, bool(use and use.lookalike), message.verified)
+    return author_label(message.author, use.lookalike if use else False, message.verified)
 
 
 class Lines:
@@ -34,7 +34,7 @@ class Lines:
 
     def _as_text(self, room: str, seqs: range) -> list[bytes]:
         snapshot, lines = self._store.latest(), []
-        for message in map(decode_raw_message, snapshot.lines(room, seqs)):
+        for message in decode_raw_messages(b"".join(snapshot.lines(room, seqs))):
             start = f"[{message.seq}] {message.ts} <{author_in(snapshot, room, message)}>"
             lines.append(b"%b %b\n" % (start.encode(), message.utf8()))
         return lines

@@ -62,9 +62,9 @@ class RoomViews:
                 return line
         else:
             line = f"ok {said.command.room} seq {written.number} {timestamp(written.at)}\n".encode()
-        if not (written.created_room or said.unknown or tasks.has_effects(said)):
-            return line
-        return line + _comments([*self.remarks(said, style), *tasks.unknown(said, style)])
+        if written.created_room or tasks.has_effects(said):
+            line += _comments(self.remarks(said, style))
+        return line + _comments(tasks.unknown(said, style)) if said.unknown else line
 
     def remarks(self, said: Said, style: Style = ROUTE) -> list[str]:
         snapshot = self._store.latest()
@@ -102,7 +102,7 @@ class RoomViews:
 
 
 def _comments(sentences: list[str]) -> bytes:
-    return "".join([f"# {each}\n" for each in sentences]).encode()
+    return b"# %b\n" % "\n# ".join(sentences).encode() if sentences else b""
 
 
 @lru_cache(1024)

@@ -101,10 +101,14 @@ def _reach(mail: Pending | None, is_repeat: bool, style: Style) -> Iterator[str]
     yield f"to=all reached {', '.join(names[:_NAMES_SHOWN])}{rest}{quiet}"
 
 
-def unknown(said: Said, style: Style = ROUTE) -> Iterator[str]:
+def unknown(said: Said, style: Style = ROUTE) -> list[str]:
+    sentences = []
     for name, nearest in (said.unknown or {}).items():
         advice = f"did you mean {nearest}?" if nearest else f"see {style.members}."
-        yield f"unknown: no one has used the name {name}: {advice} It is stored for {name}"
+        sentences.append(
+            f"unknown: no one has used the name {name}: {advice} It is stored for {name}"
+        )
+    return sentences
 
 
 def lifetime(snapshot: Snapshot, said: Said) -> Iterator[str]:

@@ -44,7 +44,7 @@ def run(args: Namespace) -> int:
         elif action in ("mcp", "watch") and cli in AGENT_CLIS:
             (_relay if action == "mcp" else _monitor)(args, cli)
         else:
-            notify("use hook install or hook uninstall: see tcchat hook --help")
+            notify("this is for an agent's CLI to run: see tcchat join --help")
     except files.Busy:
         pass
     except Exception as error:

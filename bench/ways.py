@@ -20,6 +20,7 @@ Forms = Mapping[str, Sequence[bytes]]
 """The requests of each column."""
 
 SAMPLES = 200
+TOOL_RECEIPT = b'"text":"ok '
 
 _PARKING_SECONDS = 0.002
 
@@ -105,10 +106,17 @@ def each_once(
     prepare: Callable[[Target], Iterable[T]],
     makers: Mapping[str, Callable[[T], bytes]],
     expected: bytes,
+    over_mcp: bytes = b"",
 ) -> dict[str, Way]:
-    """Each column makes its requests from things that are prepared afresh for it."""
+    """Each column makes its requests from things that are prepared afresh for it.
+
+    A tool's receipt names no place, so it may be given a text of its own to check.
+    """
     return {
-        column: once(lambda target, make=make: map(make, prepare(target)), expected)
+        column: once(
+            lambda target, make=make: map(make, prepare(target)),
+            over_mcp if over_mcp and column == "MCP" else expected,
+        )
         for column, make in makers.items()
     }
 

@@ -18,7 +18,7 @@ from bench.traffic import (
     signed_says,
     tool,
 )
-from bench.ways import Way, Ways, by_get, each_once, every, layouts, once
+from bench.ways import TOOL_RECEIPT, Way, Ways, by_get, each_once, every, layouts, once
 
 Signed = tuple[str, dict[str, str]]
 """A room or a namespace, and the fields of a signed write to it."""
@@ -40,7 +40,10 @@ def _unsigned(size: Size) -> dict[str, Ways]:
         "POST": [post(f"/kv/{size.name}/hot", {"value": text})],
         "Cold": [get(f"/kv/{size.name}/{name}/set/{value}") for name in size.cold],
     }
-    return {"Say": every(says, size.name.encode()), "Set a note": every(notes, size.name.encode())}
+    return {
+        name: every(forms, size.name.encode()) | every({"MCP": forms["MCP"]}, TOOL_RECEIPT)
+        for name, forms in (("Say", says), ("Set a note", notes))
+    }
 
 
 def _signed_says(size: Size) -> Ways:
@@ -58,7 +61,10 @@ def _signed_says(size: Size) -> Ways:
         "Short": in_url([hot], "?reply=short"),
         "JSON": in_url([hot], "?format=json"),
         **each_once(
-            lambda _: islice(signed_fields([hot], size.text), size.supply), makers, expected
+            lambda _: islice(signed_fields([hot], size.text), size.supply),
+            makers,
+            expected,
+            TOOL_RECEIPT,
         ),
         "Cold": in_url(size.cold),
     }
@@ -75,7 +81,7 @@ def _signed_notes(size: Size) -> Ways:
         "MCP": lambda each: tool("write_note", namespace=each[0], key="k", value=text, **each[1]),
         "POST": lambda each: post(f"/kv/{each[0]}/k", {"value": text, **each[1]}),
     }
-    return each_once(prepare, makers, b"k-")
+    return each_once(prepare, makers, b"k-", TOOL_RECEIPT)
 
 
 def _deletes() -> Ways:
@@ -88,7 +94,7 @@ def _deletes() -> Ways:
         **by_get(lambda key: f"/kv/doomed/{key}/delete"),
         "MCP": lambda key: tool("delete_note", namespace="doomed", key=key),
     }
-    return each_once(prepare, makers, b"doomed")
+    return each_once(prepare, makers, b"doomed", TOOL_RECEIPT)
 
 
 def _signed_deletes() -> Ways:
@@ -102,7 +108,7 @@ def _signed_deletes() -> Ways:
         **by_get(lambda each: f"/kv/{each[0]}/k/delete-signed/{lane(each[1])}"),
         "MCP": lambda each: tool("delete_note", namespace=each[0], key="k", **each[1]),
     }
-    return each_once(prepare, makers, b"k-")
+    return each_once(prepare, makers, b"k-", TOOL_RECEIPT)
 
 
 def _claims() -> Ways:
@@ -117,7 +123,9 @@ def _claims() -> Ways:
             f"/kv/room-owners/{each[0]}", {"value": each[1]["did"], **each[1]}
         ),
     }
-    return each_once(lambda _: (signed_claim() for _ in range(SMALL.supply)), makers, b"d-")
+    return each_once(
+        lambda _: (signed_claim() for _ in range(SMALL.supply)), makers, b"d-", TOOL_RECEIPT
+    )
 
 
 def operations() -> dict[str, Ways]:

@@ -173,7 +173,9 @@ class RequestParser:
         line_end = head.find(_CR)
         if end > MAX_HEADER_BYTES:
             _check_size(head, line_end, end)
-        headers, has_one_host = _headers_in(bytes(head[line_end:end]))
+        block = bytes(head[line_end:end])
+        parse = _headers_in if block.find(_SECRET_PREFIX) < 0 else _headers_with_token
+        headers, has_one_host = parse(block)
         is_http10 = not head.endswith(b" HTTP/1.1", 0, line_end)
         if is_http10 and not head.endswith(b" HTTP/1.0", 0, line_end):
             raise _malformed("the request line must end in HTTP/1.1 or HTTP/1.0")
@@ -286,19 +288,19 @@ class RequestParser:
         return taken
 
 
-def _headers_in(block: bytes) -> tuple[Headers, bool]:
-    """Return the headers, and whether they name one host. Each line of `block` starts with CRLF."""
-    if (secret := block.find(_SECRET_PREFIX)) < 0:
-        return _cached_headers_in(block)
-    # No cache may keep a token, so its line and those after it are parsed every time.
+def _headers_with_token(block: bytes) -> tuple[Headers, bool]:
+    """No cache may keep a token, so its line and those after it are parsed every time."""
     _check_headers(block.count(_LF), len(block))
-    cut = max(0, block.rfind(b"\r\n", 0, secret))
-    return _with_lines({**_cached_headers_in(block[:cut])[0]}, block[cut:])
+    cut = max(0, block.rfind(b"\r\n", 0, block.find(_SECRET_PREFIX)))
+    return _with_lines({**_headers_in(block[:cut])[0]}, block[cut:])
 
 
 @lru_cache(_CACHED_HEADER_BLOCKS)
-def _cached_headers_in(block: bytes) -> tuple[Headers, bool]:
-    """A client sends the same headers again and again."""
+def _headers_in(block: bytes) -> tuple[Headers, bool]:
+    """Return the headers, and whether they name one host. Each line of `block` starts with CRLF.
+
+    A client sends the same headers again and again.
+    """
     _check_headers(block.count(_LF), len(block))
     return _with_lines({}, block)
 

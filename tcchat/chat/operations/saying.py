@@ -71,7 +71,6 @@ def seq_or_refusal(outcome: Said | Failure) -> int | Refusal:
     return refusal_in(outcome) if isinstance(outcome, Failure) else outcome.written.number
 
 
-@lru_cache(1024)
 def check_from(nick: str) -> str:
     """Check a nick that came in a field named `from`, which the refusal should name."""
     if not nick:
@@ -89,6 +88,19 @@ def _check_not_events(room: str) -> None:
             "/r/events is written by the server, which announces each new listed room there. "
             "Post in any other room, such as /r/lobby."
         )
+
+
+@lru_cache(1024)
+def _check_nick(room: str, nick: str, is_field: bool) -> None:
+    _check_not_events(room)
+    if classes_of(room) & MAILBOX:
+        raise Forbidden(
+            f"/r/{room} is a mailbox: it takes signed writes only.\n"
+            f"use /r/{room}/say-signed/<did>/<sig>/<nonce>/<text>"
+        )
+    if nick == SERVER:
+        raise Forbidden(f"the nick {SERVER} is the server's own. Choose another.")
+    check_from(nick) if is_field else check_name(nick)
 
 
 class RoomWriter:
@@ -169,24 +181,13 @@ class RoomWriter:
         room, author = check_name(message.room), message.author or caller.name
         members, name, is_verified = self._context.members, caller.name, False
         if isinstance(author, str):
-            self._check_nick(message, name := author)
+            try:
+                _check_nick(room, name := author, message.nick_is_field)
+            except BadRequest:
+                self._check_takes_unsigned(room)
+                raise
             is_verified = bool(members.by_name) and members.is_own_name(caller, name)
         return is_verified, self._presence.visit(name, _ACTED, room, now.steady) if name else None
-
-    def _check_nick(self, message: NewMessage, nick: str) -> None:
-        _check_not_events(room := message.room)
-        if classes_of(room) & MAILBOX:
-            raise Forbidden(
-                f"/r/{room} is a mailbox: it takes signed writes only.\n"
-                f"use /r/{room}/say-signed/<did>/<sig>/<nonce>/<text>"
-            )
-        if nick == SERVER:
-            raise Forbidden(f"the nick {SERVER} is the server's own. Choose another.")
-        try:
-            check_from(nick) if message.nick_is_field else check_name(nick)
-        except BadRequest:
-            self._check_takes_unsigned(room)
-            raise
 
     def _check_takes_unsigned(self, room: str) -> None:
         """Correcting a bad request would not help if the room is closed to it."""

@@ -68,11 +68,11 @@ class String(Text[str]):
     """It takes what `check` accepts. If the schema asks for more, the operation checks that."""
 
     def __init__(self, check: Callable[[str], str] = str, **schema: object) -> None:
-        self._check, self._show, self._schema = check, str, schema
+        self.check, self._show, self._schema = check, str, schema
 
     def read(self, name: str, value: object, bounds: Bounds) -> str:
         if isinstance(value, str):
-            return self._check(value)
+            return self.check(value)
         raise BadRequest(f"bad {name}: must be a string")
 
 

@@ -12,6 +12,7 @@ _CONDITIONS = ("if", "if_absent", "if_version", "ttl")
 _GUARDS = frozenset((*_CONDITIONS, "id", "to", "re", "r", "trust"))
 _TEXT_BESIDE_A_PATH = ("if", "body")
 _FREE_TEXT = (*_TEXT_BESIDE_A_PATH, "text", "why")
+_ALSO_IN_LINKS = frozenset(("id", "ref", "format"))
 _MAX_SUSPECTS = 8
 _BURIED_NAME = re.compile(r"[?;&,]([\w;-]{1,40})=")
 _NAME_IN_PATH = re.compile(r"&([\w;-]{1,40})=")
@@ -29,7 +30,8 @@ def check_url(form: Form, query: dict[str, str], target: str, has_text: bool) ->
     """`has_text` says that the path ends in text that no signature vouches for."""
     _check_query(form.names, query, target)
     if has_text:
-        _check_text_is_whole(form, target)
+        is_known = form.names.names.issuperset(query) and _ALSO_IN_LINKS.isdisjoint(query)
+        _check_text_is_whole(form, target, is_known)
 
 
 def check_read(names: Names, query: Fields) -> None:
@@ -74,7 +76,7 @@ def _guard_in(names: Names, pattern: re.Pattern[str], text: str) -> str | None:
     return next((name for name in suspects if name in _GUARDS), None)
 
 
-def _check_text_is_whole(form: Form, target: str) -> None:
+def _check_text_is_whole(form: Form, target: str, has_only_parameters: bool) -> None:
     """Text in a path ends at the first bare question mark."""
     path, mark, raw_query = target.partition("?")
     last_word = path.rpartition("%20")[2]
@@ -85,7 +87,9 @@ def _check_text_is_whole(form: Form, target: str) -> None:
                 f"bad {guard}: it follows & in the value, so nothing was written. Put ? before the "
                 "first parameter, or write a & that is part of the value as %26."
             )
-    for field in raw_query.split("&") if mark else ():
+    if not mark or (has_only_parameters and raw_query and "%" not in raw_query):
+        return
+    for field in raw_query.split("&"):
         if not raw_query or _is_text(form, field, last_word):
             raise BadRequest(
                 f"text cut at ?: {excerpt(unquote(mark + raw_query[:240]))} reads as part of it, "

@@ -6,7 +6,7 @@ from typing import Any, ClassVar, NamedTuple, Self, TypeVar, cast
 
 import msgspec
 
-from tcchat.chat.rules.kinds import Bounds, Many, Schema
+from tcchat.chat.rules.kinds import Bounds, Many, Schema, String
 from tcchat.chat.rules.parameters import HARMLESS, REQUESTS, SOFT, Parameter
 from tcchat.refusal import BadRequest
 from tcchat.spelling import Names
@@ -51,6 +51,12 @@ class Form:
             for field, (parameter, only_with) in taken.items()
             for name in filter(None, (parameter.name, parameter.alias))
         }
+        self.strings = {
+            name: (field, kind.check)
+            for name, (field, _, only_with) in self.readers.items()
+            if isinstance(kind := taken[field].parameter.kind, String) and not only_with
+        }
+        """Most values are names and texts, and their checks are called directly."""
         self.names = Names({*self.readers, *HARMLESS}, misnomers, REQUESTS)
         options = [each.name for each in parameters if not each.required]
         self.options = sorted(options, key=HARMLESS.__contains__)
@@ -92,9 +98,12 @@ class Query(msgspec.Struct, metaclass=_Declaring, gc=False):
     def read(self, fields: Fields, bounds: Bounds) -> Self:
         """Fill in this query from what was sent, or refuse that."""
         form, dependent, has_others = self.form, [], False
-        readers = form.readers
+        readers, strings = form.readers, form.strings
         for name, value in fields.items():
-            if name not in readers:
+            if name in strings and type(value) is str:
+                field, check = strings[name]
+                setattr(self, field, check(value))
+            elif name not in readers:
                 has_others = True
             elif value is not None:
                 field, read, only_with = readers[name]

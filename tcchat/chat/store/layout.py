@@ -30,6 +30,7 @@ for both. `nonces` also holds the nonces of ownership, under the room's name and
 
 from enum import StrEnum
 from functools import lru_cache
+from itertools import repeat
 
 from tcchat.chat.rules.names import UNLISTED, classes_of, is_listed_note
 from tcchat.chat.store.records import Queue, Room
@@ -91,8 +92,7 @@ def message_key(room: str, seq: int) -> bytes:
 
 
 def message_keys(room: str, seqs: range) -> list[bytes]:
-    start = room.encode()
-    return [start + seq.to_bytes(9) for seq in seqs]
+    return [*map(room.encode().__add__, map(int.to_bytes, seqs, repeat(9)))]
 
 
 def lookalike_prefix(room: str, did: str) -> bytes:

@@ -105,6 +105,8 @@ def _wake_ms(port: int, inbox: str, waiting: int) -> float:
     request, times = get(f"/inbox/{inbox}/take/w?wait=120&lease=3600"), []
     with ExitStack() as stack:
         sender, *takers = [stack.enter_context(Connection(port)) for _ in range(waiting + 1)]
+        # A worker's first take waits for its name to be stored, and others could pass it.
+        sender.fetch(get(f"/inbox/{inbox}/take/w"))
         for taker in takers:
             taker.send(request)
             time.sleep(0.001)  # so that they queue in this order

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import logging
 import os
 import random
 import statistics
@@ -165,7 +166,9 @@ def _command_ms(
     target: Target, words: Sequence[str], stdin: bytes, printed: bytes, **variables: str
 ) -> float:
     environment, outputs = os.environ | {"TCCHAT_URL": _url(target)} | variables, []
-    run = partial(subprocess.check_output, [_TCCHAT, *words], input=stdin, env=environment)
+    run = partial(
+        subprocess.check_output, [_TCCHAT, *words], input=stdin, env=environment, stderr=PIPE
+    )
     elapsed = milliseconds(lambda: outputs.append(run()))
     checked(outputs[0], printed)
     return elapsed
@@ -278,6 +281,7 @@ def _hooks_and_workers(run: Run, target: Target) -> None:
 
 
 def measure(run: Run) -> None:
+    logging.getLogger("tcchat.client").setLevel(logging.ERROR)  # no one reads most of these inboxes
     _starting(run)
     features = _features()
     calls = {

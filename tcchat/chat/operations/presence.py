@@ -2,13 +2,13 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Hashable, Iterator
-from difflib import get_close_matches
 from functools import lru_cache
 from heapq import merge
 from itertools import groupby, islice
 from typing import NamedTuple, TypeVar
 
 import msgspec
+from rapidfuzz import fuzz, process
 from twisted.internet.defer import Deferred
 
 from tcchat.chat.commands import Attend
@@ -33,6 +33,8 @@ _MAX_REMEMBERED = 50_000
 _MAX_COMPARED = 300
 """The nearest member to an unknown name is looked for among this many."""
 _MAX_SUGGESTIONS = 3
+_MIN_LIKENESS = 60
+"""This is a percentage."""
 
 
 class Sight(NamedTuple):
@@ -209,8 +211,9 @@ class Presence:
 
     def _find_nearest(self, scopes: Scopes, name: str) -> str:
         # A second run of names makes sure of those that start alike, however many sort before.
-        names = {*self._roster(scopes, ""), *self._roster(scopes, name[0])}
-        return "".join(get_close_matches(name, names, 1))
+        names = self._roster(scopes, name[0]) + self._roster(scopes, "")
+        found = process.extractOne(name, names, scorer=fuzz.ratio, score_cutoff=_MIN_LIKENESS)
+        return found[0] if found else ""
 
     def _find_roster(self, scopes: Scopes, after: str) -> list[str]:
         found = islice(self.names(Sight(scopes), after), _MAX_COMPARED)

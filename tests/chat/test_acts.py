@@ -2,7 +2,7 @@
 
 import pytest
 
-from tcchat.chat.commands import Redact
+from tcchat.chat.commands import Reap, Redact
 from tests.access.support import CAN_OPEN, issue, set_access
 from tests.chat.mail import (
     labels,
@@ -213,3 +213,14 @@ async def test_a_retrys_receipt_gives_only_the_tasks_state(server):
     await ok(server.get("/r/a/say/ada/stop?re=1&act=cancel"))
     receipt = await ok(server.get("/r/a/say/cy/again?re=1&act=retry&reply=short"))
     assert receipt.lines[1:] == ["# task 1 is ready for q"]
+
+
+async def test_a_node_that_counted_more_of_an_outage_as_uptime_cuts_no_lease_short(server):
+    await ok(server.get("/r/a/say/ada/go?to=q"))
+    await ok(server.get("/inbox/q/take/w1?lease=3"))
+    await server.advance(1)
+    context = server.daemon.chat.context
+    ahead = context.clock.now()
+    ahead.uptime += 5_000_000
+    await context.log.submit(Reap(ahead))
+    assert (await view(server, "/r/a/m/1"))["states"] == {"q": "held"}

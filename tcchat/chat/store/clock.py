@@ -59,5 +59,6 @@ class StoreClock(Service):
         now, stored = self.now(), self._store.latest().read_totals()
         uptime = now.uptime if self._is_writable() else self._last.uptime
         # In a cluster, another node's reading may be a little ahead of this one's.
-        self._last = Time(now.wall, max(now.steady, stored.now), max(uptime, stored.uptime))
+        steady = max(now.steady, stored.now)
+        self._last = Time(now.wall, steady, stored.uptime_at(steady, uptime))
         self._offset += self._last.steady - now.steady

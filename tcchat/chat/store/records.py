@@ -181,6 +181,16 @@ class Totals(Record):
         skew = at.wall - at.steady
         return skew if abs(skew - self.skew) > CLOCK_TOLERANCE else self.skew
 
+    def uptime_at(self, now: int, reading: int) -> int:
+        """Return the uptime that a node's reading stands for. It never outruns steady time.
+
+        Nodes differ on how long an outage was, and the one that counted more of it would otherwise
+        cut short a lease that another had just given.
+        """
+        if reading > (most := self.uptime + now - self.now):
+            return most
+        return reading if reading > self.uptime else self.uptime
+
     def resume(self, wall: int) -> Time:
         """The time after a stop of unknown length. Only the wall clock can tell how long it was."""
         return Time(wall, max(self.now, wall - self.skew), self.uptime)

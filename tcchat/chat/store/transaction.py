@@ -29,7 +29,7 @@ class Transaction(CachingSnapshot):
         """Begin a command. Steady time and uptime never run backwards."""
         totals = self.totals
         self.now = at.steady if at.steady > totals.now else totals.now
-        self.uptime = at.uptime if at.uptime > totals.uptime else totals.uptime
+        self.uptime = totals.uptime_at(self.now, at.uptime)
         self.skew = totals.skew_at(at)
 
     def store_time(self) -> None:

@@ -121,7 +121,7 @@ GETS = {
 POSTS = [
     ("/r/a", b"from=n", "400 body must be JSON"),
     ("/r/a", b"\xff", "400 body must be JSON"),
-    ("/r/a", b"[" * 20_000 + b"]" * 20_000, "400 body must be JSON"),
+    ("/r/a", b"[" * 120_000 + b"]" * 120_000, "400 body must be JSON"),
     ("/r/events", b"{", "400 body must be JSON"),
     ("/r/a", [], "400 body must be a JSON object"),
     ("/r/a", b"", "400 bad from: required"),

@@ -44,6 +44,7 @@ def kept(seqs):
         line(2, author=Key(1).did, nonce=10**19),
         line(2, author=Key(1).did, sig="no nonce"),
         line(2, later=0).replace(b"0}", b"[" * 20_000 + b"]" * 20_000 + b"}"),
+        line(2, later=0).replace(b"0}", b"[" * 300 + b"]" * 300 + b"}"),
     ],
     ids=lambda _: "",
 )

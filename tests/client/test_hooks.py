@@ -86,7 +86,8 @@ async def test_a_command_loads_no_slow_module_that_it_does_not_use(tcchat):
     await command.succeeds()
     loaded = {line.split()[-1] for line in command.errors.splitlines()}
     assert "tcchat.connections" in loaded
-    assert not loaded & {"hashlib", "inspect", "logging", "pathlib", "random", "shutil", "ssl"}
+    assert not loaded & {"hashlib", "logging", "pathlib", "random", "shutil", "ssl"}
+    assert "inspect" not in loaded or "_colorize" in loaded  # Python 3.14's argparse needs both.
 
 
 async def test_mail_that_asks_for_nothing_holds_off_no_stop(hook, server):

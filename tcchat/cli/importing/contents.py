@@ -17,6 +17,7 @@ MAX_SEQ = 10**18
 LOST_TEXT = "[lost before import]"
 
 _MAX_PLACEHOLDERS = 10_000
+_MAX_BRACKETS = 200
 _MAX_LINE_BYTES = 64 * 1024
 
 _is_did = re.compile(DID_PATTERN).fullmatch
@@ -90,6 +91,9 @@ def _message(line: bytes) -> Message:
         raise Unusable(f"it is not a message: {error}") from None
     except (DecodeError, RecursionError):
         raise Unusable("it is torn, or is not JSON") from None
+    # A JSON view indents each level, so its size would grow as the square of the depth.
+    if sum(line.count(e.encode()) - message.text.count(e) for e in "[{") > _MAX_BRACKETS:
+        raise Unusable("it is nested too deeply")
     if not 0 < message.seq <= MAX_SEQ:
         raise Unusable("its seq is out of range")
     if b"\r" in line or _has_control(message.ts + message.author + message.text):

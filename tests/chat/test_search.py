@@ -1,6 +1,7 @@
 """/search, and a room's q=, which follows the same rule."""
 
 import base64
+from unicodedata import normalize
 from urllib.parse import quote
 
 import pytest
@@ -61,6 +62,18 @@ async def test_a_phrase_with_a_joiner_is_found_in_a_body(server, phrase):
     await send(server, text="notes", body=f"{'x ' * 200}{phrase}{' y' * 200}")
     [hit] = (await view(server, "/search?q=" + quote(f'"{phrase}"')))["hits"]
     assert phrase.split()[-1] in hit["snippet"]
+
+
+@pytest.mark.parametrize("form", ["NFC", "NFD"])
+@pytest.mark.parametrize("word", ["Résumé.pdf", "한글", "ガイド"])
+async def test_a_word_is_found_whether_its_marks_are_composed_or_not(server, word, form):
+    for stored in (normalize("NFC", word), normalize("NFD", word)):
+        await send(server, text=f"see {stored}")
+        await send(server, text="notes", body=f"{'x ' * 200}{stored}{' y' * 200}")
+    q = quote(normalize(form, word))
+    hits = (await view(server, f"/search?q={q}"))["hits"]
+    assert [word in normalize("NFC", hit["snippet"]) for hit in hits] == [True] * 4
+    assert seqs(await view(server, f"/r/a?q={q}")) == [1, 2, 3, 4]
 
 
 async def test_hits_come_newest_first_across_rooms_and_notes_on_every_page(server):

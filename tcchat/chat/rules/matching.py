@@ -2,6 +2,8 @@
 
 import re
 from collections.abc import Sequence
+from functools import lru_cache
+from unicodedata import normalize
 
 from tcchat.chat.rules.text import as_text, sweep
 
@@ -16,14 +18,29 @@ _COLOUR_CODE = re.compile(r"\x1b\[[0-9;]*m")
 
 def matches(words: Sequence[str], text: str, body: bytes = b"") -> bool:
     """The words must be case-folded already."""
-    folded = text.casefold()
-    missing = [word for word in words if word not in folded]
+    missing = _missing(words, text.casefold())
     if not (missing and body):
         return not missing
     folded_body = _folded(body)
     for joiner in _JOINERS if any(" " in word for word in missing) else ():
         folded_body = folded_body.replace(joiner.encode(), b" ")
-    return all(word.encode() in folded_body for word in missing) and as_text(body) is not None
+    found = (any(each.encode() in folded_body for each in _spellings(word)) for word in missing)
+    return all(found) and as_text(body) is not None
+
+
+def _missing(words: Sequence[str], folded: str) -> list[str]:
+    return [
+        word
+        for word in words
+        if word not in folded
+        and (word.isascii() or not any(each in folded for each in _spellings(word)))
+    ]
+
+
+@lru_cache(256)
+def _spellings(word: str) -> frozenset[str]:
+    """An accent may be part of its letter or follow it, as in a file name from macOS."""
+    return frozenset((word, normalize("NFC", word), normalize("NFD", word)))
 
 
 def _folded(body: bytes) -> bytes:
@@ -39,12 +56,12 @@ def _folded(body: bytes) -> bytes:
 def snippet(words: Sequence[str], text: str, body: bytes = b"") -> str:
     """Return one line from around a match: in the body, if the text alone does not match."""
     folded = text.casefold()
-    if missing := [word for word in words if word not in folded]:
+    if missing := _missing(words, folded):
         text = as_text(body) or ""
         folded = text.casefold()
         for joiner in _JOINERS:
             folded = folded.replace(joiner, " ")
-    found = folded.find((missing or words)[0])
+    found = max(map(folded.find, _spellings((missing or words)[0])))
     if len(folded) != len(text):
         found = _unfolded(text, found)
     start = max(0, min(found - _LEAD_CHARS, len(text) - SNIPPET_CHARS))

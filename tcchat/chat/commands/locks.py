@@ -27,7 +27,7 @@ class Locked(Conflict):
         super().__init__(
             "locked: another lock overlaps yours, so nothing was locked.\n"
             + "\n".join(lines)
-            + "\nAdd wait=<seconds> to wait your turn, or write to the holder: "
+            + "\nAdd wait=<seconds> to wait your turn, or write to the holder with say: "
             f"/r/{first.project}/say/{nick}/<text>?to={first.nick}"
         )
 

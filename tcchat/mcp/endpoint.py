@@ -1,5 +1,7 @@
 """Answers MCP messages, as stateless streamable HTTP."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
 from typing import Any, Protocol
 

@@ -1,6 +1,6 @@
 """Long-polls: a pool of slots for each thing that is waited on, and a Deferred for each waiter."""
 
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Callable, Collection, Hashable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import partial
@@ -100,6 +100,9 @@ class _Slot:
             self.alarm = self.waiters.clock.callLater(seconds, self.check, _OPEN)
 
 
+_Woken = deque[tuple[_Slot, Wait]]
+
+
 class Waiters:
     """Every service of a daemon shares these, so their keys must not collide."""
 
@@ -186,19 +189,17 @@ class Waiters:
     def wake(self, keys: Iterable[Hashable]) -> None:
         """This runs before the writers are answered. A caller who is out of time is queued."""
         in_turn: list[tuple[int, Hashable]] = []
+        by_caller: defaultdict[bytes, _Woken] = defaultdict(deque)
         for key in keys:
             if type(key) is InTurn:
                 if pool := self._pools.get(key):
                     in_turn.append((next(iter(pool)).turn, key))
             elif pool := self._pools.pop(key, None):
-                by_caller: dict[bytes, deque[_Slot]] = {}
-                for slot in pool:
-                    if (caller := slot.call.caller.key) not in by_caller:
-                        by_caller[caller] = deque()
-                    by_caller[caller].append(slot)
                 woken = Wait(changed=key)
-                for caller, slots in by_caller.items():
-                    self._scheduler.run(caller, partial(self._wake_some, caller, slots, woken))
+                for slot in pool:
+                    by_caller[slot.call.caller.key].append((slot, woken))
+        for caller, slots in by_caller.items():
+            self._scheduler.run(caller, partial(self._wake_some, caller, slots))
         # Two pools may want the same thing, so the one that has waited longest goes first.
         for _, key in sorted(in_turn):
             self._wake_in_turn(key)
@@ -213,17 +214,17 @@ class Waiters:
                     return
                 passed.add(slot.wants)
 
-    def _wake_some(self, caller: bytes, slots: deque[_Slot], woken: Wait) -> None:
+    def _wake_some(self, caller: bytes, slots: _Woken) -> None:
         """The rest go to the back of the caller's queue, so its other work is not held up."""
         with self._outbox.batch():
             for _ in range(_WAKES_PER_STEP):
-                slot = slots.popleft()
+                slot, woken = slots.popleft()
                 if slot.check(woken):
                     self._pools.setdefault(woken.changed, {})[slot] = None
                 if not (slots and self._scheduler.may_run(caller)):
                     break
         if slots:
-            self._scheduler.enqueue(caller, partial(self._wake_some, caller, slots, woken))
+            self._scheduler.enqueue(caller, partial(self._wake_some, caller, slots))
 
     def release(self, slot: _Slot) -> None:
         call = slot.call

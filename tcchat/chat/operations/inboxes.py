@@ -1,5 +1,7 @@
 """Reading an inbox, and listing the inboxes."""
 
+from __future__ import annotations
+
 from collections.abc import Hashable, Iterator, Sequence
 from heapq import merge
 from itertools import chain, groupby, islice

@@ -1,5 +1,7 @@
 """Taking, waiting for, releasing and listing locks on paths."""
 
+from __future__ import annotations
+
 from twisted.internet.defer import Deferred
 
 from tcchat.chat.commands.locks import Locked, ReleaseLocks, TakeLocks

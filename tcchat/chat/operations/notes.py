@@ -1,5 +1,7 @@
 """Reading, waiting on, listing and writing notes."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator
 
 import msgspec

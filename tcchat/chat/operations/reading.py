@@ -1,5 +1,7 @@
 """Reading a room: a page of it, a wait for its next message, or all of it."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple, TypeVar
 

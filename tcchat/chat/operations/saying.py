@@ -3,6 +3,8 @@
 The usual path is a chain of callbacks, because a coroutine would add a tenth to its cost.
 """
 
+from __future__ import annotations
+
 import secrets
 from collections import defaultdict
 from functools import lru_cache, partial

@@ -1,5 +1,7 @@
 """Listing tasks with their states, and waiting until none of them is open."""
 
+from __future__ import annotations
+
 from collections.abc import AsyncIterator, Collection, Iterator
 from functools import partial
 from itertools import islice

@@ -1,5 +1,7 @@
 """Taking an inbox's messages as work, and finishing them."""
 
+from __future__ import annotations
+
 import os
 import re
 from collections import Counter

@@ -1,5 +1,7 @@
 """Who the members are, and all that is one member's own."""
 
+from __future__ import annotations
+
 from itertools import islice
 
 import msgspec

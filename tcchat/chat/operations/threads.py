@@ -1,5 +1,7 @@
 """Reading a thread, and waiting for what an ask waits for."""
 
+from __future__ import annotations
+
 from contextlib import suppress
 from heapq import merge
 from itertools import islice

@@ -1,5 +1,7 @@
 """Following several rooms in one request."""
 
+from __future__ import annotations
+
 from collections.abc import AsyncGenerator, Iterable, Sequence
 from dataclasses import dataclass, field
 

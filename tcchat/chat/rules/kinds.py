@@ -7,7 +7,6 @@ nonsense gives the default. One that decides what is stored, or where a reader r
 import math
 import re
 from collections.abc import Callable
-from contextlib import suppress
 from typing import Any, Protocol, TypeVar
 from urllib.parse import quote_plus
 
@@ -171,10 +170,10 @@ class Wait(Seconds):
 
 
 def _float(value: object) -> float:
-    if type(value) in (str, int, float):
-        with suppress(ValueError):
-            return float(str(value))
-    return math.nan
+    try:
+        return float(str(value)) if type(value) in (str, int, float) else math.nan
+    except ValueError:
+        return math.nan
 
 
 class Flag(Kind[bool]):

@@ -26,11 +26,14 @@ KINDS = {"open": 0, "mailbox": MAILBOX, "ownable": OWNABLE, "ephemeral": EPHEMER
 
 _CLASS_PREFIXES = {"p": UNLISTED, "mb": MAILBOX, "d": OWNABLE, "e": EPHEMERAL}
 
+CACHED_NAMES = 8192
+"""A miss costs more than no cache would, so this should cover a busy server's rooms."""
+
 is_name = re.compile(NAME_PATTERN[1:-1]).fullmatch
 is_key_owned = re.compile(r"k-[0-9a-f]{32}").fullmatch
 
 
-@lru_cache(1024)
+@lru_cache(CACHED_NAMES)
 def check_name(name: str) -> str:
     if not is_name(name):
         raise BadRequest(
@@ -40,7 +43,7 @@ def check_name(name: str) -> str:
     return name
 
 
-@lru_cache(1024)
+@lru_cache(CACHED_NAMES)
 def classes_of(name: str) -> int:
     """`mb-p-x` has two classes; `x-p-y` and `d` have none."""
     classes = 0
@@ -55,7 +58,7 @@ def is_of_kind(classes: int, kind: str) -> bool:
     return bool(classes & KINDS[kind]) if KINDS[kind] else not classes
 
 
-@lru_cache(1024)
+@lru_cache(CACHED_NAMES)
 def is_public(room: str) -> bool:
     """Say whether a shared cache or a mirror may keep a room's messages."""
     return not classes_of(room) & (UNLISTED | MAILBOX | EPHEMERAL)

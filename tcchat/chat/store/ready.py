@@ -5,6 +5,8 @@ or from one sender. A message is indexed under each of its sources, so no strang
 step over messages that it did not ask for.
 """
 
+from __future__ import annotations
+
 from collections.abc import Iterator, Sequence
 from heapq import merge
 from itertools import chain, groupby, islice, takewhile

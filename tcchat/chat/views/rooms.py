@@ -9,7 +9,7 @@ import msgspec
 from tcchat.chat.operations.reading import Export, Overtaken, RoomPage
 from tcchat.chat.operations.saying import Said
 from tcchat.chat.rules.mirroring import Mirror
-from tcchat.chat.rules.names import EVENTS, MAILBOX, classes_of
+from tcchat.chat.rules.names import CACHED_NAMES, EVENTS, MAILBOX, classes_of
 from tcchat.chat.rules.parameters import MAX_LIMIT
 from tcchat.chat.store.messages import Message, timestamp
 from tcchat.chat.store.store import Store
@@ -105,7 +105,7 @@ def _comments(sentences: list[str]) -> bytes:
     return b"# %b\n" % "\n# ".join(sentences).encode() if sentences else b""
 
 
-@lru_cache(1024)
+@lru_cache(CACHED_NAMES)
 def _say_path(room: str) -> str:
     lane = "say-signed/<did>/<sig>/<nonce>" if classes_of(room) & MAILBOX else "say/<nick>"
     return f"/r/{room}/{lane}/<text%20url%20encoded>"

@@ -1,5 +1,9 @@
 """/rooms."""
 
+import json
+import random
+from itertools import accumulate, takewhile
+
 import pytest
 
 from tcchat.chat.commands import Say
@@ -80,3 +84,29 @@ async def test_engagement_is_measured_over_a_bounded_window(server):
 async def test_unlisted_rooms_are_not_called_no_rooms(server):
     await server.get("/r/p-a/say/ann/hi")
     assert (await server.get("/rooms")).text.startswith("(no listed rooms — ")
+
+
+async def test_engagement_follows_a_room_as_a_fresh_count_would(server):
+    await server.restart(max_room_bytes=100_000)
+    chance = random.Random(1)
+    for count, size in [(3, 9), (1, 9), (250, 9), (7, 9), (5, 4000), (30, 4000), (2, 9), (190, 9)]:
+        said = [("a", chance.choice(["ann", "bob", "cy"]), "x" * size) for _ in range(count)]
+        await submit_each(server, Say, said, may_create=True)
+        lines = (await ok(server.get("/r/a/export"))).text.splitlines(True)[::-1][:200]
+        fitting = [size for size in accumulate(map(len, lines)) if size <= 64 * 1024]
+        authors = [json.loads(line)["from"] for line in lines[: len(fitting)]]
+        unanswered = len(list(takewhile(authors[0].__eq__, authors)))
+        [entry] = (await view(server, "/rooms?prefix=a"))["rooms"]
+        assert (entry["window"], entry["zero_response_share"], entry["nick_diversity"]) == (
+            len(authors),
+            round(unanswered / len(authors), 4),
+            round(len(set(authors)) / len(authors), 4),
+        )
+
+
+async def test_engagement_forgets_what_the_ring_has_dropped(server):
+    await server.restart(max_room_bytes=1000)
+    for _ in range(3):
+        await fill(server, "a", 8)
+        [entry] = (await view(server, "/rooms?prefix=a"))["rooms"]
+        assert entry["window"] == (await view(server, "/r/a"))["count"] < 20

@@ -2,20 +2,14 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
-from itertools import chain, groupby, islice, takewhile
+from itertools import chain, islice, takewhile
 
 import msgspec
 from twisted.internet.defer import Deferred
 
-from tcchat.cache import LruCache
 from tcchat.chat.operations.context import Context
-from tcchat.chat.operations.overview import (
-    WINDOW_BYTES,
-    WINDOW_MESSAGES,
-    Engagement,
-    Entry,
-    Overview,
-)
+from tcchat.chat.operations.engagement import Engagement, Engagements
+from tcchat.chat.operations.overview import Entry, Overview
 from tcchat.chat.rules import names, parameters
 from tcchat.chat.rules.queries import DirectoryQuery
 from tcchat.chat.store.layout import split_note_key
@@ -29,8 +23,6 @@ _MAX_SORTED = 1000
 _MAX_SCANNED = 4000
 _MAX_LAPSED_LEASES = 1000
 _ROOMS_PER_TURN = parameters.DEFAULT_LIMIT
-_CACHE_BYTES = 8 * 2**20
-_BYTES_PER_AUTHOR = 160
 
 UNREADABLE = (msgspec.DecodeError, UnicodeDecodeError)
 """A damaged record raises these. A listing goes on without it, and `tcchat verify` names it."""
@@ -39,17 +31,10 @@ _Position = tuple[int, str]
 """A position is a room's rank and name."""
 
 
-class _Author(msgspec.Struct, gc=False):
-    name: str = msgspec.field(name="from")
-
-
-_decode_authors = msgspec.json.Decoder(_Author).decode_lines
-
-
 class Directory:
     def __init__(self, context: Context) -> None:
         self._context = context
-        self._engagements: LruCache[tuple[int, int, int], Engagement] = LruCache(_CACHE_BYTES)
+        self._engagements = Engagements()
 
     def overview(self, call: Call, query: DirectoryQuery) -> Deferred[Overview]:
         return Deferred.fromCoroutine(self._overview(call, query))
@@ -90,20 +75,10 @@ class Directory:
                 yield Entry(name, room.head, room.bytes, idle, topic, engagement, room.rank)
 
     def _engagement(self, snapshot: Snapshot, name: str, room: Room) -> Engagement:
-        key = room.edition, room.floor, room.head
-        if known := self._engagements.get(key):
-            return known
-        newest_first = room.seqs(room.floor, room.head)[::-1][:WINDOW_MESSAGES]
-        window = b"".join(snapshot.lines(name, newest_first, WINDOW_BYTES))
-        whole_lines = window[: window.rfind(b"\n", 0, WINDOW_BYTES) + 1]
         try:
-            authors = [author.name for author in _decode_authors(whole_lines)]
+            return self._engagements.of(snapshot, name, room)
         except UNREADABLE:
-            authors = []
-        unanswered = next((len(list(run)) for _, run in groupby(authors)), 0)
-        engagement = Engagement(len(authors), unanswered, frozenset(authors))
-        self._engagements.put(key, engagement, len(engagement.authors) * _BYTES_PER_AUTHOR)
-        return engagement
+            return Engagement()
 
 
 def readable_room(snapshot: Snapshot, name: str) -> Room:

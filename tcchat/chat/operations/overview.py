@@ -6,21 +6,10 @@ from typing import Any
 
 import msgspec
 
+from tcchat.chat.operations.engagement import WINDOW_MESSAGES, Engagement
 from tcchat.chat.rules.names import ALL_CLASS_SETS, UNLISTED
 from tcchat.chat.rules.queries import DirectoryQuery
 from tcchat.chat.store.records import Limits, Totals
-
-WINDOW_MESSAGES = 200
-WINDOW_BYTES = 64 * 1024
-
-
-class Engagement(msgspec.Struct, frozen=True, gc=False):
-    """These figures are measured over a room's newest messages."""
-
-    window: int
-    unanswered: int
-    """This is the length of the last run of messages by one author."""
-    authors: frozenset[str]
 
 
 class Entry(msgspec.Struct, gc=False):

@@ -92,7 +92,7 @@ def shut_out(caller: Caller) -> Unauthorized:
 
 def kept_private(headers: bytes) -> bytes:
     """Change a reply's headers, whatever its route chose, so that no cache or index keeps it."""
-    holds_token = _PREFIX in headers  # in a link, which must stay out of our own cache too
+    holds_token = headers.find(_PREFIX) >= 0  # in a link, which must stay out of our cache too
     return (_with_private_policies if holds_token else _cached_policies)(headers)
 
 

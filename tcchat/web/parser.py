@@ -35,6 +35,7 @@ _COMPRESSIONS = ("gzip", "x-gzip", "deflate", "br", "zstd", "compress")
 _ASCII = bytes(range(128))
 _METHOD_SO_FAR = re.compile(rb"[A-Z_-]{1,16}( |\Z)")
 _UPGRADE_OFFER = re.compile(rb"\r\nupgrade:[^\r\n]*", re.IGNORECASE)
+_BEARER_LINE = re.compile(rb"\r\n[Aa]uthorization: (Bearer \w+)(?![^\r])")
 _ABSOLUTE_FORM = re.compile(r"https?://([^/?]*)/?", re.IGNORECASE)
 
 
@@ -289,10 +290,15 @@ class RequestParser:
 
 
 def _headers_with_token(block: bytes) -> tuple[Headers, bool]:
-    """No cache may keep a token, so its line and those after it are parsed every time."""
+    """No cache may keep a token, so its line is parsed every time."""
     _check_headers(block.count(_LF), len(block))
-    cut = max(0, block.rfind(b"\r\n", 0, block.find(_SECRET_PREFIX)))
-    return _with_lines({**_headers_in(block[:cut])[0]}, block[cut:])
+    if line := _BEARER_LINE.search(block):
+        others = block[: line.start()] + block[line.end() :]
+        if others.find(_SECRET_PREFIX) < 0:
+            headers, has_one_host = _headers_in(others)
+            if b"authorization" not in headers:
+                return {**headers, b"authorization": line[1]}, has_one_host
+    return _headers_in.__wrapped__(block)
 
 
 @lru_cache(_CACHED_HEADER_BLOCKS)
@@ -302,10 +308,7 @@ def _headers_in(block: bytes) -> tuple[Headers, bool]:
     A client sends the same headers again and again.
     """
     _check_headers(block.count(_LF), len(block))
-    return _with_lines({}, block)
-
-
-def _with_lines(headers: dict[bytes, bytes], block: bytes) -> tuple[Headers, bool]:
+    headers: dict[bytes, bytes] = {}
     for line in block.split(b"\r\n")[1:]:
         name, _, value = line.partition(b":")
         name, value = name.lower(), value.strip(b" \t")

@@ -8,7 +8,7 @@ import pytest
 from tcchat.tokens import new_secret
 from tests.access.support import Member, bearing, issue, revoke, set_access
 from tests.chat.mail import next_of, send
-from tests.chat.support import ok, refused, settled, texts, view
+from tests.chat.support import connect, ok, refused, settled, texts, view
 from tests.cli.operating import succeeds
 from tests.feed.support import post
 from tests.mcp_endpoint.support import call
@@ -37,6 +37,14 @@ async def test_a_header_and_a_url_are_the_same_member(server, ada):
     ):
         assert (await ok(server.get(path, headers))).json()["name"] == "ada"
     assert (await ok(server.get(prefix))).text == (await ada.by_url.get("/llms.txt")).text
+
+
+async def test_a_second_token_in_the_headers_is_never_passed_over(server, ada, bob):
+    hers = f"Authorization: Bearer {ada.secret}"
+    for lines in ((hers, f"authorization: Bearer {bob.secret}"), (hers, "Authorization: Basic a")):
+        for each in (lines, lines[::-1]):
+            with connect(server, "/whoami", *each) as wire:
+                assert (await wire.reply()).status == 401
 
 
 async def test_a_refusal_says_how_to_get_in(server, ada, bob):

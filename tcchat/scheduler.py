@@ -26,6 +26,11 @@ _MAX_IDLE_OWNERS = 10_000
 _log = Logger()
 
 
+def replies_to(owner: Hashable) -> Hashable:
+    """Return the owner of what a commit lets finish, which need not queue behind new requests."""
+    return owner, "replies"
+
+
 class Scheduler:
     def __init__(self, reactor: Any, timer: Callable[[], float] = perf_counter) -> None:
         self._reactor = reactor

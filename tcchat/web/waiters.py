@@ -14,6 +14,7 @@ from twisted.python.failure import Failure
 
 from tcchat.changes import InTurn
 from tcchat.runtime import Runtime
+from tcchat.scheduler import replies_to
 from tcchat.settings import Settings
 from tcchat.web.callers import Caller
 from tcchat.web.calls import Call, Eventually
@@ -189,17 +190,20 @@ class Waiters:
     def wake(self, keys: Iterable[Hashable]) -> None:
         """This runs before the writers are answered. A caller who is out of time is queued."""
         in_turn: list[tuple[int, Hashable]] = []
-        by_caller: defaultdict[bytes, _Woken] = defaultdict(deque)
+        pools: list[tuple[dict[_Slot, None], Wait]] = []
         for key in keys:
             if type(key) is InTurn:
                 if pool := self._pools.get(key):
                     in_turn.append((next(iter(pool)).turn, key))
             elif pool := self._pools.pop(key, None):
-                woken = Wait(changed=key)
-                for slot in pool:
-                    by_caller[slot.call.caller.key].append((slot, woken))
+                pools.append((pool, Wait(changed=key)))
+        by_caller: defaultdict[bytes, _Woken] = defaultdict(deque)
+        for pool, woken in sorted(pools, key=lambda each: len(each[0])):  # none waits for a crowd
+            for slot in pool:
+                by_caller[slot.call.caller.key].append((slot, woken))
         for caller, slots in by_caller.items():
-            self._scheduler.run(caller, partial(self._wake_some, caller, slots))
+            owner = replies_to(caller)
+            self._scheduler.run(owner, partial(self._wake_some, owner, slots))
         # Two pools may want the same thing, so the one that has waited longest goes first.
         for _, key in sorted(in_turn):
             self._wake_in_turn(key)
@@ -214,17 +218,17 @@ class Waiters:
                     return
                 passed.add(slot.wants)
 
-    def _wake_some(self, caller: bytes, slots: _Woken) -> None:
-        """The rest go to the back of the caller's queue, so its other work is not held up."""
+    def _wake_some(self, owner: Hashable, slots: _Woken) -> None:
+        """The rest go to the back of the queue, so the caller's other replies are not held up."""
         with self._outbox.batch():
             for _ in range(_WAKES_PER_STEP):
                 slot, woken = slots.popleft()
                 if slot.check(woken):
                     self._pools.setdefault(woken.changed, {})[slot] = None
-                if not (slots and self._scheduler.may_run(caller)):
+                if not (slots and self._scheduler.may_run(owner)):
                     break
         if slots:
-            self._scheduler.enqueue(caller, partial(self._wake_some, caller, slots))
+            self._scheduler.enqueue(owner, partial(self._wake_some, owner, slots))
 
     def release(self, slot: _Slot) -> None:
         call = slot.call

@@ -72,6 +72,22 @@ async def test_a_bystander_does_not_wait_for_another_callers_backlog(serve_toy, 
         assert [(await wire.reply()).status for _ in range(16)] == [200] * 16
 
 
+async def test_a_woken_waiter_does_not_wait_for_its_callers_backlog(serve_toy):
+    timer = Clock()
+    web = serve_toy(timer.seconds)
+    web.toy.on_work = timer.advance
+    waiter = web.connect(head("/wait/a"))
+    await web.parked(1)
+    flood = [web.connect(head("/work/0.01") * 16) for _ in range(30)]
+    await until(lambda: len(web.toy.worked) > 5)
+    ahead = len(web.toy.worked)
+    web.waiters.wake(["a"])
+    assert (await waiter.reply()).json() == ["a"]
+    assert len(web.toy.worked) - ahead < 10
+    for wire in flood:
+        assert [(await wire.reply()).status for _ in range(16)] == [200] * 16
+
+
 async def test_long_work_is_dropped_once_its_caller_has_gone(web):
     wire = web.connect(head("/endless"))
     await until(lambda: web.toy.open_streams)

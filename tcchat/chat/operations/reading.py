@@ -33,7 +33,8 @@ MAX_SCANNED_MESSAGES = 2000
 MAX_SCANNED_BYTES = 512 * 1024
 MAX_SCANNED_BODY_BYTES = 4 * 2**20
 
-_EXPORT_SLICE_BYTES = 128 * 1024
+_EXPORT_SLICE_BYTES = 32 * 1024
+"""A stream gets a slice for each round of its caller's queue, so larger ones lengthen that."""
 
 
 class RoomPage(msgspec.Struct, gc=False):

@@ -48,6 +48,7 @@ from tcchat.refusal import (
     excerpt,
     refusal_in,
 )
+from tcchat.scheduler import replies_to
 from tcchat.settings import Settings
 from tcchat.web.budgets import DAY_SECONDS, ByteBudget
 from tcchat.web.callers import Caller
@@ -296,9 +297,9 @@ class RoomWriter:
         unknown = self.unknown(caller, command) if command.address else None
         said = Said(command, outcome, command.body.info if command.body else None, unknown)
         command.body, scheduler = None, self._context.runtime.scheduler
-        if scheduler.may_run(caller.key):
+        if scheduler.may_run(owner := replies_to(caller.key)):
             return said
-        return scheduler.turn(caller.key).addCallback(lambda _: said)
+        return scheduler.turn(owner).addCallback(lambda _: said)
 
     def unknown(self, caller: Caller, command: Say) -> dict[str, str] | None:
         names = command.address and self._presence.unknown(command.address)

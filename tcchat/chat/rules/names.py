@@ -64,7 +64,6 @@ def is_public(room: str) -> bool:
     return not classes_of(room) & (UNLISTED | MAILBOX | EPHEMERAL)
 
 
-@lru_cache(1024)
 def is_listed_note(namespace: str, key: str) -> bool:
     # Listing the nonces of key-owned namespaces would enumerate those namespaces.
     return not (classes_of(key) & UNLISTED or (namespace == NONCES and is_key_owned(key)))

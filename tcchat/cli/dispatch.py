@@ -15,7 +15,7 @@ from tcchat.cli.errors import INTERRUPTED, UNREAD, CommandError
 _HELP_COLUMNS = 78
 
 # Our own words are English, so argparse need not search the disk for each of its phrases.
-vars(argparse)["_"] = str
+vars(argparse)["_"] = lambda text: text
 
 
 class _Parser(argparse.ArgumentParser):

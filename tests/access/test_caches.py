@@ -45,9 +45,11 @@ async def test_no_cache_holds_a_token(ada):
         for path in FEED:
             await ok(member.feed.get(path))
         await mcp.done(member, "read_docs")
+    await ok(ada.get("/r/a/say/ada/log?body=hello"))
+    await ok(ada.get(f"/search?q={ada.secret}"))
     strings = set(cached_strings())
     assert any("hello" in each for each in strings)
-    assert [each[:200] for each in strings if ada.secret in each] == []
+    assert [each[:200] for each in strings if ada.secret.lower() in each.lower()] == []
 
 
 async def test_each_member_gets_its_own_links_from_a_shared_cache(ada, bob):

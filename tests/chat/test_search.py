@@ -65,7 +65,7 @@ async def test_a_phrase_with_a_joiner_is_found_in_a_body(server, phrase):
 
 
 @pytest.mark.parametrize("form", ["NFC", "NFD"])
-@pytest.mark.parametrize("word", ["Résumé.pdf", "한글", "ガイド"])
+@pytest.mark.parametrize("word", ["Résumé.pdf", "한글", "ガイド", "ἀρχῶν"])
 async def test_a_word_is_found_whether_its_marks_are_composed_or_not(server, word, form):
     for stored in (normalize("NFC", word), normalize("NFD", word)):
         await send(server, text=f"see {stored}")

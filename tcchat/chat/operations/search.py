@@ -68,7 +68,7 @@ class Searches:
 class _Search:
     def __init__(self, context: Context, reader: RoomReader, call: Call, query: SearchQuery):
         self._context, self._reader, self._call, self._query = context, reader, call, query
-        self._scopes = call.caller.scopes
+        self._scopes, self._words = call.caller.scopes, matching.spelled(query.words)
         self._unread: list[Position] = []
         """This has each room's newest message that has yet to be read. The newest is last."""
         self._hits: list[Hit] = []
@@ -105,7 +105,7 @@ class _Search:
         return self._query.below is None or position < self._query.below
 
     def _add(self, position: Position, found: Item | Note, text: str, body: bytes) -> None:
-        hit = Hit(position, matching.snippet(self._query.words, text, body), found)
+        hit = Hit(position, matching.snippet(self._words, text, body), found)
         insort(self._hits, hit, key=lambda each: each.position)
         del self._hits[: -self._query.limit - 1]
 
@@ -152,14 +152,14 @@ class _Search:
         messages, size, found = decode_messages(lines), len(lines), 0
         last = messages[-1].seq if messages else 0
         texts = "\n".join([each.text for each in messages])
-        if not matching.matches(query.words, texts):  # so only one with a body can match
+        if not matching.matches(self._words, texts):  # so only one with a body can match
             messages = [each for each in messages if each.body]
         for message in messages:
             if message.redacted or query.author not in ("", message.author):
                 continue
             body = snapshot.body(name, message.seq) if message.body else b""
             size += len(body)
-            if matching.matches(query.words, message.text, body) and self._is_wanted(
+            if matching.matches(self._words, message.text, body) and self._is_wanted(
                 at := (message.at, name, message.seq)
             ):
                 item = Items(snapshot, None).load(name, message, with_body=False)
@@ -213,7 +213,7 @@ class _Search:
                 text = note.value.decode()
                 body = snapshot.note_body(namespace, key) if note.body else b""
                 size += note.size
-                if matching.matches(query.words, text, body):
+                if matching.matches(self._words, text, body):
                     self._add(position, note, text, body)
             if count == _SLICE or size > _SLICE_BYTES:
                 return key

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Sequence
-from functools import lru_cache
 from unicodedata import normalize
 
 from tcchat.chat.rules.text import as_text, sweep
@@ -16,31 +15,35 @@ _JOINERS = "\u200c\u200d"
 _COLOUR_CODE = re.compile(r"\x1b\[[0-9;]*m")
 
 
-def matches(words: Sequence[str], text: str, body: bytes = b"") -> bool:
-    """The words must be case-folded already."""
+Word = tuple[str, tuple[str, ...]]
+"""This is a case-folded word or phrase, and its other spellings."""
+
+
+def spelled(words: Sequence[str]) -> tuple[Word, ...]:
+    """An accent may be part of its letter or follow it, as in a file name from macOS."""
+    return tuple(
+        (word, tuple({normalize(form, word).casefold() for form in ("NFC", "NFD")} - {word}))
+        for word in words
+    )
+
+
+def matches(words: Sequence[Word], text: str, body: bytes = b"") -> bool:
     missing = _missing(words, text.casefold())
     if not (missing and body):
         return not missing
     folded_body = _folded(body)
-    for joiner in _JOINERS if any(" " in word for word in missing) else ():
+    for joiner in _JOINERS if any(" " in word for word, _ in missing) else ():
         folded_body = folded_body.replace(joiner.encode(), b" ")
-    found = (any(each.encode() in folded_body for each in _spellings(word)) for word in missing)
+    found = (any(each.encode() in folded_body for each in (word, *rest)) for word, rest in missing)
     return all(found) and as_text(body) is not None
 
 
-def _missing(words: Sequence[str], folded: str) -> list[str]:
+def _missing(words: Sequence[Word], folded: str) -> list[Word]:
     return [
-        word
-        for word in words
-        if word not in folded
-        and (word.isascii() or not any(each in folded for each in _spellings(word)))
+        (word, rest)
+        for word, rest in words
+        if not (word in folded or (rest and any(map(folded.__contains__, rest))))
     ]
-
-
-@lru_cache(256)
-def _spellings(word: str) -> frozenset[str]:
-    """An accent may be part of its letter or follow it, as in a file name from macOS."""
-    return frozenset((word, normalize("NFC", word), normalize("NFD", word)))
 
 
 def _folded(body: bytes) -> bytes:
@@ -53,7 +56,7 @@ def _folded(body: bytes) -> bytes:
     return body.lower()
 
 
-def snippet(words: Sequence[str], text: str, body: bytes = b"") -> str:
+def snippet(words: Sequence[Word], text: str, body: bytes = b"") -> str:
     """Return one line from around a match: in the body, if the text alone does not match."""
     folded = text.casefold()
     if missing := _missing(words, folded):
@@ -61,7 +64,8 @@ def snippet(words: Sequence[str], text: str, body: bytes = b"") -> str:
         folded = text.casefold()
         for joiner in _JOINERS:
             folded = folded.replace(joiner, " ")
-    found = max(map(folded.find, _spellings((missing or words)[0])))
+    word, rest = (missing or words)[0]
+    found = max(map(folded.find, (word, *rest)))
     if len(folded) != len(text):
         found = _unfolded(text, found)
     start = max(0, min(found - _LEAD_CHARS, len(text) - SNIPPET_CHARS))

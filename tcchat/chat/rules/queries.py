@@ -45,7 +45,7 @@ class Classic(ShortOrJson):
 class Filter(msgspec.Struct, frozen=True, gc=False):
     author: str
     signed: bool
-    words: tuple[str, ...]
+    words: tuple[matching.Word, ...]
     to: str
 
     def matches(self, author: str, text: str, to: tuple[str, ...], body: bytes = b"") -> bool:
@@ -69,7 +69,7 @@ class Filtered(Classic):
         if self.is_short:
             Classic.settle(self, fields)
         if self.author or self.signed or self.words or self.to:
-            self.filter = Filter(self.author, self.signed, self.words, self.to)
+            self.filter = Filter(self.author, self.signed, matching.spelled(self.words), self.to)
 
 
 class RoomQuery(Filtered):

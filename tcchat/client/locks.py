@@ -67,10 +67,20 @@ def unlock(
 ) -> Steps[list[str]]:
     """Release your locks on exactly these paths, or all of them. Return the paths released."""
     path, released = f"/locks/{_name(project)}/release/{(yield from session.name())}", []
-    for group in [[]] if paths is None else _in_groups(exact(project, paths)):
+    named = [] if paths is None else exact(project, paths)
+    if not isinstance(project, str):  # a directory may have been made or removed since
+        named += filter(None, map(_as_other_kind, named[:]))
+    for group in [[]] if paths is None else _in_groups(named):
         reply = yield from _post(session, path, {"path": group})
         released += session.decode(_Released, reply).released
     return released
+
+
+def _as_other_kind(path: str) -> str:
+    """Spell a file's path as a directory's, or the reverse. A pattern has no other spelling."""
+    bare = path.removesuffix("/**")
+    other = f"{path}/**" if bare == path else bare
+    return "" if "*" in bare or "?" in bare or len(other.encode()) > MAX_PATH_BYTES else other
 
 
 def exact(project: NameOrProject, paths: Paths) -> list[str]:

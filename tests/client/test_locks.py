@@ -180,3 +180,13 @@ async def test_the_documented_pre_commit_check(within, tmp_path, name):
     await within(app, commit, "bob").succeeds()  # Nothing is staged.
     (app / name).rename(app / "moved")
     assert "someone else holds" in await within(app, commit, "bob").fails()
+
+
+@pytest.mark.parametrize(("before", "between"), [("true", "mkdir new"), ("mkdir new", "rmdir new")])
+async def test_unlock_frees_a_directory_that_has_come_or_gone(within, tmp_path, before, between):
+    app = repository(tmp_path / "app")
+    await within(app, f"{before} && tcchat lock new other && {between}", "ada").succeeds()
+    unlock = within(app, "tcchat unlock new", "ada")
+    assert (await unlock.succeeds(), unlock.errors) == (["ok released 1"], "")
+    [left] = await within(app, "tcchat locks", "ada").succeeds()
+    assert "holds other" in left

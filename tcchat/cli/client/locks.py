@@ -27,8 +27,10 @@ def lock(args: Namespace) -> None:
 def unlock(args: Namespace) -> None:
     chat, project = _connect(args)
     released = chat.unlock(project, args.words or None)
-    for path in sorted(set(exact(project, args.words)) - set(released)):
-        notify(f"you held no lock on exactly {path}: see tcchat locks")
+    freed = {each.removesuffix("/**") for each in released}
+    for path in sorted(exact(project, args.words)):
+        if path.removesuffix("/**") not in freed:
+            notify(f"you held no lock on exactly {path}: see tcchat locks")
     write(f"ok released {len(released)}\n".encode())
 
 

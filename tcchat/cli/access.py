@@ -5,6 +5,7 @@ import time
 from argparse import Namespace
 
 from tcchat.chat.commands import AddToken, FreeName, RevokeToken, RotateToken, SetAccess
+from tcchat.chat.rules.addressing import ALL
 from tcchat.chat.rules.names import SERVER, check_name
 from tcchat.chat.store import access
 from tcchat.chat.store.messages import timestamp
@@ -22,6 +23,8 @@ _PRIVATE = "this server is now private: only callers with a token get in"
 def add_token(args: Namespace) -> None:
     if check_name(args.name) == SERVER:
         raise CommandError(f"the name {SERVER} is the server's own: choose another")
+    if args.name == ALL:
+        raise CommandError(f"the name {ALL} addresses every member: choose another")
     secret, now = new_secret(), _now()
     patterns = dict.fromkeys(each for given in args.scope for each in given)
     scopes = () if "*" in patterns else tuple(patterns)

@@ -9,7 +9,7 @@ import msgspec
 
 from tcchat import digests
 from tcchat.chat.rules.text import MAX_MESSAGE_CHARS, as_text, clean, sweep
-from tcchat.client.errors import BadReply, Refused
+from tcchat.client.errors import BadReply, BadRequest, Refused
 from tcchat.client.records import Content, Draft
 from tcchat.client.session import (
     FOR_EVER,
@@ -104,6 +104,8 @@ def needs_of(draft: Draft) -> list[str]:
 def address_of(draft: Draft) -> Fields:
     """Return whom a message is for and what it asks, spelled as the server will sign them."""
     to, delay = addressees(draft.to), round(draft.delay, 3)  # A query has only three decimals.
+    if (draft.trust or draft.trust == "") and not listed(draft.trust):
+        raise BadRequest(400, "bad trust: it names no one. Give a name, or leave it out.")
     # A priority and tries mean nothing to a message that goes to no inbox.
     is_delivered = bool(to) or draft.re is not None
     return {

@@ -116,6 +116,7 @@ async def test_a_mistake_is_one_line_and_issues_nothing(server, ada):
     for arguments, words in (
         (("add", "ada"), "has a token already"),
         (("add", "server"), "the server's own"),
+        (("add", "all"), "addresses every member"),
         (("add", "bob", "--expires", "soon"), "like 90s"),
         (("revoke", "bob"), "has no token"),
         (("rotate", "bob"), "has no token"),

@@ -128,6 +128,7 @@ async def test_every_way_to_write_a_list_of_recipients_reaches_them_all(server, 
     ("path", "opening"),
     [
         ("/r/a/say/ann/hi?reply=short?to=bob", "400 bad to: it is inside"),
+        ("/r/a/say/ann/hi?too=bob", "400 bad too: say takes none"),
         ("/r/a/say/ann/hi?to=bob?re=1", "400 bad re: it is inside"),
         ("/r/a/say/ann/is%20it?to=be%20or", "400 text cut at ?"),
         ("/inbox/q/take/w?wait=0?r=b", "400 bad r: it is inside"),

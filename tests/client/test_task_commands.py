@@ -3,7 +3,9 @@
 import json
 from pathlib import Path
 
-from tests.client.support import add_tasks, issue
+import pytest
+
+from tests.client.support import add_tasks, issue, stored
 from tests.support.client import until
 
 
@@ -21,6 +23,23 @@ async def test_an_approval(tcchat, server):
     await tcchat("say", "lobby", "--re=1", "--act=fail", "--nick=bob").succeeds()
     assert "lobby:1 is failed for bob" in await ask.fails()
     assert ask.output == b""
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        ("ask", "lobby", "bob", "deploy?", "--trust="),
+        ("say", "lobby", "deploy", "--to=jobs", "--needs= "),
+        ("cancel", "lobby", "1", "--to=,"),
+        ("work", "jobs", "--from=", "--", "cat"),
+    ],
+)
+async def test_an_empty_restriction_is_refused(tcchat, server, arguments):
+    await add_tasks(server, 1)
+    command = tcchat(*arguments)
+    assert await command.status() == 2
+    assert "is empty" in command.errors
+    assert len(await stored(server)) == 1
 
 
 async def test_all_prints_the_answer_of_each_trusted_name(tcchat, server):

@@ -16,6 +16,13 @@ async def states(server, room="lobby"):
     return [each["state"] for each in (await server.json(f"/tasks?r={room}&format=json"))["tasks"]]
 
 
+@pytest.mark.parametrize("trust", ["", [""]])
+async def test_a_trust_that_names_no_one_is_refused(connect, server, trust):
+    with pytest.raises(client.BadRequest, match="names no one"):
+        await in_thread(connect(server.url).say, "lobby", "go?", to="bob", trust=trust)
+    assert await stored(server) == []
+
+
 async def test_ask_logs_comments_and_returns_only_a_done(connect, server, caplog):
     asked = in_thread(connect(server.url, nick="ada").ask, "lobby", "bob", "go?", confirm=True)
     await server.parked(1)

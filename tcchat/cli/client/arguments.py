@@ -4,7 +4,6 @@ import argparse
 import math
 from collections.abc import Callable
 from contextlib import suppress
-from functools import partial
 
 Parser = argparse.ArgumentParser
 Commands = dict[str, tuple[str, Callable[[Parser], None], str]]
@@ -17,10 +16,16 @@ _UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86_400}
 
 def add_list(parser: Parser, option: str, metavar: str, meaning: str) -> None:
     """Items come separated by commas, or by repeating the option."""
-    split = partial(str.split, sep=",")
     parser.add_argument(
-        option, action="extend", type=split, default=[], metavar=metavar, help=meaning
+        option, action="extend", type=_items, default=[], metavar=metavar, help=meaning
     )
+
+
+def _items(text: str) -> list[str]:
+    """An unset shell variable must not lift a restriction such as --trust."""
+    if not text.replace(",", "").strip():
+        raise argparse.ArgumentTypeError("is empty: give it a value, or leave it out")
+    return text.split(",")
 
 
 def add_json(parser: Parser) -> None:
@@ -32,10 +37,16 @@ def add_rooms(parser: Parser) -> None:
     parser.add_argument("--room", action="append", default=[], help=meaning)
 
 
-def add_trust(parser: Parser) -> None:
-    meaning = "only this sender's messages. Repeatable, and required if strangers can write"
+def add_trust(parser: Parser, remark: str = ", and required if strangers can write") -> None:
+    meaning = f"only this sender's messages. Repeatable{remark}"
     parser.add_argument(
-        "--from", dest="trust", action="append", default=[], metavar="WHO", help=meaning
+        "--from",
+        dest="trust",
+        action="extend",
+        type=_items,
+        default=[],
+        metavar="WHO",
+        help=meaning,
     )
 
 

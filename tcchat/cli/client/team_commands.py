@@ -8,6 +8,7 @@ from tcchat.cli.client.arguments import (
     add_json,
     add_list,
     add_rooms,
+    add_trust,
     count,
     duration,
     seconds,
@@ -75,8 +76,7 @@ def _add_notify(parser: Parser) -> None:
     add("--remind", type=duration, metavar="TIME", help=meaning)
     add("--link", metavar="URL", help="the server, as a browser reaches it (default: --url)")
     add_rooms(parser)
-    meaning = "only this sender's messages. Repeatable"
-    add("--from", dest="trust", action="append", default=[], metavar="WHO", help=meaning)
+    add_trust(parser, remark="")
 
 
 COMMANDS: Commands = {

@@ -66,7 +66,8 @@ class Names:
         if letters in self._by_letters:
             return self._by_letters[letters]
         for known, real in self._by_letters.items():
-            if len(known) >= _MIN_LETTERS_FOR_A_TYPO and _is_one_edit(letters, known):
+            is_long = len(known) >= _MIN_LETTERS_FOR_A_TYPO
+            if _is_one_edit(letters, known) if is_long else _doubles_last(letters, known):
                 return real
         return None
 
@@ -74,6 +75,11 @@ class Names:
 def _letters(name: str) -> str:
     found = _NAME.match(name.lower())
     return found[1].strip().replace("_", "").replace("-", "") if found else ""
+
+
+def _doubles_last(one: str, other: str) -> bool:
+    """Any other edit of a short name, such as `to`, could as well be a cache-buster."""
+    return len(other) > 1 and one == other + other[-1]
 
 
 def _is_one_edit(one: str, other: str) -> bool:

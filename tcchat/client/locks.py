@@ -67,20 +67,20 @@ def unlock(
 ) -> Steps[list[str]]:
     """Release your locks on exactly these paths, or all of them. Return the paths released."""
     path, released = f"/locks/{_name(project)}/release/{(yield from session.name())}", []
-    named = [] if paths is None else exact(project, paths)
-    if not isinstance(project, str):  # a directory may have been made or removed since
-        named += filter(None, map(_as_other_kind, named[:]))
+    given = [] if paths is None else exact(project, paths)
+    named = (each for one in given for each in spellings(project, one))
     for group in [[]] if paths is None else _in_groups(named):
         reply = yield from _post(session, path, {"path": group})
         released += session.decode(_Released, reply).released
     return released
 
 
-def _as_other_kind(path: str) -> str:
-    """Spell a file's path as a directory's, or the reverse. A pattern has no other spelling."""
+def spellings(project: NameOrProject, path: str) -> list[str]:
+    """A local path may have been locked as a file or as a directory, if it has changed since."""
     bare = path.removesuffix("/**")
     other = f"{path}/**" if bare == path else bare
-    return "" if "*" in bare or "?" in bare or len(other.encode()) > MAX_PATH_BYTES else other
+    is_literal = isinstance(project, str) or "*" in bare or "?" in bare
+    return [path] if is_literal or len(other.encode()) > MAX_PATH_BYTES else [path, other]
 
 
 def exact(project: NameOrProject, paths: Paths) -> list[str]:

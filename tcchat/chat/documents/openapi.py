@@ -14,7 +14,7 @@ Json = dict[str, Any]
 
 # The channel, the router and the block list give these before any handler runs.
 _ON_EVERY_ROUTE = ("307", "400", "403", "408", "413", "414", "431", "503")
-_ON_EVERY_QUERY = Taken(parameters.CACHE_BUSTER, ()), Taken(parameters.REF, ())
+_ON_EVERY_QUERY = parameters.SOFT, parameters.CACHE_BUSTER, parameters.REF
 _NEVER_IN_A_BODY = parameters.FORMAT, parameters.CACHE_BUSTER, parameters.REF
 _NICK_OR_DID = {"type": "string", "description": "A nick, or for a signed file the did:key."}
 _IDEMPOTENCY_KEY = {
@@ -61,7 +61,8 @@ def _add_parameters(operation: Json, route: Route, bounds: Bounds, schemas: Json
     content = operation.get("requestBody", {}).get("content", {}).get("application/json")
     body = content and schemas[content["schema"]["$ref"].rpartition("/")[2]]
     described, taken = [], list(route.query.form.taken.values())
-    for each in (*taken, *_ON_EVERY_QUERY):
+    own = [each.parameter for each in taken]
+    for each in (*taken, *(Taken(each, ()) for each in _ON_EVERY_QUERY if each not in own)):
         parameter, schema = each.parameter, each.schema(bounds)
         schema |= {"default": parameter.default} if parameter.default else {}
         name = parameter.alias if parameter.alias in route.variables else parameter.name

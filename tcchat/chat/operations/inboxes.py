@@ -10,6 +10,7 @@ from typing import Any
 from weakref import ref
 
 import msgspec
+from twisted.internet.defer import Deferred
 
 from tcchat.cache import LruCache
 from tcchat.chat.commands import Clear
@@ -27,6 +28,7 @@ from tcchat.chat.store.messages import decode_message
 from tcchat.chat.store.records import Queue
 from tcchat.chat.store.snapshot import Snapshot
 from tcchat.refusal import Forbidden
+from tcchat.scheduler import replies_to
 from tcchat.web.callers import Caller
 from tcchat.web.calls import Call, Eventually
 from tcchat.web.waiters import Wait
@@ -90,10 +92,12 @@ class InboxReader:
     def read(self, call: Call, query: InboxQuery) -> Eventually[Mail]:
         if query.is_glance or (attending := self._presence.attend(call.caller, query)) is None:
             return self._read(call, query)
-        in_turn = attending.addCallback(
-            lambda _: self._context.runtime.scheduler.turn(call.caller.key)
+        return attending.addCallback(self._resume, call).addCallback(
+            lambda _: self._read(call, query)
         )
-        return in_turn.addCallback(lambda _: self._read(call, query))
+
+    def _resume(self, _: None, call: Call) -> Deferred[None]:
+        return self._context.runtime.scheduler.turn(replies_to(call.caller.key))
 
     def _read(self, call: Call, query: InboxQuery) -> Eventually[Mail]:
         context = self._context
@@ -118,8 +122,7 @@ class InboxReader:
         clearing = context.log.submit(Clear(context.clock.now(), query.inbox, list(query.done)))
         query.done = ()  # not to be held through a wait
         cleared = clearing.addCallback(not_cleared.extend)
-        in_turn = cleared.addCallback(lambda _: context.runtime.scheduler.turn(call.caller.key))
-        return in_turn.addCallback(wait_for_mail)
+        return cleared.addCallback(self._resume, call).addCallback(wait_for_mail)
 
     def _gather(self, caller: Caller, query: InboxQuery) -> Mail:
         snapshot = self._context.store.latest()

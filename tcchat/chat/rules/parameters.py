@@ -294,7 +294,7 @@ REQUESTS = frozenset(
         *("repeat", "deadline", "due", "expires", "expires_at", "expires_in", "expiry"),
         *("cc", "bcc", "recipient", "recipients", "assignee", "reply_to", "in_reply_to"),
         *("private", "encrypt", "append", "dry_run", "attachment", "attachments"),
-        *("retries", "depends_on", "depends", "dependencies", "confirmed", "approval", "too"),
+        *("retries", "depends_on", "depends", "dependencies", "confirmed", "approval"),
     }
     | {
         name

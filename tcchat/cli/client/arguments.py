@@ -14,10 +14,12 @@ AGENT_CLIS = ("claude", "codex", "gemini")
 _UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86_400}
 
 
-def add_list(parser: Parser, option: str, metavar: str, meaning: str) -> None:
+def add_list(
+    parser: Parser, option: str, metavar: str, meaning: str, dest: str | None = None
+) -> None:
     """Items come separated by commas, or by repeating the option."""
     parser.add_argument(
-        option, action="extend", type=_items, default=[], metavar=metavar, help=meaning
+        option, dest=dest, action="extend", type=_items, default=[], metavar=metavar, help=meaning
     )
 
 
@@ -34,20 +36,11 @@ def add_json(parser: Parser) -> None:
 
 def add_rooms(parser: Parser) -> None:
     meaning = "only this room's messages; an unlisted room must be named. Repeatable"
-    parser.add_argument("--room", action="append", default=[], help=meaning)
+    add_list(parser, "--room", "ROOM", meaning)
 
 
 def add_trust(parser: Parser, remark: str = ", and required if strangers can write") -> None:
-    meaning = f"only this sender's messages. Repeatable{remark}"
-    parser.add_argument(
-        "--from",
-        dest="trust",
-        action="extend",
-        type=_items,
-        default=[],
-        metavar="WHO",
-        help=meaning,
-    )
+    add_list(parser, "--from", "WHO", f"only this sender's messages. Repeatable{remark}", "trust")
 
 
 def count(text: str) -> int:

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from tcchat.cli.client.terminal import as_json, connect, notify, write
 from tcchat.cli.errors import CommandError
 from tcchat.client import Client, Lock, Locked, Project, find_project
-from tcchat.client.locks import exact
+from tcchat.client.locks import exact, spellings
 
 
 def _connect(args: Namespace) -> tuple[Client, Project]:
@@ -26,10 +26,9 @@ def lock(args: Namespace) -> None:
 
 def unlock(args: Namespace) -> None:
     chat, project = _connect(args)
-    released = chat.unlock(project, args.words or None)
-    freed = {each.removesuffix("/**") for each in released}
+    released = set(chat.unlock(project, args.words or None))
     for path in sorted(exact(project, args.words)):
-        if path.removesuffix("/**") not in freed:
+        if released.isdisjoint(spellings(project, path)):
             notify(f"you held no lock on exactly {path}: see tcchat locks")
     write(f"ok released {len(released)}\n".encode())
 

@@ -20,7 +20,8 @@ _NICK_OR_DID = {"type": "string", "description": "A nick, or for a signed file t
 _IDEMPOTENCY_KEY = {
     "in": "header",
     "name": "Idempotency-Key",
-    "description": "Another way to send id.",
+    "description": "Another way to send id. Failing both, a POST's X-GitHub-Delivery or "
+    "webhook-id header serves.",
     "schema": {"type": "string", "pattern": f'^"?{parameters.RETRY_ID_PATTERN[1:-1]}"?$'},
 }
 

@@ -29,7 +29,7 @@ interop:
 
 auth_document:
   operationId: authDocument
-  summary: Why there is no login, and how to sign.
+  summary: How callers are identified, and how to sign.
   responses: *markdown
 
 openapi_document:

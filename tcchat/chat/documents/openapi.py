@@ -99,6 +99,9 @@ def _add_refusals(operation: Json, route: Route) -> None:
         statuses.append("429")
     common = {status: {"$ref": f"#/components/responses/{status}"} for status in statuses}
     own = {str(status): response for status, response in operation["responses"].items()}
+    if route.query:  # soft=1 sends a refusal's text with status 200
+        content = {"text/plain": {"schema": {"type": "string"}}}
+        own["200"] = own["200"] | {"content": own["200"]["content"] | content}
     operation["responses"] = dict(sorted((common | own).items()))
 
 
